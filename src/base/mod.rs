@@ -1,0 +1,4 @@
+//! What every layer shares: simulated time and seeded randomness.
+
+pub mod random;
+pub mod time;

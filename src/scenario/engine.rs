@@ -1,0 +1,131 @@
+//! The `engine` section. Every key is optional, so that a group or an event can override a few.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A worker's scheduler and KV cache.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct EngineSettings {
+    /// Which scheduler to follow. Default: vllm.
+    #[serde(alias = "backend", alias = "engine_type")]
+    pub kind: Option<EngineKind>,
+    /// Tokens in a KV block (SGLang's page). Default: 64 for vllm, 1 for sglang, 32 for trtllm.
+    #[serde(alias = "page_size")]
+    pub block_size: Option<u32>,
+    /// Usable KV blocks on each rank. Default: what fits beside the model, or 16384 without one.
+    pub num_gpu_blocks: Option<u32>,
+    /// KV capacity in tokens, as a real server logs it, instead of `num_gpu_blocks`.
+    pub kv_cache_tokens: Option<u64>,
+    /// The most tokens of prompt and output together. Default: no limit.
+    pub max_model_len: Option<u32>,
+    /// The most requests running at once. Default: 256.
+    #[serde(alias = "max_running_requests")]
+    pub max_num_seqs: Option<u32>,
+    /// Reuse the KV of a prefix computed before. Default: true.
+    pub enable_prefix_caching: Option<bool>,
+    /// Schedulers in each worker, each with its own cache, in lockstep. Default: 1.
+    pub dp_size: Option<u32>,
+    /// Speculative decoding. Default: off.
+    pub speculative: Option<Speculation>,
+    /// vllm, trtllm: the token budget of a pass. Default: 8192.
+    pub max_num_batched_tokens: Option<u32>,
+    /// vllm, trtllm: split a prompt over several passes. Default: true.
+    pub enable_chunked_prefill: Option<bool>,
+    /// vllm, trtllm: the most tokens for one request in a pass it shares. Default: 0, no cap.
+    pub long_prefill_token_threshold: Option<u32>,
+    /// vllm, trtllm: the order of the queue. Default: fcfs.
+    pub scheduling_policy: Option<SchedulingPolicy>,
+    /// vllm: admit a request only when its whole prompt would fit. Default: true.
+    pub reserve_full_prompt: Option<bool>,
+    /// vllm with fcfs: who is preempted. Default: lifo.
+    pub preemption_mode: Option<PreemptionMode>,
+    /// sglang: the order of the queue. Default: fcfs.
+    pub schedule_policy: Option<SchedulePolicy>,
+    /// sglang: prefill tokens in a pass; a multiple of the block size, or -1 for no chunking.
+    /// Default: 8192.
+    pub chunked_prefill_size: Option<i32>,
+    /// sglang: a second cap on a pass's prefill. Default: 16384.
+    pub max_prefill_tokens: Option<u32>,
+    /// sglang: the most output reserved for one request. Default: 4096.
+    pub clip_max_new_tokens: Option<u32>,
+    /// sglang: scales the reservation for output. Default: 1.
+    pub schedule_conservativeness: Option<f64>,
+}
+
+super::layered!(EngineSettings {
+    kind,
+    block_size,
+    num_gpu_blocks,
+    kv_cache_tokens,
+    max_model_len,
+    max_num_seqs,
+    enable_prefix_caching,
+    dp_size,
+    speculative,
+    max_num_batched_tokens,
+    enable_chunked_prefill,
+    long_prefill_token_threshold,
+    scheduling_policy,
+    reserve_full_prompt,
+    preemption_mode,
+    schedule_policy,
+    chunked_prefill_size,
+    max_prefill_tokens,
+    clip_max_new_tokens,
+    schedule_conservativeness,
+});
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineKind {
+    /// vLLM V1.
+    #[default]
+    Vllm,
+    /// SGLang.
+    Sglang,
+    /// TensorRT-LLM with `guaranteed_no_evict`.
+    Trtllm,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SchedulingPolicy {
+    /// In order of arrival.
+    #[default]
+    Fcfs,
+    /// Smallest `priority` first; the largest is preempted.
+    Priority,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PreemptionMode {
+    /// The request admitted last, as vLLM does.
+    #[default]
+    Lifo,
+    /// The request admitted first, of those that have produced a token since.
+    Fifo,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SchedulePolicy {
+    /// In order of arrival.
+    #[default]
+    #[serde(alias = "fifo")]
+    Fcfs,
+    /// Longest cached prefix first.
+    Lpm,
+}
+
+/// Speculative decoding: each decode also checks some draft tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Speculation {
+    /// Draft tokens for each decode, 1 to 16.
+    pub draft_tokens: u32,
+    /// The chance, 0 to 1, that each draft is accepted when those before it were. Drafts past the
+    /// end of the list are refused. Default: 0.85, 0.3.
+    pub accept_rates: Option<Vec<f64>>,
+}

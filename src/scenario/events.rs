@@ -1,0 +1,68 @@
+//! The `events` section. A what-if edit in the dashboard is one of these too.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{EngineSettings, RouterSettings};
+use crate::base::time::Duration;
+
+/// Something that happens at a time, after all else at that instant. Give at least one change;
+/// several apply in the order listed here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TimedEvent {
+    /// When.
+    pub at: Duration,
+    /// The group or pool (`prefill`, `decode`) that `scale_to`, `engine` and `router` apply to.
+    /// Default: the first group or the decode pool for `scale_to`; all for the others.
+    pub group: Option<String>,
+    /// Add workers, or drain the newest, to leave this many (at least 1).
+    pub scale_to: Option<u32>,
+    /// This worker dies, and its cache with it.
+    pub fail_worker: Option<u32>,
+    /// This failed worker comes back, empty.
+    pub recover_worker: Option<u32>,
+    /// A worker's passes take longer.
+    pub slow_worker: Option<Slowdown>,
+    /// The new `workload.speedup`.
+    pub speedup: Option<f64>,
+    /// The new `workload.concurrency` of a closed loop.
+    pub concurrency: Option<u32>,
+    /// Extra requests that share nothing.
+    pub burst: Option<Burst>,
+    /// Overrides keys of `router`, except `queue_classes`.
+    pub router: Option<RouterSettings>,
+    /// Overrides scheduling limits of `engine`: not `kind`, `block_size`, `num_gpu_blocks`,
+    /// `kv_cache_tokens`, `max_model_len`, `enable_prefix_caching`, `dp_size` or `speculative`.
+    pub engine: Option<EngineSettings>,
+    /// The client of the request with this id cancels it.
+    pub cancel: Option<String>,
+    /// The new `faults.timeout`, for requests that arrive from now on.
+    pub timeout: Option<Duration>,
+    /// The new `faults.max_queue`.
+    pub max_queue: Option<u32>,
+}
+
+/// A worker runs slow.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Slowdown {
+    /// Which worker.
+    pub worker: u32,
+    /// Multiplies the length of its passes, 0.01 to 1000; 1 restores it.
+    pub factor: f64,
+}
+
+/// Extra requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Burst {
+    /// How many, at least 1.
+    pub requests: u32,
+    /// The length of each prompt, at least 1.
+    pub input_tokens: u32,
+    /// The length of each output.
+    pub output_tokens: u32,
+    /// They arrive evenly over this time. Default: all at once.
+    pub over: Option<Duration>,
+}

@@ -1,0 +1,75 @@
+//! A scenario: the cluster, its traffic and what happens to them. Plain data, as the YAML has it.
+//!
+//! The doc comments on these types become the descriptions in the JSON Schema.
+
+mod cluster;
+mod demo;
+mod engine;
+mod events;
+mod objective;
+mod router;
+mod tiers;
+mod timing;
+mod workload;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    cluster::*, demo::*, engine::*, events::*, objective::*, router::*, tiers::*, timing::*,
+    workload::*,
+};
+use crate::base::time::Duration;
+
+/// A cluster, its traffic and what happens to them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Scenario {
+    /// The version of this format: 1.
+    pub version: Option<u32>,
+    /// A title for the dashboard and the report.
+    pub name: Option<String>,
+    /// What to watch for, shown in the dashboard.
+    pub description: Option<String>,
+    /// Seeds every random choice.
+    pub seed: u64,
+    /// The traffic.
+    pub workload: WorkloadSettings,
+    /// The workers.
+    pub cluster: ClusterSettings,
+    /// How requests are placed on workers.
+    pub router: RouterSettings,
+    /// Each worker's scheduler and KV cache.
+    pub engine: EngineSettings,
+    /// How long a pass takes.
+    pub timing: TimingSettings,
+    /// KV storage below the GPU.
+    pub kv_tiers: Option<TierSettings>,
+    /// What happens when things go wrong.
+    pub faults: FaultSettings,
+    /// The latency objective.
+    pub slo: Option<Objective>,
+    /// Requests that arrive before this are left out of the latency and throughput figures.
+    pub warmup: Option<Duration>,
+    /// Things that happen at a time.
+    pub events: Vec<TimedEvent>,
+    /// Conditions that pause the dashboard, like `queue > 20`.
+    pub breakpoints: Vec<String>,
+    /// Text that the dashboard shows as the run goes.
+    pub captions: Vec<Caption>,
+    /// How the dashboard starts.
+    pub dashboard: DashboardSettings,
+}
+
+/// Gives a struct of options `or`, which fills its gaps from another.
+macro_rules! layered {
+    ($settings:ty { $($field:ident),+ $(,)? }) => {
+        impl $settings {
+            /// These settings, with whatever they leave out taken from `base`.
+            pub fn or(&self, base: &Self) -> Self {
+                Self { $($field: Option::or(Clone::clone(&self.$field), Clone::clone(&base.$field))),+ }
+            }
+        }
+    };
+}
+use layered;
