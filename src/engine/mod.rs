@@ -1,0 +1,5 @@
+//! Schedulers.
+mod misfit;
+mod pass;
+pub use misfit::*;
+pub use pass::*;

@@ -1,0 +1,141 @@
+//! All that is kept of a request: a record of fixed size.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Phases;
+use crate::base::time::Nanos;
+use crate::engine::Misfit;
+use crate::router::Place;
+use crate::workload::{ClassId, RequestId, Turn};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RequestRecord {
+    pub id: RequestId,
+    pub name: Option<Arc<str>>,
+    pub turn: Option<Arc<Turn>>,
+    pub class: Option<ClassId>,
+    pub outcome: Outcome,
+    /// Where it ran last; in a disaggregated cluster, where it decoded.
+    pub place: Option<Place>,
+    /// Only in a disaggregated cluster.
+    pub prefill_place: Option<Place>,
+    pub arrival: Nanos,
+    /// When it ended, or for one in flight, the present.
+    pub end: Nanos,
+    /// These three are times since arrival, and mean nothing until there are that many tokens.
+    pub to_first_token: Nanos,
+    pub to_second_token: Nanos,
+    pub to_last_token: Nanos,
+    pub input_length: u32,
+    pub requested_output_length: u32,
+    /// Tokens produced.
+    pub output_length: u32,
+    /// Tokens hit at its first admission.
+    pub cached_tokens: u32,
+    /// The most prompt tokens hit at any admission.
+    pub most_cached_tokens: u32,
+    /// Tokens loaded from a lower tier.
+    pub onboarded_tokens: u32,
+    pub recomputed_tokens: u32,
+    pub preemptions: u32,
+    /// Who needed its blocks, the last time that it was preempted.
+    pub preempted_by: Option<RequestId>,
+    pub retries: u32,
+    pub phases: Phases,
+}
+
+impl RequestRecord {
+    pub fn label(&self) -> String {
+        self.id.label(self.name.as_deref())
+    }
+
+    pub fn ttft(&self) -> Option<Nanos> {
+        (self.output_length >= 1).then_some(self.to_first_token)
+    }
+
+    /// From the first token to the second.
+    pub fn ttst(&self) -> Option<Nanos> {
+        (self.output_length >= 2).then(|| self.to_second_token - self.to_first_token)
+    }
+
+    /// The mean gap between its tokens, in nanoseconds.
+    pub fn tpot(&self) -> Option<f64> {
+        let gaps = self.output_length.checked_sub(1).filter(|&gaps| gaps > 0)?;
+        Some((self.to_last_token - self.to_first_token) as f64 / f64::from(gaps))
+    }
+
+    /// From arrival to its end, whatever the outcome. Its phases add up to this.
+    pub fn latency(&self) -> Nanos {
+        self.end - self.arrival
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    #[default]
+    InFlight,
+    Completed,
+    Rejected(Rejection),
+    Failed(Failure),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rejection {
+    NeverFits(Misfit),
+    /// The queue that it would have joined was full.
+    Shed {
+        limit: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    WorkerLost {
+        worker: u32,
+    },
+    /// No worker that could take it was up, or ever would be.
+    NoWorker,
+    Cancelled,
+    TimedOut,
+}
+
+impl Outcome {
+    pub fn status(self) -> &'static str {
+        match self {
+            Self::InFlight => "in_flight",
+            Self::Completed => "completed",
+            Self::Rejected(_) => "rejected",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    /// Why it was rejected or failed.
+    pub fn reason(self) -> Option<String> {
+        match self {
+            Self::InFlight | Self::Completed => None,
+            Self::Rejected(rejection) => Some(rejection.to_string()),
+            Self::Failed(failure) => Some(failure.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NeverFits(misfit) => write!(f, "never fits: {misfit}"),
+            Self::Shed { limit } => write!(f, "shed: the queue was at its limit of {limit}"),
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::WorkerLost { worker } => write!(f, "lost: worker {worker} failed"),
+            Self::NoWorker => f.write_str("lost: no worker was left to take it"),
+            Self::Cancelled => f.write_str("cancelled by its client"),
+            Self::TimedOut => f.write_str("timed out"),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! KV caches.
+mod usage;
+pub use usage::*;
