@@ -6,6 +6,7 @@ mod cluster;
 mod demo;
 mod engine;
 mod events;
+mod hardware;
 mod invalid;
 mod objective;
 mod router;
@@ -17,8 +18,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cluster::*, demo::*, engine::*, events::*, invalid::*, objective::*, router::*, tiers::*,
-    timing::*, workload::*,
+    cluster::*, demo::*, engine::*, events::*, hardware::*, invalid::*, objective::*, router::*,
+    tiers::*, timing::*, workload::*,
 };
 use crate::base::time::Duration;
 

@@ -1,7 +1,26 @@
 //! How long a pass takes.
 
-use crate::base::time::{Nanos, from_ms};
-use crate::scenario::TimingSettings;
+mod catalogue;
+mod constants;
+mod deployment;
+mod model;
+mod polynomial;
+mod roofline;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use self::catalogue::{GPUS, MODELS};
+pub use self::constants::Constants;
+pub use self::deployment::Deployment;
+use self::roofline::{Roofline, real};
+use self::table::Table;
+use crate::base::time::{MILLISECOND, Nanos, SECOND, from_ms, round_nanos};
+use crate::scenario::{EngineKind, Invalid, TimingFile, TimingKind, TimingSettings};
+
+const LONGEST_PASS: Nanos = 86_400 * SECOND;
 
 /// The work in one pass of one rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,7 +44,42 @@ pub struct PassShape {
 /// A timing model, ready to use. Cloning it is cheap.
 #[derive(Clone, Debug)]
 pub struct Timing {
-    pass: Nanos,
+    formula: Formula,
+    kv_bytes_per_token: Option<u64>,
+    gpus_per_rank: u32,
+    request_overhead: Nanos,
+}
+
+#[derive(Clone, Debug)]
+enum Formula {
+    Constant(Nanos),
+    Polynomial { usage_per_token: f64, scale: Scale },
+    Table { table: Arc<Table>, scale: Scale },
+    Roofline(Roofline),
+}
+
+/// Nanoseconds for each millisecond of a pass's two parts, after the speed-up ratios.
+#[derive(Clone, Copy, Debug)]
+struct Scale {
+    prefill: f64,
+    decode: f64,
+}
+
+impl Scale {
+    #[inline]
+    fn pass(self, prefill_ms: f64, decode_ms: f64) -> Nanos {
+        bounded(round_nanos(prefill_ms * self.prefill) + round_nanos(decode_ms * self.decode))
+    }
+}
+
+#[inline]
+fn bounded(length: Nanos) -> Nanos {
+    length.clamp(1, LONGEST_PASS)
+}
+
+#[inline]
+fn on_line((base, slope): (f64, f64), decode_context: u64) -> Nanos {
+    ((base + slope * real(decode_context) + 0.5) as i64).clamp(1, LONGEST_PASS as i64) as Nanos
 }
 
 impl Timing {
@@ -35,37 +89,103 @@ impl Timing {
         settings: &TimingSettings,
         pool_tokens: impl FnOnce(Option<u64>) -> u64,
     ) -> Result<Self, String> {
-        pool_tokens(None);
-        Ok(Self { pass: from_ms(settings.pass_ms.unwrap_or(1.0)) })
+        let engine = EngineKind::Vllm;
+        let deployment = deployment(settings).map_err(|invalid| invalid.message)?;
+        let pool_tokens = pool_tokens(deployment.map(|placed| placed.kv_tokens() as u64));
+        let speedup = settings.speedup_ratio.unwrap_or(1.0);
+        let prefill = MILLISECOND as f64 / speedup;
+        let decode = prefill / settings.decode_speedup_ratio.unwrap_or(1.0);
+        let scale = Scale { prefill, decode };
+        let formula = match (&deployment, settings.kind, settings.file.as_deref()) {
+            (Some(deployment), ..) => {
+                let constants = Constants::new(settings.calibration.unwrap_or_default(), engine);
+                Formula::Roofline(Roofline::new(deployment, &constants, speedup))
+            }
+            (_, Some(TimingKind::Polynomial), _) => {
+                Formula::Polynomial { usage_per_token: 1.0 / pool_tokens.max(1) as f64, scale }
+            }
+            (_, Some(TimingKind::Table), Some(TimingFile::Table(measured))) => {
+                Formula::Table { table: Arc::new(Table::new(measured)), scale }
+            }
+            (_, Some(TimingKind::Table), _) => return Err("the table has not been read".into()),
+            _ => Formula::Constant(bounded(from_ms(settings.pass_ms.unwrap_or(1.0)))),
+        };
+        Ok(Self {
+            formula,
+            kv_bytes_per_token: deployment.map(|placed| placed.kv_bytes_per_token() as u64),
+            gpus_per_rank: settings.tensor_parallel.unwrap_or(1),
+            request_overhead: from_ms(settings.request_overhead_ms.unwrap_or(0.0)),
+        })
     }
 
     /// The length of a pass that has some work: at least 1 ns, and at most a day.
-    pub fn pass(&self, _shape: &PassShape) -> Nanos {
-        self.pass
+    #[inline]
+    pub fn pass(&self, shape: &PassShape) -> Nanos {
+        match &self.formula {
+            Formula::Constant(length) => *length,
+            Formula::Polynomial { usage_per_token, scale } => {
+                let decode_ms = match shape.decode_requests {
+                    0 => 0.0,
+                    _ => polynomial::decode_ms(real(shape.decode_context) * usage_per_token),
+                };
+                scale.pass(polynomial::prefill_ms(shape), decode_ms)
+            }
+            Formula::Table { table, scale } => {
+                scale.pass(table.prefill_ms(shape), table.decode_ms(shape))
+            }
+            Formula::Roofline(roofline) => on_line(roofline.line(shape), shape.decode_context),
+        }
     }
 
     /// Appends the lengths of the `count` decode-only passes that follow `shape`, in each of which
     /// `decode_context` grows by `decode_requests`. Each equals what [`Self::pass`] would give.
-    pub fn following_decodes(&self, _shape: &PassShape, count: u32, lengths: &mut Vec<Nanos>) {
-        lengths.extend((0..count).map(|_| self.pass));
+    pub fn following_decodes(&self, shape: &PassShape, count: u32, lengths: &mut Vec<Nanos>) {
+        let PassShape { decode_requests, decode_context, draft_tokens, .. } = *shape;
+        let decode = PassShape { decode_requests, draft_tokens, ..PassShape::default() };
+        let step = u64::from(decode_requests);
+        let contexts = (0..count).map(|done| decode_context + (u64::from(done) + 1) * step);
+        match &self.formula {
+            Formula::Roofline(roofline) => {
+                let line = roofline.line(&decode);
+                lengths.extend(contexts.map(|context| on_line(line, context)));
+            }
+            &Formula::Polynomial { usage_per_token, scale } if decode_requests > 0 => {
+                let decode_ms = |context| polynomial::decode_ms(real(context) * usage_per_token);
+                lengths.extend(contexts.map(|context| scale.pass(0.0, decode_ms(context))));
+            }
+            _ => lengths.extend(
+                contexts.map(|decode_context| self.pass(&PassShape { decode_context, ..decode })),
+            ),
+        }
     }
 
     /// The size of one token's KV over all of a rank's GPUs, if there is a model.
     pub fn kv_bytes_per_token(&self) -> Option<u64> {
-        None
+        self.kv_bytes_per_token
     }
 
     pub fn gpus_per_rank(&self) -> u32 {
-        1
+        self.gpus_per_rank
     }
 
     /// What each request spends before it reaches the router: network, parsing, tokenising.
     pub fn request_overhead(&self) -> Nanos {
-        0
+        self.request_overhead
     }
 
     /// Whether this pass lies outside the measurements that the model was made from.
-    pub fn extrapolates(&self, _shape: &PassShape) -> bool {
-        false
+    #[inline]
+    pub fn extrapolates(&self, shape: &PassShape) -> bool {
+        matches!(&self.formula, Formula::Table { table, .. } if table.extrapolates(shape))
     }
+}
+
+/// The model on its GPUs, if the timing has one. Keys in an error are relative to the section.
+pub fn deployment(settings: &TimingSettings) -> Result<Option<Deployment<'_>>, Invalid> {
+    if settings.kind.unwrap_or_default() != TimingKind::Roofline {
+        return Ok(None);
+    }
+    let deployment = Deployment::new(settings)?;
+    deployment.check()?;
+    Ok(Some(deployment))
 }

@@ -1,0 +1,37 @@
+//! The roofline's constants, with their built-in values.
+
+use crate::scenario::{Calibration, EngineKind};
+
+/// [`Calibration`] with every value filled in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Constants {
+    pub compute_efficiency: f64,
+    pub attention_efficiency: f64,
+    pub memory_efficiency: f64,
+    pub link_efficiency: f64,
+    pub layer_overhead_us: f64,
+    pub collective_latency_us: f64,
+    pub pass_overhead_us: f64,
+    pub sequence_overhead_us: f64,
+}
+
+impl Constants {
+    /// What `given` leaves out comes from the fit that docs/timing.md describes.
+    pub fn new(given: Calibration, engine: EngineKind) -> Self {
+        let (pass_overhead_us, sequence_overhead_us) = match engine {
+            EngineKind::Vllm => (500.0, 20.0),
+            EngineKind::Sglang => (300.0, 10.0),
+            EngineKind::Trtllm => (300.0, 10.0),
+        };
+        Self {
+            compute_efficiency: given.compute_efficiency.unwrap_or(0.65),
+            attention_efficiency: given.attention_efficiency.unwrap_or(0.5),
+            memory_efficiency: given.memory_efficiency.unwrap_or(0.85),
+            link_efficiency: given.link_efficiency.unwrap_or(0.6),
+            layer_overhead_us: given.layer_overhead_us.unwrap_or(35.0),
+            collective_latency_us: given.collective_latency_us.unwrap_or(5.0),
+            pass_overhead_us: given.pass_overhead_us.unwrap_or(pass_overhead_us),
+            sequence_overhead_us: given.sequence_overhead_us.unwrap_or(sequence_overhead_us),
+        }
+    }
+}
