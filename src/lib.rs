@@ -1,12 +1,18 @@
 //! A simulator of LLM serving schedulers, with a dashboard and a debugger.
 
 mod base;
+mod cli;
 mod cluster;
 mod engine;
 mod event;
+mod export;
+mod input;
 mod kv;
 mod report;
 mod router;
 mod scenario;
 mod timing;
 mod workload;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `kvscope` command.
+
+fn main() -> std::process::ExitCode {
+    kvscope::main()
+}

@@ -1,0 +1,3 @@
+# Queues, KV pressure and preemptions on a busy cluster.
+version: 1
+name: Rush hour

@@ -1,0 +1,49 @@
+//! Results go to stdout; warnings and progress to stderr. Nothing here panics on a closed pipe,
+//! as `println!` would, and no text from a file can command the terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use crate::base::text::sanitize_lines;
+
+/// Prints `text` and a line end.
+pub fn print(text: impl Display) -> io::Result<()> {
+    print_verbatim(&sanitize_lines(&text.to_string()))
+}
+
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print_verbatim(&crate::export::json::pretty(value)?)
+}
+
+fn print_verbatim(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{text}")
+        .and_then(|()| stdout.flush())
+        .map_err(|error| io::Error::new(error.kind(), format!("cannot write the output: {error}")))
+}
+
+/// A line on stderr.
+pub fn note(text: impl Display) {
+    // With stderr gone, there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "{}", sanitize_lines(&text.to_string()));
+}
+
+pub fn warn(warnings: impl IntoIterator<Item = impl Display>) {
+    for warning in warnings {
+        note(format_args!("warning: {warning}"));
+    }
+}
+
+/// A bar on stderr, if that is a terminal. It clears itself when dropped.
+pub fn progress_bar(doing: &'static str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} [{bar:32}] {percent:>3}% {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar())
+        .progress_chars("=> ");
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_prefix(doing)
+        .with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,100 @@
+//! The command line: one file for each command, with its `Args` and its `run`.
+//!
+//! A command fails with an [`InputError`] for bad usage or input (exit status 2), and with any
+//! other error for the rest (exit status 1).
+
+mod calibrate;
+mod check;
+mod compare;
+mod completions;
+mod console;
+mod dashboard;
+mod explain;
+mod list;
+mod new;
+mod plan;
+mod run;
+mod scenario_args;
+mod schema;
+mod serve;
+mod sweep;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::scenario_args::ScenarioArgs;
+use crate::input::InputError;
+
+const EXAMPLES: &str = "\
+Examples:
+  kvscope                             watch the default scenario
+  kvscope preemption-storm --paused   step through a built-in one
+  kvscope trace.jsonl                 replay a trace on 8 workers
+  kvscope new mine.yaml               start a scenario of your own
+  kvscope run mine.yaml --set cluster.workers=4 --json";
+
+/// A terminal dashboard and debugger for LLM serving schedulers. With no command, the dashboard.
+#[derive(Parser)]
+#[command(name = "kvscope", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    dashboard: dashboard::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Check(check::Args),
+    List(list::Args),
+    New(new::Args),
+    Explain(explain::Args),
+    Compare(compare::Args),
+    Sweep(sweep::Args),
+    Plan(plan::Args),
+    Calibrate(calibrate::Args),
+    Serve(serve::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+impl Cli {
+    fn run(self) -> anyhow::Result<()> {
+        let Some(command) = self.command else { return dashboard::run(self.dashboard) };
+        match command {
+            Command::Run(args) => run::run(args),
+            Command::Check(args) => check::run(args),
+            Command::List(args) => list::run(args),
+            Command::New(args) => new::run(args),
+            Command::Explain(args) => explain::run(args),
+            Command::Compare(args) => compare::run(args),
+            Command::Sweep(args) => sweep::run(args),
+            Command::Plan(args) => plan::run(args),
+            Command::Calibrate(args) => calibrate::run(args),
+            Command::Serve(args) => serve::run(args),
+            Command::Schema(args) => schema::run(args),
+            Command::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Runs the `kvscope` command with the arguments of this process.
+pub fn main() -> ExitCode {
+    match Cli::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::note(format_args!("error: {error:#}"));
+            ExitCode::from(if error.is::<InputError>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// The reader has seen enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,49 @@
+//! The arguments that every command with a scenario shares.
+
+use std::path::{Path, PathBuf};
+
+use super::console;
+use crate::export::atomic::{AtomicFile, Existing, same_file};
+use crate::input::{InputError, Loaded, Settings};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct ScenarioArgs {
+    /// A YAML file, a built-in scenario (see `kvscope list`), a trace file, or - for stdin
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    pub scenario: PathBuf,
+    /// Change a key of the scenario, like cluster.workers=4; repeatable
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+}
+
+impl ScenarioArgs {
+    /// The settings alone: no trace is read.
+    pub fn settings(&self) -> Result<Settings, InputError> {
+        Settings::open(&self.scenario, &self.set)
+    }
+
+    /// The settings and the workload.
+    pub fn load(&self) -> Result<Loaded, InputError> {
+        load(&self.settings()?)
+    }
+}
+
+/// Reads the workload behind a progress bar, and prints all warnings.
+pub fn load(settings: &Settings) -> Result<Loaded, InputError> {
+    let bar = console::progress_bar("loading", 1000);
+    let loaded = settings.load(&mut |share| bar.set_position((share * 1000.0) as u64))?;
+    drop(bar);
+    console::warn(&loaded.warnings);
+    Ok(loaded)
+}
+
+/// Opens an output file, before the work that fills it, unless that would replace an input.
+pub fn create_output(path: &Path, settings: &Settings) -> Result<AtomicFile, InputError> {
+    if settings.input_files().iter().any(|input| same_file(input, path)) {
+        let path = path.display();
+        return Err(InputError::new(format!(
+            "{path} is an input of this run; write to another file"
+        )));
+    }
+    AtomicFile::create(path, Existing::Replace).map_err(InputError::new)
+}

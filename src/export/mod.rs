@@ -1,0 +1,4 @@
+//! Results as text and as files.
+
+pub mod atomic;
+pub mod json;

@@ -1,0 +1,19 @@
+//! From what the user names to a checked scenario and its workload.
+//!
+//! Loading has two halves. [`Settings::open`] is quick: it reads the YAML, applies overrides and
+//! checks every key. [`Settings::load`] reads or generates the traffic, which can take seconds.
+//! Every error names the file, line and key, or the override, that it comes from.
+
+mod builtin;
+mod error;
+mod files;
+mod keys;
+mod save;
+mod settings;
+mod source;
+mod yaml;
+
+pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
+pub use error::InputError;
+pub use save::to_yaml;
+pub use settings::{Loaded, Settings};

@@ -1,0 +1,158 @@
+//! A scenario that has been read and checked, and what it becomes once its traffic is loaded.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::source::{self, Pipe, Source};
+use super::yaml::{self, Node, Origin, SyntaxError};
+use super::{InputError, files};
+use crate::base::text::{sanitize, truncate};
+use crate::scenario::{Invalid, Scenario};
+use crate::workload::Workload;
+
+/// What a trace is replayed on when it is given in place of a scenario.
+const TRACE_CLUSTER: &str = "{cluster: {workers: 8}, router: {kind: kv}}";
+
+/// A checked scenario, which still knows where each of its keys was written.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Its paths lead from the working directory.
+    pub scenario: Scenario,
+    /// Each says where it comes from.
+    pub warnings: Vec<String>,
+    /// The YAML file, if there is one.
+    pub path: Option<PathBuf>,
+    document: Document,
+}
+
+/// A scenario with its traffic: all that a run needs.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub scenario: Scenario,
+    pub workload: Arc<Workload>,
+    /// Those of the settings, then those of the workload.
+    pub warnings: Vec<String>,
+    /// The YAML file, if there is one.
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+struct Document {
+    root: Node,
+    /// The file or built-in scenario, as messages name it.
+    label: String,
+    /// False for the scenario made up around a trace, whose lines nobody can see.
+    has_lines: bool,
+    overrides: Vec<String>,
+    pipe: Option<Pipe>,
+}
+
+impl Settings {
+    /// `source` is a YAML file, a built-in scenario, a trace file, or `-` for stdin. Each override
+    /// is `dotted.key=value`.
+    pub fn open(source: &Path, overrides: &[String]) -> Result<Self, InputError> {
+        let label = source::label(source);
+        match Source::find(source)? {
+            Source::Scenario { text, file } => {
+                Document::parse(&text, label)?.settle(file, overrides)
+            }
+            Source::Trace(pipe) => Document::around_trace(source, pipe)?.settle(None, overrides),
+        }
+    }
+
+    /// From the text of a scenario, whose paths lead from the working directory.
+    pub fn parse(text: &str, overrides: &[String]) -> Result<Self, InputError> {
+        Document::parse(text, "scenario".into())?.settle(None, overrides)
+    }
+
+    /// These settings with more overrides. The scenario file is not read again.
+    pub fn with(&self, overrides: &[String]) -> Result<Self, InputError> {
+        self.document.clone().settle(self.path.clone(), overrides)
+    }
+
+    /// Its `name`, or else that of its file; safe to print.
+    pub fn title(&self) -> String {
+        sanitize(self.scenario.name.as_ref().unwrap_or(&self.document.label)).into()
+    }
+
+    /// Adds the file and line, or the override, that the key comes from.
+    pub fn locate(&self, invalid: &Invalid) -> InputError {
+        self.document.locate(invalid)
+    }
+
+    /// The scenario file and every file that it names.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let mut scenario = self.scenario.clone();
+        let named = files::named_in(&mut scenario).into_iter().map(|(_, path)| path.clone());
+        named.chain(self.path.clone()).collect()
+    }
+
+    /// Reads or generates the traffic. `progress` hears the share done, from 0 to 1.
+    pub fn load(&self, progress: &mut dyn FnMut(f64)) -> Result<Loaded, InputError> {
+        progress(1.0);
+        Ok(Loaded {
+            scenario: self.scenario.clone(),
+            workload: Arc::default(),
+            warnings: self.warnings.clone(),
+            path: self.path.clone(),
+        })
+    }
+}
+
+impl Document {
+    fn parse(text: &str, label: String) -> Result<Self, InputError> {
+        let root = yaml::parse(text).map_err(|SyntaxError { line, message }| {
+            InputError::new(format!("{label}, line {line}: {message}"))
+        })?;
+        Ok(Self { root, label, has_lines: true, overrides: Vec::new(), pipe: None })
+    }
+
+    fn around_trace(trace: &Path, pipe: Option<Pipe>) -> Result<Self, InputError> {
+        let mut document = Self::parse(TRACE_CLUSTER, source::label(trace))?;
+        let path = trace.to_str().ok_or_else(|| {
+            InputError::new(format!("{}: the file's name is not UTF-8; rename it", document.label))
+        })?;
+        let name = trace.file_name().map(Path::new).map(source::label).unwrap_or_default();
+        for (key, text) in [("workload.trace.path", path), ("name", &name)] {
+            let assignment = format!("{key}={}", serde_json::Value::from(text));
+            document.root.assign(&assignment, Origin::Line(1)).map_err(InputError::new)?;
+        }
+        Ok(Self { has_lines: false, pipe, ..document })
+    }
+
+    fn settle(
+        mut self,
+        path: Option<PathBuf>,
+        overrides: &[String],
+    ) -> Result<Settings, InputError> {
+        for assignment in overrides {
+            let origin = Origin::Override(self.overrides.len() as u32);
+            self.overrides.push(assignment.clone());
+            let assigned = self.root.assign(assignment, origin);
+            assigned.map_err(|message| {
+                InputError::new(format!("{}: {message}", self.place(Some(origin))))
+            })?;
+        }
+        let scenario: Scenario =
+            yaml::decode(&self.root).map_err(|invalid| self.locate(&invalid))?;
+        Ok(Settings { scenario, warnings: Vec::new(), path, document: self })
+    }
+
+    fn locate(&self, Invalid { key, message }: &Invalid) -> InputError {
+        let place = self.place(self.root.origin_of(key));
+        InputError::new(match key.as_str() {
+            "" => format!("{place}: {message}"),
+            key => format!("{place}: {key}: {message}"),
+        })
+    }
+
+    fn place(&self, origin: Option<Origin>) -> String {
+        match origin {
+            Some(Origin::Override(index)) => {
+                format!("--set {}", truncate(&self.overrides[index as usize], 80))
+            }
+            Some(Origin::Line(line)) if self.has_lines => format!("{}, line {line}", self.label),
+            _ => self.label.clone(),
+        }
+    }
+}

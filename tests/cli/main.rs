@@ -1,0 +1,1 @@
+//! Tests of the real binary, as one crate so that there is one link step.
