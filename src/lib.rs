@@ -12,6 +12,7 @@ mod report;
 mod router;
 mod scenario;
 mod timing;
+mod trace;
 mod workload;
 
 #[doc(hidden)]

@@ -1,10 +1,17 @@
 //! The traffic of a run: what each request asks for, and when it is ready.
 
+mod interner;
 mod path;
 mod request;
+mod sharing;
+mod statistics;
+pub mod synthetic;
 
+pub use interner::Interner;
 pub use path::{Segment, Span, Strand, TokenPath};
 pub use request::{ClassId, Dependency, RequestId, RequestSpec, Trigger, Turn};
+pub use sharing::Sharing;
+pub use statistics::Lengths;
 
 /// All the traffic known before a run. It never changes, so checkpoints share it.
 #[derive(Clone, Debug, Default)]

@@ -1,0 +1,40 @@
+//! Why a workload cannot be built.
+
+use std::fmt;
+
+use crate::scenario::Invalid;
+
+/// Always a fault of the input. Text quoted from a file has its control characters escaped.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum WorkloadError {
+    /// In the scenario, which includes its inline `requests`.
+    #[error(transparent)]
+    Setting(#[from] Invalid),
+    /// In a trace file.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct TraceError {
+    /// As the scenario gives it.
+    pub path: String,
+    /// From 1. A fault of the whole file has none.
+    pub line: Option<u32>,
+    pub field: Option<String>,
+    /// What is wrong, and what to do.
+    pub message: String,
+}
+
+impl fmt::Display for TraceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.path == "-" { "standard input" } else { &self.path })?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        if let Some(field) = &self.field {
+            write!(f, ": {field}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
