@@ -8,6 +8,7 @@ mod event;
 mod export;
 mod input;
 mod kv;
+mod live;
 mod report;
 mod router;
 mod scenario;
