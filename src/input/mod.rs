@@ -10,10 +10,14 @@ mod files;
 mod keys;
 mod save;
 mod settings;
+mod sheet;
 mod source;
+mod timing;
 mod yaml;
 
 pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
 pub use error::InputError;
 pub use save::to_yaml;
 pub use settings::{Loaded, Settings};
+pub use sheet::{Row, Sheet};
+pub use timing::read_measurements;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -15,6 +16,9 @@ use super::timing::within;
 #[schemars(rename = "NameOr{T}")]
 pub enum Choice<T> {
     Named(String),
+    /// A name that ends in `.json`.
+    #[schemars(skip)]
+    File(PathBuf),
     Described(Box<T>),
 }
 
@@ -30,7 +34,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
             }
 
             fn visit_str<E: de::Error>(self, name: &str) -> Result<Choice<T>, E> {
-                Ok(Choice::Named(name.to_owned()))
+                let is_file = name.to_lowercase().ends_with(".json");
+                Ok(if is_file { Choice::File(name.into()) } else { Choice::Named(name.into()) })
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Choice<T>, A::Error> {

@@ -157,6 +157,15 @@ impl TimingSettings {
             .map_err(|invalid| Invalid::new(format!("{at}.{}", invalid.key), invalid.message))
     }
 
+    /// The file that this section names, if any, with its key.
+    pub fn path_mut(&mut self) -> Option<(&'static str, &mut PathBuf)> {
+        match (&mut self.path, &mut self.model) {
+            (Some(path), _) => Some(("path", path)),
+            (_, Some(Choice::File(path))) => Some(("model", path)),
+            _ => None,
+        }
+    }
+
     fn check_keys_apply(&self) -> Result<(), Invalid> {
         use TimingKind::{Constant, Polynomial, Roofline, Table};
         let kind = self.kind.unwrap_or_default();

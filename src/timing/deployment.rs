@@ -37,7 +37,8 @@ impl<'a> Deployment<'a> {
         };
         let (model_name, model) = match (&settings.model, settings.file.as_deref()) {
             (Some(Choice::Described(model)), _) => ("the model", &**model),
-            (Some(Choice::Named(path)), Some(TimingFile::Model(model))) => (path.as_str(), model),
+            (Some(Choice::File(_)), Some(TimingFile::Model(model))) => ("the model", model),
+            (Some(Choice::File(_)), _) => return Err(Invalid::new("model", "has not been read")),
             (Some(Choice::Named(name)), _) => built_in_model(name)?,
             (None, _) => built_in_model(DEFAULT_MODEL)?,
         };
@@ -48,6 +49,7 @@ impl<'a> Deployment<'a> {
         let (gpu_name, gpu) = match &settings.gpu {
             Some(Choice::Described(gpu)) => ("GPU", &**gpu),
             Some(Choice::Named(name)) => built_in_gpu(name)?,
+            Some(Choice::File(path)) => built_in_gpu(&path.to_string_lossy())?,
             None => built_in_gpu(DEFAULT_GPU)?,
         };
         Ok(Self {

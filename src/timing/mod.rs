@@ -8,6 +8,8 @@ mod polynomial;
 mod roofline;
 mod table;
 #[cfg(test)]
+pub mod testing;
+#[cfg(test)]
 mod tests;
 
 use std::sync::Arc;

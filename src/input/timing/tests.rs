@@ -1,0 +1,129 @@
+use std::io::Cursor;
+
+use serde_json::json;
+
+use super::*;
+use crate::base::time::to_ms;
+use crate::scenario::{MeasuredPasses, TimingKind};
+use crate::timing::{MODELS, PassShape, Timing, testing::*};
+
+/// Written by `numpy.savez`.
+const PROFILE: &[u8] = include_bytes!("fixtures/profile.npz");
+/// The same by `numpy.savez_compressed`, with int64, float32 and Fortran order.
+const COMPRESSED: &[u8] = include_bytes!("fixtures/profile-compressed.npz");
+
+const TABLE: &str = "phase,tokens,context,ms
+prefill,100,,10
+prefill,1000,,90
+prefill,1000,,110
+decode,1,100,5
+decode,11,100,7
+decode,1,1100,6
+decode,5,1100,10.5
+";
+
+fn timing_of(measured: MeasuredPasses) -> Timing {
+    let file = Some(Arc::new(TimingFile::Table(measured)));
+    build(&TimingSettings { kind: Some(TimingKind::Table), file, ..TimingSettings::default() })
+}
+
+#[test]
+fn a_table_interpolates_and_says_when_it_extrapolates() {
+    let timing = timing_of(table::parse(TABLE).unwrap());
+    let mixed = PassShape { decode_requests: 1, decode_context: 100, ..prefill(100, 0) };
+    for (shape, ms, outside) in [
+        (prefill(550, 9000), 55.0, false),
+        (prefill(2000, 0), 200.0, true),
+        (decode(6, 100), 6.0, false),
+        (PassShape { draft_tokens: 2, ..decode(2, 100) }, 6.0, false),
+        (decode(1, 600), 5.5, false),
+        (decode(1, 2100), 7.0, true),
+        (decode(21, 100), 9.0, true),
+        (mixed, 15.0, false),
+    ] {
+        assert_eq!((to_ms(timing.pass(&shape)), timing.extrapolates(&shape)), (ms, outside));
+    }
+}
+
+#[test]
+fn a_spreadsheets_table_reads_the_same() {
+    let saved = TABLE.replace(',', ";").replace('.', ",").replace('\n', "\r\n;;;\r\n");
+    let saved = format!("My timings\r\n\r\n{}", saved.replace("phase", " Phase"));
+    assert_eq!(table::parse(&saved), table::parse(TABLE));
+}
+
+#[test]
+fn a_bad_table_says_where() {
+    for (text, complaint) in [
+        ("", "no header row with the columns phase, tokens, ms"),
+        ("phase,tokens,ms\n", "no rows"),
+        ("phase,tokens,ms\nprefill,1,2", "no decode rows"),
+        ("phase,tokens,ms\n\n\nboth,1,2", "line 4: phase is `both`"),
+        ("phase,tokens,ms\ndecode,2.000,2", "line 2: tokens is `2.000`"),
+        ("phase,tokens,ms\ndecode,1,2,5", "line 2: more cells"),
+        ("phase,tokens,ms\ndecode,1,NaN", "line 2: ms is `NaN`"),
+        ("phase,tokens,ms\ndecode,1", "line 2: ms is empty"),
+    ] {
+        let error = table::parse(text).unwrap_err();
+        assert!(error.starts_with(complaint), "{error}");
+    }
+}
+
+#[test]
+fn a_profile_is_bilinear_with_floors() {
+    let measured = profile::parse(Cursor::new(PROFILE)).unwrap();
+    assert_eq!(profile::parse(Cursor::new(COMPRESSED)).unwrap(), measured);
+    let timing = timing_of(measured);
+    let cases = [
+        (prefill(1500, 0), 200.0),
+        (prefill(3000, 0), 500.0),
+        (decode(4, 500), 10.0),
+        (decode(1, 1), 1.0),
+    ];
+    for (shape, ms) in cases {
+        assert_eq!(to_ms(timing.pass(&shape)), ms);
+    }
+    assert_eq!(to_ms(timing.pass(&decode(2, 750))), 9.5);
+}
+
+#[test]
+fn a_damaged_profile_is_refused_or_unchanged() {
+    let whole = profile::parse(Cursor::new(PROFILE)).unwrap();
+    for at in 0..PROFILE.len() {
+        let mut damaged = PROFILE.to_vec();
+        damaged[at] ^= 0x55;
+        assert!(profile::parse(Cursor::new(damaged)).ok().is_none_or(|read| read == whole));
+    }
+}
+
+#[test]
+fn a_config_gives_the_catalogues_model() {
+    let config = json!({
+        "first_k_dense_replace": 3, "hidden_size": 7168, "intermediate_size": 18432,
+        "kv_lora_rank": 512, "moe_intermediate_size": 2048, "n_routed_experts": 256,
+        "n_shared_experts": 1, "num_attention_heads": 128, "num_experts_per_tok": 8,
+        "num_hidden_layers": 61, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
+        "qk_rope_head_dim": 64, "rope_theta": 10000, "v_head_dim": 128, "vocab_size": 129280,
+    });
+    let expected = &MODELS.find("deepseek-v3").unwrap().spec;
+    assert_eq!(&model_config::parse(&config.to_string()).unwrap(), expected);
+    let multimodal = json!({"text_config": config}).to_string();
+    assert_eq!(&model_config::parse(&multimodal).unwrap(), expected);
+    assert!(model_config::parse("[]").unwrap_err().contains("no num_hidden_layers"));
+}
+
+#[test]
+fn layers_with_another_cache_are_noticed() {
+    for (extra, expected) in [
+        (json!({"sliding_window": null}), None),
+        (json!({"sliding_window": 4096, "use_sliding_window": false}), None),
+        (json!({"sliding_window": 4096}), Some("sliding-window")),
+        (json!({"layer_types": ["full_attention", "linear_attention"]}), Some("linear-attention")),
+        (json!({"mamba_d_state": 16}), Some("Mamba")),
+    ] {
+        let mut config = serde_json::to_value(&MODELS.find("qwen3-8b").unwrap().spec).unwrap();
+        config.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        let model = model_config::parse(&config.to_string()).unwrap();
+        assert_eq!(model.unmodelled_layers.as_deref(), expected);
+    }
+}

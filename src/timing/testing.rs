@@ -1,0 +1,25 @@
+//! Passes for tests.
+
+use super::{PassShape, Timing};
+use crate::scenario::TimingSettings;
+
+pub const POOL: u64 = 16384 * 64;
+
+pub fn build(settings: &TimingSettings) -> Timing {
+    Timing::new(settings, |_| POOL).unwrap()
+}
+
+pub fn prefill(tokens: u64, context: u64) -> PassShape {
+    PassShape {
+        prefill_requests: 1,
+        prefill_tokens: tokens,
+        prefill_context: context,
+        prefill_attention: tokens * context + tokens * (tokens + 1) / 2,
+        ..PassShape::default()
+    }
+}
+
+pub fn decode(requests: u32, each: u64) -> PassShape {
+    let decode_context = u64::from(requests) * each;
+    PassShape { decode_requests: requests, decode_context, ..PassShape::default() }
+}
