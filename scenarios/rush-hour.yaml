@@ -1,3 +1,32 @@
-# Queues, KV pressure and preemptions on a busy cluster.
+# Waves of traffic fill the caches: queues grow and requests are preempted.
+#
+# Six workers with small KV caches take a load that swings every half minute. In a lull all is
+# well. In a wave the outputs in flight outgrow the caches, the newest requests are preempted, and
+# arrivals queue for blocks.
+#
+# Try: --set cluster.workers=10
 version: 1
 name: Rush hour
+description: >-
+  Each wave fills the KV caches. Watch the queues grow and preemptions follow, then drain in the lull.
+workload:
+  synthetic:
+    duration: 10m
+    phases:
+      - {duration: 8s, rate: 110}
+      - {duration: 6s, rate: 110, ramp_to: 25}
+      - {duration: 12s, rate: 25}
+      - {duration: 6s, rate: 25, ramp_to: 110}
+    input_tokens: {distribution: lognormal, mean: 1400, stddev: 700, min: 600, max: 8000}
+    output_tokens: {distribution: lognormal, mean: 350, stddev: 250, max: 2000}
+    shared_prefix: {groups: 12, tokens: 512, skew: 0.8}   # system prompts
+cluster:
+  workers: 6
+router:
+  kind: kv
+engine:
+  block_size: 16
+  num_gpu_blocks: 3000   # 48,000 tokens: about a tenth of what this GPU could hold
+slo: {ttft_ms: 2000, itl_ms: 50}
+dashboard:
+  speed: 2

@@ -1,14 +1,47 @@
 //! `kvscope check`.
 
-use super::ScenarioArgs;
+use super::{ScenarioArgs, console, scenario_args};
+use crate::cluster::Setup;
+use crate::export::table::labelled;
+use crate::input::resolved_yaml;
 
-/// Validate a scenario and show what was understood
+const EXAMPLES: &str = "\
+Examples:
+  kvscope check mine.yaml
+  kvscope check trace.csv --set workload.trace.limit=1000";
+
+/// Validate a scenario, and show its resolved settings and its workload
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`check` is not built yet")
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.scenario.settings()?;
+    let setup = Setup::new(&settings.scenario).map_err(|invalid| settings.locate(&invalid))?;
+    crate::live::check_conditions(&settings.scenario)
+        .map_err(|invalid| settings.locate(&invalid))?;
+    let traffic = if settings.scenario.workload.is_empty() {
+        console::warn(&settings.warnings);
+        console::warn(["there is no workload, so only `kvscope serve` can run this"]);
+        "none".into()
+    } else {
+        let loaded = scenario_args::load(&settings)?;
+        let facts = loaded.summary.facts(&loaded.workload);
+        let margin = facts.iter().map(|(label, _)| label.len() + 2).max().unwrap_or(0);
+        facts.iter().map(|(label, text)| labelled(label, margin, text)).collect::<String>()
+    };
+    console::print(format_args!(
+        "{} is valid.\n\nSettings, with defaults filled in",
+        settings.title()
+    ))?;
+    console::print(indented(&resolved_yaml(&setup)?))?;
+    console::print(format_args!("\nWorkload\n{}", indented(&traffic)))?;
+    Ok(())
+}
+
+fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}\n")).collect()
 }

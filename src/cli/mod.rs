@@ -17,6 +17,7 @@ mod run;
 mod scenario_args;
 mod schema;
 mod serve;
+mod simulate;
 mod sweep;
 
 use std::io;
@@ -88,7 +89,11 @@ pub fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             console::note(format_args!("error: {error:#}"));
-            ExitCode::from(if error.is::<InputError>() { 2 } else { 1 })
+            ExitCode::from(match error.downcast_ref() {
+                Some(simulate::Interrupted(signal)) => 128 + signal,
+                None if error.is::<InputError>() => 2,
+                None => 1,
+            })
         }
     }
 }

@@ -22,14 +22,15 @@ impl ScenarioArgs {
         Settings::open(&self.scenario, &self.set)
     }
 
-    /// The settings and the workload.
+    /// The settings and the workload, which must be there.
     pub fn load(&self) -> Result<Loaded, InputError> {
         load(&self.settings()?)
     }
 }
 
-/// Reads the workload behind a progress bar, and prints all warnings.
+/// Reads the workload, which must be there, behind a progress bar, and prints all warnings.
 pub fn load(settings: &Settings) -> Result<Loaded, InputError> {
+    settings.require_workload()?;
     let bar = console::progress_bar("loading", 1000);
     let loaded = settings.load(&mut |share| bar.set_position((share * 1000.0) as u64))?;
     drop(bar);
@@ -38,7 +39,11 @@ pub fn load(settings: &Settings) -> Result<Loaded, InputError> {
 }
 
 /// Opens an output file, before the work that fills it, unless that would replace an input.
+/// `-` is stdout.
 pub fn create_output(path: &Path, settings: &Settings) -> Result<AtomicFile, InputError> {
+    if path == "-" {
+        return AtomicFile::stdout().map_err(InputError::new);
+    }
     if settings.input_files().iter().any(|input| same_file(input, path)) {
         let path = path.display();
         return Err(InputError::new(format!(

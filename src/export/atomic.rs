@@ -50,6 +50,15 @@ impl AtomicFile {
         Ok(Self { path: path.into(), writer: BufWriter::with_capacity(1 << 16, file), draft })
     }
 
+    pub fn stdout() -> io::Result<Self> {
+        #[cfg(unix)]
+        let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
+        #[cfg(windows)]
+        let handle =
+            std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned()?;
+        Ok(Self { path: "stdout".into(), writer: BufWriter::new(handle.into()), draft: None })
+    }
+
     pub fn commit(mut self) -> io::Result<()> {
         self.flush()?;
         let Some(draft) = self.draft else { return Ok(()) };

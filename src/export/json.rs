@@ -1,6 +1,7 @@
 //! JSON that is safe to show on a terminal.
 
 use std::fmt::Write;
+use std::io;
 
 use serde::Serialize;
 
@@ -10,8 +11,17 @@ pub fn pretty(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_string_pretty(value).map(escape_commands)
 }
 
+/// One line of JSON Lines.
+pub fn write_line(out: &mut impl io::Write, value: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", compact(value)?)
+}
+
+pub fn compact(value: &impl Serialize) -> serde_json::Result<String> {
+    serde_json::to_string(value).map(escape_commands)
+}
+
 /// JSON must escape the C0 controls, but terminals also obey the C1 and bidirectional ones.
-pub fn escape_commands(json: String) -> String {
+fn escape_commands(json: String) -> String {
     let is_unescaped = |c| c != '\n' && is_command(c);
     if !json.contains(is_unescaped) {
         return json;

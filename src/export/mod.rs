@@ -1,4 +1,13 @@
 //! Results as text and as files.
 
 pub mod atomic;
+pub mod csv;
+pub mod explanation;
 pub mod json;
+pub mod passes;
+pub mod perfetto;
+pub mod requests;
+pub mod series;
+mod sink;
+pub mod summary;
+pub mod table;

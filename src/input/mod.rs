@@ -13,11 +13,12 @@ mod settings;
 mod sheet;
 mod source;
 mod timing;
+mod traffic;
 mod yaml;
 
 pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
 pub use error::InputError;
-pub use save::to_yaml;
+pub use save::{resolved_yaml, to_yaml};
 pub use settings::{Loaded, Settings};
 pub use sheet::{Row, Sheet};
 pub use timing::read_measurements;

@@ -2,12 +2,15 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::Context;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::files;
-use crate::scenario::Scenario;
+use super::{files, source, timing};
+use crate::cluster::Setup;
+use crate::event::Role;
+use crate::scenario::{
+    Choice, EngineSettings, RouterSettings, Scenario, TimingSettings, WorkloadSettings,
+};
 
 /// A file that, saved in `folder`, loads back as `scenario` with `version: 1`. It has only the keys
 /// that say something.
@@ -15,14 +18,59 @@ pub fn to_yaml(scenario: &Scenario, folder: &Path) -> anyhow::Result<String> {
     let mut scenario = Scenario { version: Some(1), ..scenario.clone() };
     let folder = Path::new(".").join(folder);
     let folder = folder.canonicalize().or_else(|_| std::path::absolute(&folder))?;
-    for (key, path) in files::named_in(&mut scenario) {
-        let file = path.canonicalize().ok().filter(|file| file.is_file());
-        let file = file.with_context(|| {
-            format!("{key}: {} is not a file that can be read again", path.display())
-        })?;
-        *path = relative(&file, &folder);
+    let mut lost = None;
+    files::rewrite(&mut scenario, |_, path| match path.canonicalize() {
+        Ok(file) if file.is_file() && !source::is_stdin(path) => relative(&file, &folder),
+        _ => lost.insert(path.to_owned()).clone(),
+    });
+    if let Some(path) = lost {
+        anyhow::bail!("{} is not a file that a saved scenario could read", source::label(&path));
     }
-    let mut tree = serde_json::to_value(&scenario)?;
+    tidy(&scenario)
+}
+
+/// The settings that a run uses, for people to read: without the workload and the captions.
+pub fn resolved_yaml(setup: &Setup) -> anyhow::Result<String> {
+    let mut scenario = setup.scenario.clone();
+    let WorkloadSettings { speedup, concurrency, .. } = scenario.workload;
+    scenario.workload = WorkloadSettings { speedup, concurrency, ..WorkloadSettings::default() };
+    (scenario.name, scenario.description, scenario.captions) = Default::default();
+    timing::sections(&mut scenario).into_iter().for_each(|(_, timing)| fill_in(timing));
+
+    let cluster = &mut scenario.cluster;
+    let mut parts =
+        cluster.prefill.iter_mut().chain(&mut cluster.decode).chain(&mut cluster.groups);
+    scenario.engine = EngineSettings::default();
+    for group in &setup.groups {
+        let (engine, workers) = match parts.next() {
+            Some(part) => (&mut part.engine, &mut part.workers),
+            None => (&mut scenario.engine, &mut cluster.workers),
+        };
+        (*engine, *workers) = (group.engine.clone(), Some(group.workers));
+    }
+    let pools = cluster.prefill.iter_mut().chain(&mut cluster.decode);
+    scenario.router = RouterSettings::default();
+    for (pool, group) in pools.zip(&setup.groups) {
+        pool.router = Some(group.router.clone());
+    }
+    if let Some(group) = setup.groups.iter().find(|group| group.role == Role::Aggregated) {
+        scenario.router = group.router.clone();
+    }
+    tidy(&scenario)
+}
+
+fn fill_in(timing: &mut TimingSettings) {
+    if let Ok(Some(deployment)) = crate::timing::deployment(&timing.clone()) {
+        timing.model.get_or_insert_with(|| Choice::Named(deployment.model_name.into()));
+        timing.gpu.get_or_insert_with(|| Choice::Named(deployment.gpu_name.into()));
+        timing.precision = Some(deployment.precision);
+    }
+    timing.kind.get_or_insert_default();
+    timing.tensor_parallel.get_or_insert(1);
+}
+
+fn tidy(scenario: &Scenario) -> anyhow::Result<String> {
+    let mut tree = serde_json::to_value(scenario)?;
     drop_nulls(&mut tree);
     drop_blanks(&mut tree);
     Ok(serde_yaml::to_string(&tree)?)

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::source::{self, Pipe, Source};
 use super::yaml::{self, Node, Origin, SyntaxError};
-use super::{InputError, files};
+use super::{InputError, files, timing, traffic};
 use crate::base::text::{sanitize, truncate};
 use crate::scenario::{Invalid, Scenario};
+use crate::trace::{Built, Summary, WorkloadError};
 use crate::workload::Workload;
 
 /// What a trace is replayed on when it is given in place of a scenario.
@@ -30,6 +31,7 @@ pub struct Settings {
 pub struct Loaded {
     pub scenario: Scenario,
     pub workload: Arc<Workload>,
+    pub summary: Summary,
     /// Those of the settings, then those of the workload.
     pub warnings: Vec<String>,
     /// The YAML file, if there is one.
@@ -82,20 +84,35 @@ impl Settings {
 
     /// The scenario file and every file that it names.
     pub fn input_files(&self) -> Vec<PathBuf> {
-        let mut scenario = self.scenario.clone();
-        let named = files::named_in(&mut scenario).into_iter().map(|(_, path)| path.clone());
-        named.chain(self.path.clone()).collect()
+        files::named_in(&self.scenario).into_iter().chain(self.path.clone()).collect()
     }
 
     /// Reads or generates the traffic. `progress` hears the share done, from 0 to 1.
     pub fn load(&self, progress: &mut dyn FnMut(f64)) -> Result<Loaded, InputError> {
-        progress(1.0);
+        let built = traffic::build(&self.scenario, self.document.pipe.as_ref(), progress);
+        let Built { workload, summary, warnings } = built.map_err(|error| match error {
+            WorkloadError::Setting(invalid) => self.locate(&invalid),
+            error => InputError::new(error),
+        })?;
+        let unknown = traffic::unknown_classes(&self.scenario, &workload);
+        let unknown = unknown.iter().filter(|_| !self.scenario.workload.is_empty());
+        let unknown = unknown.map(|invalid| self.locate(invalid).to_string());
         Ok(Loaded {
             scenario: self.scenario.clone(),
-            workload: Arc::default(),
-            warnings: self.warnings.clone(),
+            workload: workload.into(),
+            summary,
+            warnings: self.warnings.iter().cloned().chain(warnings).chain(unknown).collect(),
             path: self.path.clone(),
         })
+    }
+
+    /// For the commands that have no traffic but the scenario's.
+    pub fn require_workload(&self) -> Result<(), InputError> {
+        if self.scenario.workload.is_empty() {
+            let message = "there is no traffic; give one of trace, synthetic and requests";
+            return Err(self.locate(&Invalid::new("workload", message)));
+        }
+        Ok(())
     }
 }
 
@@ -133,9 +150,27 @@ impl Document {
                 InputError::new(format!("{}: {message}", self.place(Some(origin))))
             })?;
         }
-        let scenario: Scenario =
-            yaml::decode(&self.root).map_err(|invalid| self.locate(&invalid))?;
-        Ok(Settings { scenario, warnings: Vec::new(), path, document: self })
+        let scenario = self.scenario(path.as_deref()).map_err(|invalid| self.locate(&invalid))?;
+        let warnings =
+            scenario.unused_keys().iter().map(|key| self.locate(key).to_string()).collect();
+        Ok(Settings { scenario, warnings, path, document: self })
+    }
+
+    fn scenario(&self, file: Option<&Path>) -> Result<Scenario, Invalid> {
+        let mut scenario: Scenario = yaml::decode(&self.root)?;
+        scenario.validate()?;
+        let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
+        files::rewrite(&mut scenario, |key, path| {
+            // A path on the command line was most likely completed by the shell.
+            let is_typed = matches!(self.root.origin_of(key), Some(Origin::Override(_)));
+            if source::is_stdin(path) || is_typed && path.exists() {
+                path.into()
+            } else {
+                folder.join(path)
+            }
+        });
+        timing::read_files(&mut scenario)?;
+        Ok(scenario)
     }
 
     fn locate(&self, Invalid { key, message }: &Invalid) -> InputError {

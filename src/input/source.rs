@@ -30,18 +30,21 @@ pub enum Source {
 
 /// A stream that can be read only once, with the part already seen put back in front.
 #[derive(Clone)]
-pub struct Pipe(Arc<Mutex<Option<Reader>>>);
+pub struct Pipe {
+    pub name: PathBuf,
+    reader: Arc<Mutex<Option<Reader>>>,
+}
 
 impl Pipe {
     pub fn take(&self) -> io::Result<Reader> {
-        let reader = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
         reader.ok_or_else(|| io::Error::other("a pipe can be read only once; save it to a file"))
     }
 }
 
 impl std::fmt::Debug for Pipe {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Pipe")
+        write!(f, "Pipe({})", self.name.display())
     }
 }
 
@@ -76,7 +79,8 @@ impl Source {
             let text = read_text(whole, MAX_SCENARIO_BYTES)?;
             Self::Scenario { text, file: is_file.then(|| path.into()) }
         } else {
-            Self::Trace((!is_file).then(|| Pipe(Arc::new(Mutex::new(Some(Box::new(whole)))))))
+            let reader = Arc::new(Mutex::new(Some(Box::new(whole) as Reader)));
+            Self::Trace((!is_file).then(|| Pipe { name: path.into(), reader }))
         })
     }
 }

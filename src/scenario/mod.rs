@@ -8,10 +8,13 @@ mod engine;
 mod events;
 mod hardware;
 mod invalid;
+mod limits;
 mod objective;
 mod router;
 mod tiers;
 mod timing;
+mod unused;
+mod validate;
 mod workload;
 
 use schemars::JsonSchema;

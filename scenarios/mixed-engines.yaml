@@ -1,0 +1,30 @@
+# Four kinds of worker get the same traffic, and each pays for it differently.
+#
+#   vllm         admits eagerly, and preempts when the outputs outgrow the cache
+#   trtllm       reserves each whole output first: it never preempts, but queues
+#   speculative  checks draft tokens, so requests finish in fewer passes and free their blocks
+#   dp2          has two data-parallel ranks, each with a cache; round robin gives it two shares
+#
+# Try: --set cluster.groups.1.engine.kind=vllm
+version: 1
+name: Mixed engines
+description: w0 preempts, w1 queues instead, w2 speculates its way out, and w3 has two ranks.
+workload:
+  synthetic:
+    duration: 2m
+    phases:
+      - {duration: 10s, rate: 30}
+      - {duration: 14s, rate: 5}
+    input_tokens: {mean: 300, stddev: 50}
+    output_tokens: {min: 500, max: 1100}
+cluster:
+  groups:
+    - {name: vllm}
+    - {name: trtllm, engine: {kind: trtllm}}
+    - {name: speculative, engine: {speculative: {draft_tokens: 3, accept_rates: [0.85, 0.7, 0.5]}}}
+    - {name: dp2, engine: {dp_size: 2}}
+engine:
+  block_size: 16
+  num_gpu_blocks: 1200
+dashboard:
+  speed: 2

@@ -1,0 +1,82 @@
+//! The second half of loading: the workload.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::mpsc;
+
+use super::source::{self, Pipe};
+use crate::base::text::nearest;
+use crate::scenario::{Invalid, Scenario};
+use crate::trace::{self, Built, WorkloadError};
+use crate::workload::Workload;
+
+/// Progress is told in this many steps.
+const STEPS: u64 = 50;
+
+/// `pipe` stands in for the trace of that name. `progress` hears the share read, from 0 to 1.
+pub fn build(
+    scenario: &Scenario,
+    pipe: Option<&Pipe>,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Built, WorkloadError> {
+    let paths = scenario.workload.trace.iter().flat_map(|trace| trace.paths());
+    let total: u64 =
+        paths.filter_map(|path| std::fs::metadata(path).ok()).map(|file| file.len()).sum();
+    let step = if total == 0 { u64::MAX } else { total.div_ceil(STEPS) };
+    let (sender, receiver) = mpsc::channel();
+    let mut open = move |path: &str| -> io::Result<Box<dyn Read>> {
+        let reader = match pipe.filter(|pipe| pipe.name == Path::new(path)) {
+            Some(pipe) => pipe.take()?,
+            None => source::open(Path::new(path))?,
+        };
+        Ok(Box::new(Metered { reader, untold: 0, step, sender: sender.clone() }))
+    };
+    // A reader cannot borrow `progress`, so this thread listens while another reads.
+    std::thread::scope(|scope| {
+        let builder =
+            scope.spawn(move || trace::build(&scenario.workload, scenario.seed, &mut open));
+        let mut read = 0;
+        for bytes in receiver {
+            read += bytes;
+            progress((read as f64 / total as f64).min(1.0));
+        }
+        builder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Tells how many bytes it has read, each time that they come to `step`.
+struct Metered {
+    reader: source::Reader,
+    untold: u64,
+    step: u64,
+    sender: mpsc::Sender<u64>,
+}
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.reader.read(buffer)?;
+        self.untold += length as u64;
+        if self.untold >= self.step {
+            self.sender.send(std::mem::take(&mut self.untold)).map_err(io::Error::other)?;
+        }
+        Ok(length)
+    }
+}
+
+/// Classes that the scenario speaks of, and the workload does not have.
+pub fn unknown_classes(scenario: &Scenario, workload: &Workload) -> Vec<Invalid> {
+    let bounded = scenario.slo.iter().flat_map(|slo| slo.classes.keys());
+    let bounded = bounded.map(|name| (format!("slo.classes.{name}"), name));
+    let queued = scenario.router.queue_classes.iter().flatten().enumerate();
+    let queued =
+        queued.map(|(index, class)| (format!("router.queue_classes.{index}.name"), &class.name));
+    let classes = bounded.chain(queued).filter(|(_, name)| !workload.classes.contains(name));
+    classes
+        .map(|(key, name)| {
+            let likely = nearest(name, workload.classes.iter().map(String::as_str));
+            let advice =
+                likely.map(|likely| format!("; did you mean `{likely}`?")).unwrap_or_default();
+            Invalid::new(key, format!("has no effect: no request is of this class{advice}"))
+        })
+        .collect()
+}

@@ -1,0 +1,231 @@
+//! Keys that are given, but that other settings leave without effect.
+//!
+//! These are warnings, not errors, so that `--set router.kind=random` and sweeps over kinds work
+//! on any scenario.
+
+use serde::Serialize;
+
+use super::*;
+
+/// Keys that work only where `holds`; `needs` says so in words.
+struct Rule<T> {
+    keys: &'static [&'static str],
+    needs: &'static str,
+    holds: fn(&T, &Scenario) -> bool,
+}
+
+fn is(engine: &EngineSettings, kind: EngineKind) -> bool {
+    engine.kind.unwrap_or_default() == kind
+}
+
+const ENGINE_RULES: &[Rule<EngineSettings>] = &[
+    Rule {
+        keys: &[
+            "max_num_batched_tokens",
+            "enable_chunked_prefill",
+            "long_prefill_token_threshold",
+            "scheduling_policy",
+        ],
+        needs: "`kind: vllm` or `kind: trtllm`",
+        holds: |engine, _| !is(engine, EngineKind::Sglang),
+    },
+    Rule {
+        keys: &["long_prefill_token_threshold"],
+        needs: "chunked prefill",
+        holds: |engine, _| {
+            engine.enable_chunked_prefill != Some(false)
+                || engine.long_prefill_token_threshold == Some(0)
+        },
+    },
+    Rule {
+        keys: &["reserve_full_prompt", "preemption_mode"],
+        needs: "`kind: vllm`",
+        holds: |engine, _| is(engine, EngineKind::Vllm),
+    },
+    Rule {
+        keys: &["preemption_mode"],
+        needs: "`scheduling_policy: fcfs`",
+        holds: |engine, _| engine.scheduling_policy != Some(SchedulingPolicy::Priority),
+    },
+    Rule {
+        keys: &[
+            "schedule_policy",
+            "chunked_prefill_size",
+            "max_prefill_tokens",
+            "clip_max_new_tokens",
+            "schedule_conservativeness",
+        ],
+        needs: "`kind: sglang`",
+        holds: |engine, _| is(engine, EngineKind::Sglang),
+    },
+];
+
+const ROUTER_RULES: &[Rule<RouterSettings>] = &[
+    Rule {
+        keys: &[
+            "overlap_score_credit",
+            "overlap_score_credit_decay",
+            "prefill_load_scale",
+            "decode_active_request_weight",
+            "host_cache_hit_weight",
+            "disk_cache_hit_weight",
+            "temperature",
+            "track_active_blocks",
+            "track_prefill_tokens",
+            "assume_kv_reuse",
+            "kv_event_delay",
+        ],
+        needs: "`kind: kv`",
+        holds: |router, _| router.kind == Some(RouterKind::Kv),
+    },
+    Rule {
+        keys: &["queue_policy", "queue_classes"],
+        needs: "`queue_threshold`",
+        holds: |router, _| router.queue_threshold.is_some(),
+    },
+    Rule {
+        keys: &["host_cache_hit_weight"],
+        needs: "`kv_tiers`",
+        holds: |_, scenario| scenario.kv_tiers.is_some(),
+    },
+    Rule {
+        keys: &["disk_cache_hit_weight"],
+        needs: "`kv_tiers.disk`",
+        holds: |_, scenario| scenario.kv_tiers.as_ref().is_some_and(|tiers| tiers.disk.is_some()),
+    },
+];
+
+/// A section that groups and events can override.
+struct Layers<'a, T> {
+    name: &'static str,
+    top: &'a T,
+    /// Each group's key and own settings.
+    groups: Vec<(&'a str, T)>,
+    /// Each event's position and settings.
+    edits: Vec<(usize, &'a T)>,
+    or: fn(&T, &T) -> T,
+}
+
+impl Scenario {
+    pub fn unused_keys(&self) -> Vec<Invalid> {
+        let parts = self.cluster.parts();
+        let groups = || parts.iter().map(|(key, group)| (key.as_str(), group));
+        let events = || self.events.iter().enumerate();
+        let engines = Layers {
+            name: "engine",
+            top: &self.engine,
+            groups: groups().map(|(key, group)| (key, group.engine.clone())).collect(),
+            edits: events().filter_map(|(at, event)| Some((at, event.engine.as_ref()?))).collect(),
+            or: EngineSettings::or,
+        };
+        let routers = Layers {
+            name: "router",
+            top: &self.router,
+            groups: groups()
+                .map(|(key, group)| (key, group.router.clone().unwrap_or_default()))
+                .collect(),
+            edits: events().filter_map(|(at, event)| Some((at, event.router.as_ref()?))).collect(),
+            or: RouterSettings::or,
+        };
+        let mut unused = engines.unused(ENGINE_RULES, self);
+        unused.extend(routers.unused(ROUTER_RULES, self));
+        unused.extend(self.other_unused_keys(&parts));
+        unused
+    }
+
+    fn other_unused_keys(&self, parts: &[(String, GroupSettings)]) -> Vec<Invalid> {
+        let mut unused = Vec::new();
+        if self.timing != TimingSettings::default()
+            && parts.iter().all(|(_, group)| group.timing.is_some())
+        {
+            unused.push(overridden("timing".into()));
+        }
+        if self.faults.max_retries.is_some() && self.faults.on_worker_failure == FailurePolicy::Fail
+        {
+            unused.push(lacking("faults.max_retries".into(), "`on_worker_failure: retry`"));
+        }
+        if let Some(tiers) = &self.kv_tiers
+            && tiers.evict_ahead_tokens.is_some()
+            && tiers.offload != OffloadPolicy::OnEviction
+        {
+            unused.push(lacking("kv_tiers.evict_ahead_tokens".into(), "`offload: on_eviction`"));
+        }
+        for (index, event) in self.events.iter().enumerate() {
+            let is_aimed =
+                event.scale_to.is_some() || event.engine.is_some() || event.router.is_some();
+            if event.group.is_some() && !is_aimed {
+                unused.push(lacking(
+                    format!("events.{index}.group"),
+                    "`scale_to`, `engine` or `router`",
+                ));
+            }
+        }
+        unused
+    }
+}
+
+impl<T: Serialize> Layers<'_, T> {
+    fn unused(&self, rules: &[Rule<T>], scenario: &Scenario) -> Vec<Invalid> {
+        // For each group, the rules that hold at the start or after some edit.
+        let met: Vec<Vec<bool>> = self
+            .groups
+            .iter()
+            .map(|(_, own)| {
+                let start = (self.or)(own, self.top);
+                let edited = || self.edits.iter().map(|(_, edit)| (self.or)(edit, &start));
+                let holds = |rule: &Rule<T>| {
+                    (rule.holds)(&start, scenario)
+                        || edited().any(|state| (rule.holds)(&state, scenario))
+                };
+                rules.iter().map(holds).collect()
+            })
+            .collect();
+        let check = |section: &str, key: &str, groups: &[usize]| {
+            let key_path = format!("{section}.{key}");
+            if groups.is_empty() {
+                return Some(overridden(key_path));
+            }
+            let mut relevant =
+                rules.iter().enumerate().filter(|(_, rule)| rule.keys.contains(&key));
+            let (_, unmet) =
+                relevant.find(|(index, _)| !groups.iter().any(|group| met[*group][*index]))?;
+            Some(lacking(key_path, unmet.needs))
+        };
+
+        let name = self.name;
+        let all: Vec<usize> = (0..self.groups.len()).collect();
+        let own_keys: Vec<_> = self.groups.iter().map(|(_, own)| given(own)).collect();
+        let mut unused = Vec::new();
+        for key in given(self.top) {
+            let heirs: Vec<_> =
+                all.iter().copied().filter(|group| !own_keys[*group].contains(&key)).collect();
+            unused.extend(check(name, &key, &heirs));
+        }
+        for (group, ((at, _), keys)) in self.groups.iter().zip(&own_keys).enumerate() {
+            unused.extend(
+                keys.iter().filter_map(|key| check(&format!("{at}.{name}"), key, &[group])),
+            );
+        }
+        for (event, edit) in &self.edits {
+            let section = format!("events.{event}.{name}");
+            unused.extend(given(edit).iter().filter_map(|key| check(&section, key, &all)));
+        }
+        unused
+    }
+}
+
+/// The keys that have a value.
+fn given(settings: &impl Serialize) -> Vec<String> {
+    let Ok(serde_json::Value::Object(entries)) = serde_json::to_value(settings) else {
+        return Vec::new();
+    };
+    entries.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key).collect()
+}
+
+fn lacking(key: String, needs: &str) -> Invalid {
+    Invalid::new(key, format!("has no effect without {needs}"))
+}
+
+fn overridden(key: String) -> Invalid {
+    Invalid::new(key, "has no effect, since every group or pool has its own")
+}
