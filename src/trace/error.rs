@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::base::text;
 use crate::scenario::Invalid;
 
 /// Always a fault of the input. Text quoted from a file has its control characters escaped.
@@ -37,4 +38,34 @@ impl fmt::Display for TraceError {
         }
         write!(f, ": {}", self.message)
     }
+}
+
+/// Where a row starts. Inline rows have their index as `line`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub file: u32,
+    pub line: u32,
+}
+
+/// What is wrong with a row, before it is known where that is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub field: Option<String>,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { field: None, message: message.into() }
+    }
+
+    pub fn in_field(field: &str, message: impl Into<String>) -> Self {
+        Self { field: Some(text::sanitize(field).into()), message: message.into() }
+    }
+}
+
+/// Text from a file, made short and safe to print.
+pub fn quote(found: &str) -> String {
+    let start: String = found.chars().take(80).collect();
+    format!("`{}`", text::truncate(&text::sanitize(&start), 60))
 }

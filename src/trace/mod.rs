@@ -1,14 +1,29 @@
 //! Builds the [`Workload`] that a scenario describes. It opens no files itself.
+//!
+//! ```text
+//! bytes ─ text ─► lines ─ read, value ─► table of rows ─ assemble ─► workload
+//! ```
 
+mod assemble;
 mod error;
+mod limits;
+mod log;
+mod read;
 mod summary;
+mod table;
+mod text;
+mod value;
 
 use std::io::{self, Read};
 
 pub use self::error::WorkloadError;
+use self::log::Log;
+use self::read::Reader;
 use self::summary::Origin;
 pub use self::summary::Summary;
-use crate::scenario::{Invalid, WorkloadSettings};
+use crate::base::text::sanitize;
+use crate::base::time::END_OF_TIME;
+use crate::scenario::{Invalid, RequestRow, TraceSettings, WorkloadSettings};
 use crate::workload::{Workload, synthetic};
 
 /// Opens a trace by the path that the scenario gives.
@@ -27,16 +42,62 @@ pub struct Built {
 pub fn build(
     settings: &WorkloadSettings,
     seed: u64,
-    _open: &mut Open<'_>,
+    open: &mut Open<'_>,
 ) -> Result<Built, WorkloadError> {
     settings.validate()?;
-    if let Some(synthetic) = &settings.synthetic {
-        let workload = synthetic::generate(synthetic, seed)?;
-        let summary = Summary { origin: Origin::Synthetic, ..Summary::default() };
-        return Ok(Built { workload, summary, warnings: Vec::new() });
+    let built = match settings {
+        WorkloadSettings { trace: Some(trace), .. } => from_files(settings, trace, open)?,
+        WorkloadSettings { requests: Some(rows), .. } => from_rows(settings, rows)?,
+        WorkloadSettings { synthetic: Some(synthetic), .. } => Built {
+            workload: synthetic::generate(synthetic, seed)?,
+            summary: Summary { origin: Origin::Synthetic, ..Summary::default() },
+            warnings: Vec::new(),
+        },
+        _ => Built::default(),
+    };
+    let paced_span = built.workload.span() as f64 / settings.speedup.unwrap_or(1.0);
+    if settings.concurrency.is_none() && paced_span > (END_OF_TIME / 2) as f64 {
+        let message =
+            "its arrivals are spread over more than 70 years; raise the rate or the speedup";
+        return Err(Invalid::new("workload", message).into());
     }
-    if settings.is_empty() {
-        return Ok(Built::default());
+    Ok(built)
+}
+
+fn from_files(
+    settings: &WorkloadSettings,
+    trace: &TraceSettings,
+    open: &mut Open<'_>,
+) -> Result<Built, WorkloadError> {
+    let mut log = Log::new(Some(trace));
+    let mut reader = Reader::new(trace, &mut log);
+    let mut container = String::new();
+    for (file, path) in (0_u32..).zip(trace.paths()) {
+        let bytes = open(path).map_err(|error| {
+            let key = file
+                .checked_sub(1)
+                .map_or("path".to_owned(), |index| format!("more_paths.{index}"));
+            Invalid::new(
+                format!("workload.trace.{key}"),
+                format!("cannot open {}: {error}", sanitize(path)),
+            )
+        })?;
+        if !reader.is_done() {
+            container = reader.read_file(file, bytes)?;
+        }
     }
-    Err(Invalid::new("workload", "only synthetic traffic can be built so far").into())
+    let (table, times) = reader.finish()?;
+    let (workload, format, summary) = assemble::assemble(table, settings, trace, &mut log)?;
+    let summary = Summary { origin: Origin::Trace { format, container }, times, ..summary };
+    Ok(Built { workload, summary, warnings: log.into_warnings() })
+}
+
+fn from_rows(settings: &WorkloadSettings, rows: &[RequestRow]) -> Result<Built, WorkloadError> {
+    let (trace, mut log) = (TraceSettings::default(), Log::new(None));
+    let mut reader = Reader::new(&trace, &mut log);
+    reader.read_inline(rows)?;
+    let (table, times) = reader.finish()?;
+    let (workload, _, summary) = assemble::assemble(table, settings, &trace, &mut log)?;
+    let summary = Summary { origin: Origin::Inline, times, ..summary };
+    Ok(Built { workload, summary, warnings: log.into_warnings() })
 }

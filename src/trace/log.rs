@@ -1,0 +1,102 @@
+//! Gives faults their place, and keeps count of what is left out or assumed.
+
+use super::error::{Fault, Place, TraceError, WorkloadError};
+use crate::base::text;
+use crate::scenario::{BadRowPolicy, Invalid, TraceSettings};
+
+pub struct Log<'a> {
+    /// Inline rows have none.
+    trace: Option<&'a TraceSettings>,
+    skipped: u64,
+    first_skipped: Option<WorkloadError>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(trace: Option<&'a TraceSettings>) -> Self {
+        Self { trace, skipped: 0, first_skipped: None, warnings: Vec::new() }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        self.trace.is_none()
+    }
+
+    pub fn skips_bad_rows(&self) -> bool {
+        self.trace.and_then(|trace| trace.on_bad_row) == Some(BadRowPolicy::Skip)
+    }
+
+    pub fn has_skipped(&self) -> bool {
+        self.skipped > 0
+    }
+
+    fn path(&self, file: u32) -> Option<String> {
+        self.trace?.paths().nth(file as usize).map(|path| text::sanitize(path).into())
+    }
+
+    pub fn error(&self, place: Place, Fault { field, message }: Fault) -> WorkloadError {
+        match self.path(place.file) {
+            Some(path) => TraceError { path, line: Some(place.line), field, message }.into(),
+            None => {
+                let field = field.map(|field| format!(".{field}")).unwrap_or_default();
+                Invalid::new(format!("workload.requests.{}{field}", place.line), message).into()
+            }
+        }
+    }
+
+    pub fn file_error(&self, file: u32, message: impl Into<String>) -> WorkloadError {
+        let message = message.into();
+        match self.path(file) {
+            Some(path) => TraceError { path, line: None, field: None, message }.into(),
+            None => Invalid::new("workload.requests", message).into(),
+        }
+    }
+
+    /// Fails, unless bad rows are to be skipped.
+    pub fn bad_row(&mut self, place: Place, mut fault: Fault) -> Result<(), WorkloadError> {
+        if !self.skips_bad_rows() {
+            if !self.is_inline() {
+                fault.message += " (to leave out such rows, set workload.trace.on_bad_row: skip)";
+            }
+            return Err(self.error(place, fault));
+        }
+        self.skipped += 1;
+        if self.first_skipped.is_none() {
+            self.first_skipped = Some(self.error(place, fault));
+        }
+        Ok(())
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Says how many rows `what` is true of, and where the first is.
+    pub fn warn_of_rows(&mut self, mut places: impl Iterator<Item = Place>, what: &str) {
+        let Some(first) = places.next() else { return };
+        let rows = text::plural(1 + places.count() as u64, "row");
+        self.warn(format!("{rows} {what} (first: {})", self.describe(first)));
+    }
+
+    pub fn describe(&self, place: Place) -> String {
+        match self.path(place.file) {
+            Some(path) if place.file > 0 => format!("line {} of {path}", place.line),
+            Some(_) => format!("line {}", place.line),
+            None => format!("workload.requests.{}", place.line),
+        }
+    }
+
+    fn describe_skipped(&self) -> Option<String> {
+        let first = self.first_skipped.as_ref()?;
+        Some(format!("skipped {} (first: {first})", text::plural(self.skipped, "bad row")))
+    }
+
+    /// The error for a workload of which nothing is left. `why` continues the sentence.
+    pub fn no_requests(&self, why: &str) -> WorkloadError {
+        let skipped = self.describe_skipped().map(|text| format!("; {text}")).unwrap_or_default();
+        self.file_error(0, format!("there are no requests{why}{skipped}"))
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.describe_skipped().into_iter().chain(self.warnings).collect()
+    }
+}

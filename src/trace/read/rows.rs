@@ -1,0 +1,197 @@
+//! A row that is one request: Mooncake with all its kin, and every CSV format.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::Reader;
+use super::layout::Field::{self, *};
+use super::record::{Record, name};
+use crate::base::time::Nanos;
+use crate::scenario::TimeUnit::{self, Milliseconds, Nanoseconds};
+use crate::scenario::{MAX_REQUEST_TOKENS, TraceFormat};
+use crate::trace::error::{Fault, quote};
+use crate::trace::limits;
+use crate::trace::table::{Details, NamedDependency, Row};
+use crate::trace::value::{items, push_ids, unquote};
+use crate::workload::{ClassId, Trigger};
+
+/// A row with only these needs no [`Details`].
+const BASIC: u64 = Timestamp.bit()
+    | TimestampNs.bit()
+    | Input.bit()
+    | Output.bit()
+    | HashIds.bit()
+    | BlockSize.bit();
+const AGENTIC_SCHEMA: &str = "dynamo.agentic_mooncake";
+
+/// An entry of `dependencies` in version 2 of agentic Mooncake.
+#[derive(Deserialize)]
+struct WrittenDependency<'a> {
+    #[serde(borrow)]
+    request_id: &'a RawValue,
+    trigger: Option<WrittenTrigger>,
+    #[serde(borrow)]
+    delay_ms: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WrittenTrigger {
+    Dispatch,
+    Completion,
+}
+
+impl Reader<'_, '_> {
+    pub(super) fn add_request(&mut self, record: &Record<'_>) -> Result<(), Fault> {
+        self.note_block_size(record)?;
+        if record.has(Schema) && !record.has(Output) {
+            return self.read_agentic_header(record);
+        }
+        let input = record.optional(Input, |text| self.tokens(text))?;
+        let output = self.output_length(record)?;
+        let ids = self.hash_ids(record, HashIds)?;
+        if input.is_none() && ids.is_empty() {
+            return Err(record.missing(Input));
+        }
+        let exact = record.optional(TimestampNs, |text| {
+            self.clock.read_in(text, Nanoseconds, &mut self.notation)
+        })?;
+        let time = if exact.is_some() { exact } else { self.timestamp(record)? };
+        let details = (record.present & !BASIC != 0).then(|| self.details(record)).transpose()?;
+        self.table.rows.push(Row { place: self.place, time, input, output, ids, details });
+        Ok(())
+    }
+
+    pub(super) fn tokens(&mut self, text: &str) -> Result<u32, String> {
+        self.notation.count(text, MAX_REQUEST_TOKENS)
+    }
+
+    pub(super) fn timestamp(&mut self, record: &Record<'_>) -> Result<Option<u64>, Fault> {
+        record.optional(Timestamp, |text| {
+            self.clock.read(text, record.layout.unit, &mut self.notation)
+        })
+    }
+
+    pub(super) fn wait(&mut self, text: &str, unit: TimeUnit) -> Result<Nanos, String> {
+        let nanos = self.notation.decimal(text)?.shifted(unit.digits());
+        let nanos = nanos.filter(|&nanos| nanos <= limits::NANOS);
+        nanos.ok_or_else(|| format!("{} is over the limit of {} years", quote(text), limits::YEARS))
+    }
+
+    /// Appends the ids in `field` to the table's, and says where they lie.
+    pub(super) fn hash_ids(
+        &mut self,
+        record: &Record<'_>,
+        field: Field,
+    ) -> Result<Range<u32>, Fault> {
+        let start = self.table.ids.len() as u32;
+        record.optional(field, |text| push_ids(text, &mut self.table.ids))?;
+        Ok(start..self.table.ids.len() as u32)
+    }
+
+    pub(super) fn note_block_size(&mut self, record: &Record<'_>) -> Result<(), Fault> {
+        let Some(size) = record.optional(BlockSize, |text| self.tokens(text))? else {
+            return Ok(());
+        };
+        if size == 0 {
+            return Err(record.fault(BlockSize, "must be at least 1"));
+        }
+        match *self.table.block_size.get_or_insert(size) {
+            stated if stated == size => Ok(()),
+            stated => {
+                Err(record.fault(BlockSize, format!("is {size}, but {stated} in the rows before")))
+            }
+        }
+    }
+
+    fn read_agentic_header(&mut self, record: &Record<'_>) -> Result<(), Fault> {
+        if record.text(Schema) != Some(AGENTIC_SCHEMA) {
+            return Err(record
+                .fault(Schema, format!("the only header that is known has `{AGENTIC_SCHEMA}`")));
+        }
+        match record.required(Version, |text| self.notation.count(text, u32::MAX))? {
+            2 => Ok(()),
+            other => Err(record.fault(Version, format!("is {other}, and only version 2 is known"))),
+        }
+    }
+
+    fn output_length(&mut self, record: &Record<'_>) -> Result<u32, Fault> {
+        let stated = record.optional(Output, |text| self.tokens(text))?;
+        let listed =
+            record.optional(OutputTokenIds, |text| self.tokens(&items(text).len().to_string()))?;
+        match (stated, listed) {
+            (Some(stated), Some(listed)) if stated != listed => Err(record.fault(
+                OutputTokenIds,
+                format!("has {listed} tokens, but the output has {stated}"),
+            )),
+            _ => stated.or(listed).ok_or_else(|| record.missing(Output)),
+        }
+    }
+
+    fn details(&mut self, record: &Record<'_>) -> Result<Box<Details>, Fault> {
+        let delay = record.optional(Delay, |text| self.wait(text, Milliseconds))?;
+        let tool_wait = record.optional(ToolWait, |text| self.wait(text, Milliseconds))?;
+        let cancel_after = record.optional(CancelAfter, |text| self.wait(text, Milliseconds))?;
+        let wait_for = record
+            .optional(WaitFor, |text| items(text).iter().map(|id| name(id.trim())).collect())?;
+        if record.layout.format == TraceFormat::AgenticMooncake && !record.has(RequestId) {
+            return Err(record.missing(RequestId));
+        }
+        Ok(Box::new(Details {
+            name: record.optional(RequestId, name)?,
+            session: record.optional(SessionId, name)?,
+            parent: record.optional(Parent, name)?.filter(|parent| &**parent != "-1"),
+            delay: delay.into_iter().chain(tool_wait).reduce(|delay, wait| delay + wait),
+            wait_for: wait_for.unwrap_or_default(),
+            dependencies: record
+                .optional(Dependencies, |text| self.dependencies(text))?
+                .unwrap_or_default(),
+            output_ids: self.hash_ids(record, OutputHashIds)?.len() as u32,
+            end: 0,
+            priority: record.optional(Priority, |text| self.notation.signed(text))?.unwrap_or(0),
+            strict_priority: record
+                .optional(StrictPriority, |text| self.notation.count(text, u32::MAX))?
+                .unwrap_or(0),
+            cancel_after: record
+                .optional(CancelAfterNs, |text| self.wait(text, Nanoseconds))?
+                .or(cancel_after),
+            worker: record.optional(Worker, |text| self.notation.count(text, u32::MAX))?,
+            class: record.optional(Class, |text| self.class(text))?,
+        }))
+    }
+
+    fn dependencies(&mut self, list: &str) -> Result<Vec<NamedDependency>, String> {
+        let written: Vec<WrittenDependency<'_>> = serde_json::from_str(list).map_err(|_| {
+            format!(
+                "{} is not a list of {{request_id, trigger: dispatch or completion, delay_ms}}",
+                quote(list)
+            )
+        })?;
+        let read = |written: WrittenDependency<'_>| {
+            Ok(NamedDependency {
+                on: name(unquote(written.request_id.get()).trim())?,
+                trigger: match written.trigger {
+                    Some(WrittenTrigger::Dispatch) => Trigger::Arrival,
+                    Some(WrittenTrigger::Completion) | None => Trigger::End,
+                },
+                delay: written
+                    .delay_ms
+                    .map_or(Ok(0), |delay| self.wait(&unquote(delay.get()), Milliseconds))?,
+            })
+        };
+        written.into_iter().map(read).collect()
+    }
+
+    fn class(&mut self, text: &str) -> Result<ClassId, String> {
+        let (name, classes) = (name(text)?, &mut self.table.classes);
+        let index = classes.iter().position(|known| **known == *name).unwrap_or(classes.len());
+        if index == limits::CLASSES {
+            return Err(format!("{} is one more than the limit of {index} classes", quote(text)));
+        } else if index == classes.len() {
+            classes.push(name.to_string());
+        }
+        Ok(index as ClassId)
+    }
+}
