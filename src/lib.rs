@@ -27,6 +27,7 @@ mod live;
 mod report;
 mod router;
 mod scenario;
+mod sizing;
 mod timing;
 mod trace;
 mod workload;

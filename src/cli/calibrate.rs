@@ -1,14 +1,75 @@
 //! `kvscope calibrate`.
 
-use super::ScenarioArgs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::{ScenarioArgs, console};
+use crate::base::text::{millis, percent};
+use crate::export::table::Table;
+use crate::input::to_yaml;
+use crate::scenario::Scenario;
+use crate::sizing::calibrate::{Calibrated, Evidence};
 
 /// Fit the timing to a real server's benchmark results
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// JSON from `vllm bench serve --save-result --save-detailed`, or a CSV of results
+    #[arg(value_name = "RESULT", required = true, value_hint = clap::ValueHint::FilePath)]
+    results: Vec<PathBuf>,
+    /// Print the fit as JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`calibrate` is not built yet")
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.scenario.settings()?;
+    console::warn(&settings.warnings);
+    let evidence = Evidence::read(&settings, &args.results)?;
+    console::warn(&evidence.warnings);
+    let spinner = console::spinner("fitting");
+    let fit = evidence.calibrate().map_err(anyhow::Error::msg)?;
+    drop(spinner);
+
+    let (before, after) = fit.median_errors();
+    if after > 0.1 {
+        console::warn([
+            "the fit is poor; check that `engine` and `timing` describe the real server",
+        ]);
+    }
+    if args.json {
+        return Ok(console::print_json(&json!({
+            "timing": without_nulls(serde_json::to_value(&fit.timing)?),
+            "median_error_before": before,
+            "median_error": after,
+            "comparisons": fit.comparisons,
+        }))?);
+    }
+    let folder = settings.path.as_deref().and_then(|path| path.parent()).unwrap_or(".".as_ref());
+    let yaml = to_yaml(&Scenario { timing: fit.timing.clone(), ..Scenario::default() }, folder)?;
+    let section = yaml.find("timing:").map_or(&*yaml, |start| &yaml[start..]).trim_end();
+    let (table, before, after) = (comparison_table(&fit), percent(before), percent(after));
+    Ok(console::print(format_args!(
+        "{table}\nMedian error: {before} before, {after} fitted. Put this in the scenario:\n\n{section}"
+    ))?)
+}
+
+fn comparison_table(fit: &Calibrated) -> Table {
+    let mut table = Table::new(["benchmark", "figure", "measured", "before", "simulated", "error"]);
+    for row in &fit.comparisons {
+        let error = format!("{:+.1}%", (row.simulated_ms / row.measured_ms - 1.0) * 100.0);
+        let [measured, before, after] =
+            [row.measured_ms, row.before_ms, row.simulated_ms].map(millis);
+        let note = if row.fitted { "" } else { "not fitted" };
+        table.row([&row.benchmark, row.figure, &measured, &before, &after, &error, note]);
+    }
+    table
+}
+
+fn without_nulls(value: Value) -> Value {
+    let Value::Object(entries) = value else { return value };
+    let given = entries.into_iter().filter(|(_, value)| !value.is_null());
+    given.map(|(key, value)| (key, without_nulls(value))).collect()
 }

@@ -18,6 +18,11 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print_verbatim(&crate::export::json::pretty(value)?)
 }
 
+/// The same on one line.
+pub fn print_json_line(value: &impl Serialize) -> io::Result<()> {
+    print_verbatim(&crate::export::json::compact(value)?)
+}
+
 fn print_verbatim(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     writeln!(stdout, "{text}")
@@ -46,4 +51,14 @@ pub fn progress_bar(doing: &'static str, length: u64) -> ProgressBar {
         .with_style(style)
         .with_prefix(doing)
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// For work of unknown length, like [`progress_bar`].
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {spinner} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner())
+        .tick_chars("-\\|/ ");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_prefix(doing);
+    spinner.enable_steady_tick(std::time::Duration::from_millis(120));
+    spinner.with_finish(ProgressFinish::AndClear)
 }

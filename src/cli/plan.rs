@@ -1,14 +1,183 @@
 //! `kvscope plan`.
 
-use super::ScenarioArgs;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Find the fewest workers, or the highest load, that meets the objective
+use serde_json::{Map, Value, json};
+
+use super::{ScenarioArgs, console, scenario_args};
+use crate::base::text::{number, percent, plural};
+use crate::export::table::labelled;
+use crate::scenario::Scenario;
+use crate::sizing::plan::{Goal, Plan, Question, Setting, TIMING_MARGIN, Trial, describe_verdict};
+use crate::timing::trust;
+
+/// Find the fewest workers, or the highest load, that meets the scenario's slo
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// What to search for
+    #[arg(long, value_enum, default_value = "workers")]
+    find: Goal,
+    /// The most workers to try, in each pool
+    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..=4096))]
+    max_workers: u32,
+    /// Print the plan as JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("`plan` is not built yet")
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.scenario.settings()?;
+    let question = Question::new(&settings.scenario, args.find, args.max_workers)
+        .map_err(|invalid| settings.locate(&invalid))?;
+    let loaded = scenario_args::load(&settings)?;
+
+    let spinner = console::spinner("planning");
+    let runs = AtomicU64::new(1);
+    let plan = question.answer(&loaded.workload, &|setting| {
+        let run = runs.fetch_add(1, Ordering::Relaxed);
+        spinner.set_message(format!("run {run}: {}", setting.describe()));
+    });
+    drop(spinner);
+
+    let trust = describe_trust(&loaded.scenario, &plan);
+    if args.json {
+        console::print_json(&to_json(&plan, args.find, &trust))?;
+    } else {
+        console::print(to_text(&plan, args.find, &trust).trim_end())?;
+    }
+    anyhow::ensure!(plan.edge.best.is_some(), "{}", headline(&plan, args.find));
+    Ok(())
+}
+
+fn headline(plan: &Plan, goal: Goal) -> String {
+    match (&plan.edge.best, goal) {
+        (Some(best), Goal::Workers) => {
+            let gpus = best.outcome.as_ref().map_or(0, |outcome| outcome.gpus);
+            format!("{} ({})", best.setting.describe(), plural(gpus, "GPU"))
+        }
+        (Some(best), Goal::Rate) if plan.edge.failing.is_empty() => format!(
+            "{} or more: this workload is too small to overload the cluster",
+            best.setting.describe()
+        ),
+        (Some(best), Goal::Rate) => best.setting.describe(),
+        (None, Goal::Rate) => "no load is light enough: the objective cannot be met".into(),
+        (None, Goal::Workers) if plan.edge.is_hopeless => {
+            "no number of workers meets the objective: it cannot be met by adding more".into()
+        }
+        (None, Goal::Workers) => "no size up to --max-workers meets the objective".into(),
+    }
+}
+
+fn describe_trust(scenario: &Scenario, plan: &Plan) -> String {
+    let cluster = &scenario.cluster;
+    let groups = cluster.groups.iter().chain(&cluster.prefill).chain(&cluster.decode);
+    let mut sentences: Vec<String> =
+        groups.map(|group| trust(group.timing.as_ref().unwrap_or(&scenario.timing))).collect();
+    sentences.dedup();
+    if sentences.is_empty() {
+        sentences.push(trust(&scenario.timing));
+    }
+    let mut outcomes = plan.edge.best.iter().chain(&plan.edge.failing).flat_map(|t| &t.outcome);
+    if outcomes.any(|outcome| outcome.report.tally.extrapolated) {
+        sentences.push("Some passes lie outside the range that it measured.".into());
+    }
+    sentences.join(" ")
+}
+
+fn to_text(plan: &Plan, goal: Goal, trust: &str) -> String {
+    let mut lines = vec![("answer", headline(plan, goal))];
+    if let Some(outcome) = plan.edge.best.as_ref().and_then(|best| best.outcome.as_ref()) {
+        let report = &outcome.report;
+        lines
+            .extend(report.verdicts.iter().map(|verdict| ("objective", describe_verdict(verdict))));
+        if let Some(goodput) = report.overall.goodput {
+            let (requests, tokens) = (goodput.request_throughput, goodput.output_throughput);
+            let rates =
+                format!("{} requests/s, {} output tokens/s", number(requests), number(tokens));
+            lines.push(("goodput", rates));
+        }
+        lines.push(("GPU-hours", number(report.gpu_hours)));
+        lines.extend(outcome.cost.map(|cost| {
+            let (each, output) =
+                (cost.cost_per_million_tokens, cost.cost_per_million_output_tokens);
+            let [total, each, output] = [cost.cost, each, output].map(number);
+            (
+                "cost",
+                format!(
+                    "{total} in all, {each} per million tokens, {output} per million output tokens"
+                ),
+            )
+        }));
+    }
+    for Trial { setting, failure, .. } in &plan.edge.failing {
+        lines.push((
+            "fails",
+            format!("{}: {}", setting.describe(), failure.as_deref().unwrap_or_default()),
+        ));
+    }
+    if let Some(sensitivity) = &plan.sensitivity {
+        let answer = |setting: Option<Setting>| setting.map_or("none".into(), Setting::describe);
+        let (margin, slower, faster) =
+            (percent(TIMING_MARGIN), answer(sensitivity.slower), answer(sensitivity.faster));
+        lines.push((
+            "margin",
+            format!("{slower} if passes take {margin} longer; {faster} if {margin} less"),
+        ));
+    }
+    lines.push(("trust", trust.into()));
+    lines.iter().map(|(label, text)| labelled(label, 11, text)).collect()
+}
+
+fn to_json(plan: &Plan, goal: Goal, trust: &str) -> Map<String, Value> {
+    let mut json = Map::new();
+    json.insert(if goal == Goal::Workers { "workers" } else { "speedup" }.into(), Value::Null);
+    json.extend(plan.edge.best.iter().flat_map(trial_json));
+    let reason = plan.edge.best.is_none().then(|| {
+        let failures = plan.edge.failing.iter().filter_map(|trial| trial.failure.as_deref());
+        failures.fold(headline(plan, goal) + ".", |text, failure| text + " " + failure)
+    });
+    let sensitivity = plan.sensitivity.as_ref().map(|answers| {
+        let [slower, faster] =
+            [answers.slower, answers.faster].map(|answer| answer.map(setting_json));
+        json!({"margin": TIMING_MARGIN, "slower": slower, "faster": faster})
+    });
+    json.insert("reason".into(), reason.into());
+    json.insert("nearest_failing".into(), plan.edge.failing.iter().map(trial_json).collect());
+    json.insert("sensitivity".into(), sensitivity.into());
+    json.insert("trust".into(), trust.into());
+    json
+}
+
+fn trial_json(trial: &Trial) -> Map<String, Value> {
+    let mut json = setting_json(trial.setting);
+    json.insert("reason".into(), trial.failure.clone().into());
+    if let Some(outcome) = &trial.outcome {
+        let goodput = outcome.report.overall.goodput.unwrap_or_default();
+        json.extend(object(json!({
+            "gpus": outcome.gpus,
+            "gpu_hours": outcome.report.gpu_hours,
+            "goodput_request_throughput_rps": goodput.request_throughput,
+            "goodput_output_throughput_tok_s": goodput.output_throughput,
+        })));
+        json.extend(object(json!(outcome.cost)));
+        json.insert("report".into(), outcome.report.to_json().into());
+    }
+    json
+}
+
+fn setting_json(setting: Setting) -> Map<String, Value> {
+    object(match setting {
+        Setting::Workers(workers) => json!({"workers": workers}),
+        Setting::Pools { prefill, decode } => {
+            json!({"workers": prefill + decode, "prefill_workers": prefill, "decode_workers": decode})
+        }
+        Setting::Speedup(speedup) => json!({"speedup": speedup}),
+        Setting::Concurrency(clients) => json!({"concurrency": clients}),
+    })
+}
+
+fn object(value: Value) -> Map<String, Value> {
+    if let Value::Object(entries) = value { entries } else { Map::new() }
 }

@@ -18,7 +18,8 @@ mod yaml;
 
 pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
 pub use error::InputError;
+pub use files::rewrite as rewrite_paths;
 pub use save::{resolved_yaml, to_yaml};
 pub use settings::{Loaded, Settings};
 pub use sheet::{Row, Sheet};
-pub use timing::read_measurements;
+pub use timing::{read_measurements, sections as timing_sections};

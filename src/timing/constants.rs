@@ -35,3 +35,18 @@ impl Constants {
         }
     }
 }
+
+impl From<Constants> for Calibration {
+    fn from(constants: Constants) -> Self {
+        Self {
+            compute_efficiency: Some(constants.compute_efficiency),
+            attention_efficiency: Some(constants.attention_efficiency),
+            memory_efficiency: Some(constants.memory_efficiency),
+            link_efficiency: Some(constants.link_efficiency),
+            layer_overhead_us: Some(constants.layer_overhead_us),
+            collective_latency_us: Some(constants.collective_latency_us),
+            pass_overhead_us: Some(constants.pass_overhead_us),
+            sequence_overhead_us: Some(constants.sequence_overhead_us),
+        }
+    }
+}

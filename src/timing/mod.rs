@@ -11,6 +11,7 @@ mod table;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::sync::Arc;
 
@@ -19,6 +20,9 @@ pub use self::constants::Constants;
 pub use self::deployment::Deployment;
 use self::roofline::{Roofline, real};
 use self::table::Table;
+#[cfg(test)]
+pub use self::trust::CHECKS;
+pub use self::trust::{trust, warning};
 use crate::base::time::{MILLISECOND, Nanos, SECOND, from_ms, round_nanos};
 use crate::scenario::{EngineKind, Invalid, TimingFile, TimingKind, TimingSettings};
 
@@ -49,6 +53,7 @@ pub struct Timing {
     formula: Formula,
     kv_bytes_per_token: Option<u64>,
     gpus_per_rank: u32,
+    gpu_price_per_hour: Option<f64>,
     request_overhead: Nanos,
 }
 
@@ -116,6 +121,7 @@ impl Timing {
             formula,
             kv_bytes_per_token: deployment.map(|placed| placed.kv_bytes_per_token() as u64),
             gpus_per_rank: settings.tensor_parallel.unwrap_or(1),
+            gpu_price_per_hour: settings.gpu_price_per_hour,
             request_overhead: from_ms(settings.request_overhead_ms.unwrap_or(0.0)),
         })
     }
@@ -168,6 +174,10 @@ impl Timing {
 
     pub fn gpus_per_rank(&self) -> u32 {
         self.gpus_per_rank
+    }
+
+    pub fn gpu_price_per_hour(&self) -> Option<f64> {
+        self.gpu_price_per_hour
     }
 
     /// What each request spends before it reaches the router: network, parsing, tokenising.

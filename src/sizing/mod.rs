@@ -1,0 +1,66 @@
+//! Questions that take many runs: a grid of settings, the edge of an objective, and the constants
+//! that explain a real server's measurements.
+
+pub mod calibrate;
+pub mod plan;
+pub mod sweep;
+
+use std::sync::Arc;
+
+use crate::base::time::to_seconds;
+use crate::cluster::{Setup, Simulation, Stall};
+use crate::event::Outcome;
+use crate::report::{Recorder, Report};
+use crate::workload::Workload;
+
+/// A run that has reached its end.
+struct Finished {
+    setup: Arc<Setup>,
+    recorder: Recorder,
+    report: Report,
+}
+
+impl Finished {
+    fn run(setup: Setup, workload: &Arc<Workload>) -> Result<Self, Stall> {
+        let setup = Arc::new(setup);
+        let mut simulation = Simulation::new(Arc::clone(&setup), Arc::clone(workload));
+        let mut recorder = Recorder::new(&simulation);
+        simulation.run(&mut recorder)?;
+        Ok(Self { report: Report::new(&simulation, &recorder), setup, recorder })
+    }
+
+    /// None unless every group's GPUs have a price.
+    fn cost(&self) -> Option<Cost> {
+        let mut total = 0.0;
+        for worker in &self.report.workers {
+            let timing = &self.setup.groups[worker.group].timing;
+            let gpus = f64::from(timing.gpus_per_rank()) * f64::from(worker.ranks);
+            total += timing.gpu_price_per_hour()? * gpus * to_seconds(worker.uptime) / 3600.0;
+        }
+        // The GPUs are paid for during the warm-up too, so its tokens count.
+        let (mut input, mut output) = (0.0, 0.0);
+        for record in self.recorder.records().iter().filter(|r| r.outcome == Outcome::Completed) {
+            input += f64::from(record.input_length);
+            output += f64::from(record.output_length);
+        }
+        Some(Cost {
+            cost: total,
+            cost_per_million_tokens: total * 1e6 / (input + output),
+            cost_per_million_output_tokens: total * 1e6 / output,
+        })
+    }
+}
+
+/// In the currency of `timing.gpu_price_per_hour`. Not finite if no token was served.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+pub struct Cost {
+    pub cost: f64,
+    /// Input and output together.
+    pub cost_per_million_tokens: f64,
+    pub cost_per_million_output_tokens: f64,
+}
+
+/// The nearest number that three significant digits can write.
+fn three_digits(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
+}
