@@ -17,7 +17,25 @@ macro_rules! builtins {
 }
 
 /// In the order of a course: each builds on those before it.
-pub const BUILTINS: &[Builtin] = builtins!["rush-hour",];
+pub const BUILTINS: &[Builtin] = builtins![
+    "rush-hour",
+    "tiny",
+    "steady",
+    "burst",
+    "preemption-storm",
+    "prefix-caching",
+    "chunked-prefill",
+    "kv-routing",
+    "sglang-radix",
+    "mixed-engines",
+    "router-queue",
+    "stale-routing",
+    "disaggregated",
+    "kv-tiers",
+    "agents",
+    "autoscaling",
+    "faults"
+];
 
 impl Builtin {
     pub fn named(name: &str) -> Option<&'static Self> {
