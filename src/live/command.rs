@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Condition;
 use crate::base::time::Nanos;
+use crate::event::Role;
 use crate::scenario::{TimedEvent, ViewName};
 use crate::workload::RequestId;
 
@@ -93,6 +94,8 @@ pub struct Focus {
     pub worker: u32,
     /// The selected request: lit in the KV map, and found in the list and among the decisions.
     pub request: Option<RequestId>,
+    /// Which of its decisions the Router view shows. Default: the latest.
+    pub role: Option<Role>,
     /// The inspector is open on `request`.
     pub inspecting: bool,
     /// Charts cover the run so far, and not only the recent past.

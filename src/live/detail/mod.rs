@@ -1,0 +1,220 @@
+//! Makes one side of a snapshot from a run, with detail only for what is in focus.
+
+mod filter;
+mod inspect;
+mod requests;
+mod router;
+mod throttle;
+
+use std::sync::Arc;
+
+use self::router::Decisions;
+use self::throttle::{Moment, Throttled};
+use super::history::Entry;
+use super::run::Run;
+use super::{
+    Changes, Focus, Inspection, LogLine, LogPage, LogQuery, ObjectiveGauge, RequestPage,
+    RequestQuery, Side, Totals, Transfer, WorkerDetail,
+};
+use crate::cluster::{Resident, Simulation, WorkerCounters, WorkerStatus};
+use crate::event::WorkerState;
+use crate::report::Report;
+use crate::scenario::ViewName;
+use crate::workload::RequestId;
+
+/// What is remembered from frame to frame. An edit makes all of it stale.
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub before_step: Option<Before>,
+    report: Throttled<(), Arc<Report>>,
+    requests: Throttled<(RequestQuery, Option<RequestId>), Arc<RequestPage>>,
+    inspection: Throttled<RequestId, Option<Arc<Inspection>>>,
+    decisions: Decisions,
+}
+
+/// Enough of a run to tell later what has changed.
+#[derive(Clone, Debug)]
+pub struct Before {
+    workers: Vec<WorkerStatus>,
+    worker: u32,
+    residents: Vec<Resident>,
+    entries_written: u64,
+}
+
+/// What to show of one side.
+pub struct Wanted<'a> {
+    pub focus: &'a Focus,
+    pub is_focused: bool,
+    pub is_compared: bool,
+    pub moving: bool,
+}
+
+impl Details {
+    pub fn side(&mut self, run: &Run, wanted: &Wanted<'_>) -> Side {
+        let (simulation, history, focus) = (run.simulation(), &run.state.history, wanted.focus);
+        let now = Moment { position: run.position(), moving: wanted.moving && !run.is_over() };
+        let shows = |view| wanted.is_focused && focus.view == view;
+        let workers: Vec<_> = simulation.workers().collect();
+        let worker = shows(ViewName::Worker).then(|| worker_detail(simulation, focus));
+        let transfer = |status: crate::cluster::TransferStatus| Transfer {
+            label: simulation.label(status.request),
+            status,
+        };
+        let before = self.before_step.as_ref();
+        Side {
+            name: run.name.clone(),
+            setup: Arc::clone(simulation.setup()),
+            edits: run.inputs.edits.clone(),
+            groups: simulation.groups().to_vec(),
+            speedup: simulation.speedup(),
+            concurrency: simulation.concurrency(),
+            position: now.position,
+            passes: simulation.passes(),
+            finished: run.is_over(),
+            stall: run.state.stall.as_ref().map(ToString::to_string),
+            tally: simulation.tally(),
+            totals: totals(run, &workers),
+            history: history.workers.clone(),
+            chart: history.chart(simulation, focus.whole_run),
+            transfers: simulation.transfers().into_iter().map(transfer).collect(),
+            tiers: simulation.tiers(),
+            log: log_page(run, &focus.log, before.map_or(u64::MAX, |was| was.entries_written)),
+            changes: before.map(|was| was.changes(&workers, worker.as_ref())).unwrap_or_default(),
+            requests: shows(ViewName::Requests).then(|| self.requests(run, focus, now)),
+            router: shows(ViewName::Router).then(|| self.decisions.detail(run, focus, now)),
+            inspection: (focus.request.filter(|_| wanted.is_focused && focus.inspecting))
+                .and_then(|id| self.inspection(run, id, now)),
+            report: (wanted.is_compared || shows(ViewName::Report)).then(|| self.report(run, now)),
+            workers,
+            worker,
+        }
+    }
+
+    fn requests(&mut self, run: &Run, focus: &Focus, now: Moment) -> Arc<RequestPage> {
+        self.requests.get((focus.requests.clone(), focus.request), now, || {
+            let (page, work) = requests::page(run, &focus.requests, focus.request);
+            (Arc::new(page), work)
+        })
+    }
+
+    fn inspection(&mut self, run: &Run, id: RequestId, now: Moment) -> Option<Arc<Inspection>> {
+        self.inspection.get(id, now, || match inspect::inspect(run, id) {
+            Some((inspection, work)) => (Some(Arc::new(inspection)), work),
+            None => (None, 0),
+        })
+    }
+
+    fn report(&mut self, run: &Run, now: Moment) -> Arc<Report> {
+        let work = 2 * run.recorder.records().len() as u64;
+        self.report.get((), now, || (Arc::new(run.report()), work))
+    }
+}
+
+impl Before {
+    pub fn new(run: &Run, worker: u32) -> Self {
+        let simulation = run.simulation();
+        let ranks = simulation.ranks(worker, None);
+        let mut residents: Vec<_> = ranks.into_iter().flat_map(|rank| rank.requests).collect();
+        residents.sort_unstable_by_key(|resident| resident.id);
+        let entries_written = run.state.history.entries_written;
+        Self { workers: simulation.workers().collect(), worker, residents, entries_written }
+    }
+
+    fn changes(&self, workers: &[WorkerStatus], shown: Option<&WorkerDetail>) -> Changes {
+        let visible =
+            |at: &WorkerStatus| (at.state, at.queue, at.in_flight, at.kv, at.counters.passes);
+        let changed = self.workers.iter().zip(workers).filter(|(a, b)| visible(a) != visible(b));
+        let is_new = |now: &&Resident| {
+            let was = self.residents.binary_search_by_key(&now.id, |was| was.id);
+            !was.is_ok_and(|at| self.residents[at] == **now)
+        };
+        let ranks = shown.iter().filter(|at| at.id == self.worker).flat_map(|at| &at.ranks);
+        Changes {
+            workers: changed.map(|(was, _)| *was).collect(),
+            requests: ranks
+                .flat_map(|rank| &rank.requests)
+                .filter(is_new)
+                .map(|at| at.id)
+                .collect(),
+        }
+    }
+}
+
+fn worker_detail(simulation: &Simulation, focus: &Focus) -> WorkerDetail {
+    let ranks = simulation.ranks(focus.worker, focus.request);
+    let mentioned = ranks.iter().flat_map(|rank| {
+        let scheduled = rank.pass.scheduled.iter().map(|scheduled| scheduled.request);
+        let preempted = rank.pass.preempted.iter().map(|preemption| preemption.victim);
+        let blocked = rank.pass.blocked.map(|blocked| blocked.request);
+        rank.requests
+            .iter()
+            .map(|resident| resident.id)
+            .chain(scheduled)
+            .chain(preempted)
+            .chain(blocked)
+    });
+    let specs = &simulation.workload().requests;
+    let mut names: Vec<_> =
+        mentioned.filter_map(|id| Some((id, specs.get(id.index())?.name.clone()?))).collect();
+    names.sort_unstable_by_key(|(id, _)| *id);
+    WorkerDetail { id: focus.worker, ranks, names }
+}
+
+fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
+    let (simulation, history) = (run.simulation(), &run.state.history);
+    let (ttft, itl) = history.latencies();
+    let is_running =
+        |at: &&WorkerStatus| matches!(at.state, WorkerState::Active | WorkerState::Draining);
+    let ttft_objective = simulation.setup().scenario.slo.as_ref().and_then(|slo| {
+        let percentile = slo.percentile.unwrap_or(99.0);
+        let measured_ms = ttft.percentile_ms(percentile)?;
+        Some(ObjectiveGauge { percentile, measured_ms, bound_ms: slo.ttft_ms? })
+    });
+    Totals {
+        queue: workers.iter().map(|at| u64::from(at.queue)).sum::<u64>()
+            + simulation.tally().at_router,
+        running: workers.iter().map(|at| u64::from(at.running)).sum(),
+        kv: workers.iter().filter(is_running).map(|at| at.kv).sum(),
+        counters: workers.iter().map(|at| at.counters).fold(WorkerCounters::default(), add),
+        misses: history.misses,
+        ttft: ttft.quantiles(),
+        itl: itl.quantiles(),
+        ttft_objective,
+    }
+}
+
+fn add(a: WorkerCounters, b: WorkerCounters) -> WorkerCounters {
+    WorkerCounters {
+        passes: a.passes + b.passes,
+        busy: a.busy.saturating_add(b.busy),
+        routed: a.routed + b.routed,
+        completed: a.completed + b.completed,
+        preemptions: a.preemptions + b.preemptions,
+        prompt_tokens: a.prompt_tokens + b.prompt_tokens,
+        cached_tokens: a.cached_tokens + b.cached_tokens,
+        prefill_tokens: a.prefill_tokens + b.prefill_tokens,
+        recomputed_tokens: a.recomputed_tokens + b.recomputed_tokens,
+        output_tokens: a.output_tokens + b.output_tokens,
+        decode_steps: a.decode_steps + b.decode_steps,
+        decode_tokens: a.decode_tokens + b.decode_tokens,
+        evicted_blocks: a.evicted_blocks + b.evicted_blocks,
+    }
+}
+
+/// Entries numbered `fresh_from` or later are fresh.
+fn log_page(run: &Run, query: &LogQuery, fresh_from: u64) -> LogPage {
+    let (simulation, history) = (run.simulation(), &run.state.history);
+    let kept = if query.notable_only { &history.notable } else { &history.log };
+    let text = query.filter.trim().to_lowercase();
+    let matches = |(_, entry): &&(u64, Entry)| {
+        query.worker.is_none_or(|worker| entry.what.is_on(worker))
+            && (text.is_empty() || entry.line(simulation).text.to_lowercase().contains(&text))
+    };
+    let matching: Vec<_> = kept.iter().rev().filter(matches).collect();
+    let line = |(number, entry): &&(u64, Entry)| LogLine {
+        fresh: *number >= fresh_from,
+        ..entry.line(simulation)
+    };
+    let lines = matching.iter().skip(query.rows.start).take(query.rows.len()).map(line).collect();
+    LogPage { lines, total: matching.len() }
+}

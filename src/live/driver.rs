@@ -1,0 +1,214 @@
+//! Runs a session on a thread of its own, paced by the wall clock.
+
+use std::io;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::loader::{Loader, News, Source};
+use super::session::{Feed, Session};
+use super::{Command, Options, Snapshot};
+use crate::report::Report;
+
+const FRAME: Duration = Duration::from_millis(25);
+/// More than this between two frames means that the process was suspended.
+const LONGEST_FRAME: Duration = Duration::from_millis(500);
+
+pub(super) enum Message {
+    Command(Command),
+    Open(Source),
+    Load(News),
+    Feed(Feed),
+    Reports(std::sync::mpsc::Sender<Vec<(String, Report)>>),
+    Quit,
+}
+
+/// The dashboard's hold on a session that runs on another thread. Dropping it ends the thread.
+pub struct Handle {
+    messages: mpsc::UnboundedSender<Message>,
+    snapshots: watch::Receiver<Arc<Snapshot>>,
+}
+
+/// A server's way to tell its mirror what has happened.
+pub struct Feeder(mpsc::UnboundedSender<Message>);
+
+impl Feeder {
+    pub fn send(&self, feed: Feed) {
+        _ = self.0.send(Message::Feed(feed));
+    }
+}
+
+impl Handle {
+    pub fn start(source: Source, options: Options) -> io::Result<Self> {
+        let handle = Self::spawn(None, options)?;
+        handle.open(source);
+        Ok(handle)
+    }
+
+    /// Runs a session that mirrors a server.
+    pub fn mirror(session: Session) -> io::Result<(Self, Feeder)> {
+        let handle = Self::spawn(Some(session), Options::default())?;
+        let feeder = Feeder(handle.messages.clone());
+        Ok((handle, feeder))
+    }
+
+    fn spawn(session: Option<Session>, options: Options) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let (messages, inbox) = mpsc::unbounded_channel();
+        let (publisher, snapshots) = watch::channel(Arc::default());
+        let loader = Loader::new(messages.clone());
+        let early_commands = Vec::new();
+        let driver =
+            Driver { session, options, loader, early_commands, inbox, publisher, changed: true };
+        thread::Builder::new()
+            .name("session".into())
+            .spawn(move || runtime.block_on(driver.run()))?;
+        Ok(Self { messages, snapshots })
+    }
+
+    pub fn send(&self, command: Command) {
+        _ = self.messages.send(Message::Command(command));
+    }
+
+    /// Replaces the session once `source` has loaded. If it fails, the session goes on.
+    pub fn open(&self, source: Source) {
+        _ = self.messages.send(Message::Open(source));
+    }
+
+    /// Changes at most once a frame, and not at all while nothing happens.
+    pub fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {
+        self.snapshots.clone()
+    }
+
+    /// Each side's name and exact report, once all commands sent so far have been taken. Blocks.
+    pub fn reports(&self) -> Vec<(String, Report)> {
+        let (reply, answer) = std::sync::mpsc::channel();
+        _ = self.messages.send(Message::Reports(reply));
+        answer.recv().unwrap_or_default()
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        _ = self.messages.send(Message::Quit);
+    }
+}
+
+struct Driver {
+    session: Option<Session>,
+    options: Options,
+    loader: Loader,
+    /// Those that came before there was a session to take them.
+    early_commands: Vec<Command>,
+    inbox: mpsc::UnboundedReceiver<Message>,
+    publisher: watch::Sender<Arc<Snapshot>>,
+    /// Since the last snapshot.
+    changed: bool,
+}
+
+impl Driver {
+    async fn run(mut self) {
+        let mut next_frame = Instant::now();
+        let mut playing_since = None;
+        loop {
+            let now = Instant::now();
+            let is_frame = now >= next_frame;
+            let mut busy = false;
+            if let Some(session) = &mut self.session {
+                if let Some(since) = playing_since.take_if(|_| is_frame) {
+                    session.elapse(LONGEST_FRAME.min(now - since));
+                    self.changed |= !session.is_resting();
+                }
+                busy = work_until(session, now + FRAME / 4, &self.inbox);
+                playing_since = session.is_playing().then(|| playing_since.unwrap_or(now));
+            }
+            if is_frame && (self.changed || playing_since.is_some()) {
+                next_frame = now + FRAME;
+                if std::mem::take(&mut self.changed) {
+                    self.publish();
+                }
+            }
+            self.changed |= busy;
+            let frame = (self.changed || playing_since.is_some()).then_some(next_frame);
+            let mut message = if busy { None } else { self.wait(frame).await };
+            self.loader.check_files();
+            while let Some(next) = message.take().or_else(|| self.inbox.try_recv().ok()) {
+                if !self.take(next) {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// The next message, unless `frame` or a look at the files comes first.
+    async fn wait(&mut self, frame: Option<Instant>) -> Option<Message> {
+        let Some(deadline) = frame.into_iter().chain(self.loader.next_check()).min() else {
+            return self.inbox.recv().await;
+        };
+        tokio::select! {
+            message = self.inbox.recv() => message,
+            () = sleep_until(deadline) => None,
+        }
+    }
+
+    /// False: it is time to end.
+    fn take(&mut self, message: Message) -> bool {
+        self.changed = true;
+        match (message, &mut self.session) {
+            (Message::Quit, _) => return false,
+            (Message::Reports(reply), session) => {
+                _ = reply.send(session.as_ref().map(Session::reports).unwrap_or_default());
+            }
+            (Message::Open(_), Some(session)) if session.is_mirror() => {
+                session.refuse("a server keeps its scenario; stop it to serve another");
+            }
+            (Message::Open(source), _) => self.loader.open(source),
+            (Message::Load(news), _) => self.loaded(news),
+            (Message::Feed(feed), Some(session)) => session.feed(feed),
+            (Message::Command(command), Some(session)) => {
+                session.apply(command);
+                // A step is done before the next key counts, however fast keys come.
+                session.work();
+            }
+            (Message::Command(command), None) => self.early_commands.push(command),
+            (Message::Feed(_), None) => {}
+        }
+        true
+    }
+
+    fn loaded(&mut self, news: News) {
+        let Some(((subject, versus), is_reload)) = self.loader.hear(news) else { return };
+        let mut session = Session::new(subject, versus, &self.options);
+        if let Some(old) = self.session.take() {
+            session.succeed(old, is_reload);
+        }
+        self.session = Some(session);
+        for command in std::mem::take(&mut self.early_commands) {
+            self.take(Message::Command(command));
+        }
+    }
+
+    fn publish(&mut self) {
+        let mut snapshot = self.session.as_mut().map(Session::snapshot).unwrap_or_default();
+        snapshot.loading.clone_from(&self.loader.loading);
+        snapshot.load_error.clone_from(&self.loader.error);
+        self.publisher.send_replace(Arc::new(snapshot));
+    }
+}
+
+/// Works until `deadline`, or until a message waits. True if there is more to do.
+fn work_until(
+    session: &mut Session,
+    deadline: Instant,
+    inbox: &mpsc::UnboundedReceiver<Message>,
+) -> bool {
+    while session.work() {
+        if Instant::now() >= deadline || !inbox.is_empty() {
+            return true;
+        }
+    }
+    false
+}

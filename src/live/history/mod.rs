@@ -1,0 +1,243 @@
+//! Charts and logs of a run so far.
+//!
+//! A history is a pure function of the run's position, and its size is bounded, so a checkpoint
+//! simply holds one. That is why a point reached backwards shows what it showed going forwards,
+//! however many checkpoints have been dropped since.
+
+mod chart;
+mod entry;
+mod histogram;
+mod words;
+mod workers;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub use self::chart::{Chart, Point};
+use self::chart::{Flows, Levels, Series, WHOLE};
+pub use self::entry::{Entry, Judge, What};
+use self::histogram::Histogram;
+pub use self::words::describe_event;
+use self::workers::Reading;
+pub use self::workers::{Sample, WorkerHistory};
+use super::{TimelineMark, Topic};
+use crate::base::time::{Nanos, SECOND};
+use crate::cluster::Simulation;
+use crate::event::{Event, Role, WorkerState};
+use crate::kv::KvUsage;
+use crate::router::{Candidate, Decision};
+use crate::workload::RequestId;
+
+const RECENT_TICKS: usize = 120;
+const LOG_LINES: usize = 1024;
+const DECISIONS: usize = 512;
+
+#[derive(Clone, Debug)]
+pub struct History {
+    series: Series,
+    pub workers: WorkerHistory,
+    readings: Vec<Reading>,
+    /// The tick in progress. Its token counts are filled in when it closes.
+    open: Flows,
+    /// Totals of the closed ticks.
+    ttft: Histogram,
+    itl: Histogram,
+    output_tokens: u64,
+    prefill_tokens: u64,
+    pub misses: u64,
+    /// The latest entries, and the latest that are not routine, each with its number.
+    pub log: VecDeque<(u64, Entry)>,
+    pub notable: VecDeque<(u64, Entry)>,
+    pub entries_written: u64,
+    pub decisions: VecDeque<Routing>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Routing {
+    pub at: Nanos,
+    pub request: RequestId,
+    pub role: Role,
+    pub prompt_blocks: u32,
+    pub chosen: Candidate,
+}
+
+impl Routing {
+    pub fn new(at: Nanos, request: RequestId, role: Role, decision: &Decision) -> Self {
+        Self { at, request, role, prompt_blocks: decision.prompt_blocks, chosen: decision.chosen }
+    }
+}
+
+fn push_within<T>(ring: &mut VecDeque<T>, limit: usize, item: T) {
+    if ring.len() == limit {
+        ring.pop_front();
+    }
+    ring.push_back(item);
+}
+
+/// A second, halved until the run spans 240 ticks and its starting speed shows four a second.
+fn tick_for(simulation: &Simulation) -> Nanos {
+    let span = simulation.last_arrival().filter(|&last| last > 0).unwrap_or(60 * SECOND);
+    let speed = simulation.setup().scenario.dashboard.speed.unwrap_or(f64::INFINITY);
+    let most = (span.max(15 * SECOND) / 240).min((speed * SECOND as f64 / 4.0) as Nanos);
+    (0..9).map(|halvings| SECOND >> halvings).find(|&tick| tick <= most).unwrap_or(SECOND >> 9)
+}
+
+impl History {
+    pub fn new(simulation: &Simulation) -> Self {
+        let tick = tick_for(simulation);
+        Self {
+            series: Series::new(tick),
+            workers: WorkerHistory::new(tick),
+            readings: Vec::new(),
+            open: Flows::default(),
+            ttft: Histogram::default(),
+            itl: Histogram::default(),
+            output_tokens: 0,
+            prefill_tokens: 0,
+            misses: 0,
+            log: VecDeque::new(),
+            notable: VecDeque::new(),
+            entries_written: 0,
+            decisions: VecDeque::new(),
+        }
+    }
+
+    pub fn tick(&self) -> Nanos {
+        self.workers.tick
+    }
+
+    /// When the tick in progress began.
+    pub fn tick_start(&self) -> Nanos {
+        self.series.end()
+    }
+
+    pub fn observe(&mut self, at: Nanos, event: &Event<'_>, judge: &Judge) {
+        match *event {
+            Event::TokenGaps { gaps, requests } => return self.open.itl.add(gaps, requests.into()),
+            Event::Tokens { .. } | Event::Evicted { .. } => return,
+            Event::FirstToken { ttft, .. } => self.open.ttft.add(&[ttft], 1),
+            Event::Preempted { .. } => {
+                self.open.preemptions += 1;
+                self.open.first_preemption.get_or_insert(at);
+            }
+            Event::Routed { request, role, decision } => {
+                let routing = Routing::new(at, request, role, decision);
+                push_within(&mut self.decisions, DECISIONS, routing);
+            }
+            _ => {}
+        }
+        if let Some(what) = What::of(event, judge) {
+            self.write(Entry { at, what });
+        }
+    }
+
+    fn write(&mut self, entry: Entry) {
+        if let What::Ended { missed, .. } = entry.what
+            && entry.what.topic() == Topic::Trouble
+        {
+            self.misses += u64::from(missed.is_some());
+            self.open.first_miss.get_or_insert(entry.at);
+        }
+        if entry.what.is_notable() {
+            push_within(&mut self.notable, LOG_LINES, (self.entries_written, entry.clone()));
+        }
+        push_within(&mut self.log, LOG_LINES, (self.entries_written, entry));
+        self.entries_written += 1;
+    }
+
+    /// Closes the ticks up to the present, which ends one. If they are several, no step fell in
+    /// any of them.
+    pub fn close_ticks(&mut self, simulation: &Simulation) {
+        let elapsed = simulation.now() - self.tick_start();
+        let mut sums = Sums::default();
+        self.readings.resize(simulation.workers().len(), Reading::default());
+        let sample = |(worker, reading): (_, &mut Reading)| {
+            sums.add(&worker);
+            reading.sample(&worker, elapsed)
+        };
+        let row: Arc<[Sample]> = simulation.workers().zip(&mut self.readings).map(sample).collect();
+        let ticks = elapsed / self.tick();
+        self.workers.push(&row, ticks);
+        self.open.output_tokens = sums.output_tokens - self.output_tokens;
+        self.open.prefill_tokens = sums.prefill_tokens - self.prefill_tokens;
+        (self.output_tokens, self.prefill_tokens) = (sums.output_tokens, sums.prefill_tokens);
+        self.series.close(ticks, &self.open, sums.levels(simulation));
+        self.ttft.merge(&self.open.ttft);
+        self.itl.merge(&self.open.itl);
+        self.open.clear();
+    }
+
+    /// The closed ticks; once the run is over, what there was of the last one too.
+    pub fn chart(&self, simulation: &Simulation, whole_run: bool) -> Chart {
+        let mut chart = if whole_run { self.series.whole() } else { self.series.recent() };
+        let (now, length) = (simulation.now(), simulation.now() - self.tick_start());
+        if simulation.is_finished() && length > 0 {
+            let mut sums = Sums::default();
+            simulation.workers().for_each(|worker| sums.add(&worker));
+            let flows = Flows {
+                output_tokens: sums.output_tokens - self.output_tokens,
+                prefill_tokens: sums.prefill_tokens - self.prefill_tokens,
+                ..self.open.clone()
+            };
+            chart.points.push(chart::point(now, length, &flows, sums.levels(simulation)));
+            chart.to = now;
+        }
+        chart
+    }
+
+    /// Every TTFT and every gap between tokens so far.
+    pub fn latencies(&self) -> (Histogram, Histogram) {
+        let (mut ttft, mut itl) = (self.ttft.clone(), self.itl.clone());
+        ttft.merge(&self.open.ttft);
+        itl.merge(&self.open.itl);
+        (ttft, itl)
+    }
+
+    /// The first preemption and the first miss in each bucket of the run.
+    pub fn marks(&self) -> impl Iterator<Item = TimelineMark> {
+        self.series.marks().chain(self.open.marks())
+    }
+
+    /// An upper bound, since it counts in full what it shares with its clones.
+    pub fn size_in_bytes(&self) -> usize {
+        self.series.size_in_bytes()
+            + self.workers.size_in_bytes()
+            + size_of_val(&*self.readings)
+            + self.ttft.size_in_bytes()
+            + self.itl.size_in_bytes()
+            + (self.log.len() + self.notable.len()) * size_of::<(u64, Entry)>()
+            + self.decisions.len() * size_of::<Routing>()
+    }
+}
+
+#[derive(Default)]
+struct Sums {
+    queue: u64,
+    active_workers: u64,
+    kv: KvUsage,
+    output_tokens: u64,
+    prefill_tokens: u64,
+}
+
+impl Sums {
+    fn add(&mut self, worker: &crate::cluster::WorkerStatus) {
+        self.queue += u64::from(worker.queue);
+        self.active_workers += u64::from(worker.state == WorkerState::Active);
+        if matches!(worker.state, WorkerState::Active | WorkerState::Draining) {
+            self.kv = [self.kv, worker.kv].into_iter().sum();
+        }
+        self.output_tokens += worker.counters.output_tokens;
+        self.prefill_tokens += worker.counters.prefill_tokens;
+    }
+
+    fn levels(&self, simulation: &Simulation) -> Levels {
+        let tally = simulation.tally();
+        Levels {
+            ticks: 1,
+            queue: self.queue + tally.at_router,
+            in_flight: tally.in_flight,
+            kv: (self.kv.occupancy() * WHOLE) as u64,
+            workers: self.active_workers,
+        }
+    }
+}

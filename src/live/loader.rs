@@ -1,0 +1,137 @@
+//! Loads scenarios off the session's thread, and again when their files change.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, SystemTime};
+use std::{fs, thread};
+
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
+
+use super::driver::Message;
+use super::{Loading, Subject};
+
+const FILE_CHECKS: Duration = Duration::from_millis(250);
+
+/// Where a session's scenarios come from.
+#[derive(Clone)]
+pub struct Source {
+    pub name: String,
+    /// Runs on a thread of its own, and tells its argument how far it is, from 0 to 1.
+    pub load: Arc<Load>,
+    /// It is loaded again when one of these changes.
+    pub watch: Vec<PathBuf>,
+}
+
+/// Gives a scenario and perhaps one to compare it with, or an error to show.
+pub type Load = dyn Fn(&(dyn Fn(f64) + Sync)) -> Result<Subjects, String> + Send + Sync;
+type Subjects = (Subject, Option<Subject>);
+
+/// From a loading thread, with the number of its load.
+pub enum News {
+    Progress(u64, f64),
+    Done(u64, Result<Subjects, String>),
+}
+
+/// When each watched file was last written, and its size.
+type Stamps = Vec<Option<(SystemTime, u64)>>;
+
+struct Watched {
+    source: Source,
+    /// As they were when they were last loaded, and when they were last looked at.
+    loaded: Stamps,
+    seen: Stamps,
+}
+
+pub struct Loader {
+    messages: UnboundedSender<Message>,
+    /// The source of the session.
+    current: Option<Watched>,
+    /// A source that is to replace it.
+    opening: Option<Watched>,
+    /// Only the latest load counts.
+    loads: u64,
+    next_check: Instant,
+    pub loading: Option<Loading>,
+    pub error: Option<String>,
+}
+
+fn stamps(source: &Source) -> Stamps {
+    let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok();
+    source.watch.iter().map(stamp).collect()
+}
+
+impl Loader {
+    pub fn new(messages: UnboundedSender<Message>) -> Self {
+        let (current, opening, loading, error) = Default::default();
+        Self { messages, current, opening, loads: 0, next_check: Instant::now(), loading, error }
+    }
+
+    pub fn open(&mut self, source: Source) {
+        let loaded = stamps(&source);
+        self.opening = Some(Watched { source: source.clone(), seen: loaded.clone(), loaded });
+        self.load(source);
+    }
+
+    fn load(&mut self, source: Source) {
+        self.loads += 1;
+        self.loading = Some(Loading { name: source.name.clone(), fraction: None });
+        let (load, messages) = (self.loads, self.messages.clone());
+        let started = thread::Builder::new().name("loader".into()).spawn(move || {
+            let told = AtomicU32::new(0);
+            let result = (source.load)(&|fraction| {
+                let percent = (fraction * 100.0) as u32;
+                if told.swap(percent, Ordering::Relaxed) != percent {
+                    _ = messages.send(Message::Load(News::Progress(load, fraction)));
+                }
+            });
+            _ = messages.send(Message::Load(News::Done(load, result)));
+        });
+        if let Err(error) = started {
+            self.hear(News::Done(load, Err(format!("cannot start loading: {error}"))));
+        }
+    }
+
+    /// What has been loaded, if anything, and whether it is the same source again.
+    pub fn hear(&mut self, news: News) -> Option<(Subjects, bool)> {
+        match (news, &mut self.loading) {
+            (News::Progress(load, fraction), Some(loading)) if load == self.loads => {
+                loading.fraction = Some(fraction);
+                None
+            }
+            (News::Done(load, result), _) if load == self.loads => {
+                let opened = self.opening.take();
+                let is_reload = opened.is_none();
+                if !is_reload && (result.is_ok() || self.current.is_none()) {
+                    self.current = opened;
+                }
+                (self.loading, self.error) = (None, result.as_ref().err().cloned());
+                result.ok().map(|subjects| (subjects, is_reload))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn next_check(&self) -> Option<Instant> {
+        let is_watching = self.current.as_ref().is_some_and(|at| !at.source.watch.is_empty());
+        is_watching.then_some(self.next_check)
+    }
+
+    /// Reloads once a change has held still for one check, so as not to read half a file.
+    pub fn check_files(&mut self) {
+        if Instant::now() < self.next_check {
+            return;
+        }
+        self.next_check = Instant::now() + FILE_CHECKS;
+        let Some(watched) = self.current.as_mut().filter(|_| self.loading.is_none()) else {
+            return;
+        };
+        let previous = std::mem::replace(&mut watched.seen, stamps(&watched.source));
+        if watched.seen == previous && watched.seen != watched.loaded {
+            watched.loaded = previous;
+            let source = watched.source.clone();
+            self.load(source);
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! One run that can move both ways.
+//!
+//! Going back restores a checkpoint and replays. Progress is measured in *work*, about one unit
+//! for each event, which spaces checkpoints and bounds slices without looking at a clock.
+
+mod checkpoints;
+mod player;
+mod rewind;
+
+use std::sync::Arc;
+
+use self::checkpoints::{Checkpoint, Checkpoints};
+pub use self::player::{Input, Inputs, Player, end_of, start_of};
+pub use self::rewind::{BackSearch, Searched};
+use super::condition::Watch;
+use super::history::{History, Judge};
+use super::{MarkKind, Subject, Timeline, TimelineMark};
+use crate::base::time::{Duration, Nanos};
+use crate::cluster::{Position, Simulation, Stall};
+use crate::event::{Event, Needs, Observer};
+use crate::report::{Recorder, Report};
+use crate::scenario::{Invalid, TimedEvent};
+
+/// Passes taken in bulk are this many to a unit of work.
+const PASSES_PER_WORK: u64 = 16;
+
+/// All that a checkpoint copies.
+#[derive(Clone, Debug)]
+pub struct State {
+    pub player: Player,
+    pub history: History,
+    pub stall: Option<Stall>,
+    pub work: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub name: String,
+    pub state: State,
+    pub recorder: Recorder,
+    pub inputs: Inputs,
+    pub judge: Judge,
+    checkpoints: Checkpoints,
+    frontier: Frontier,
+}
+
+/// The furthest point visited.
+#[derive(Clone, Debug, Default)]
+struct Frontier {
+    position: Position,
+    is_end: bool,
+    /// Brought up to date on leaving it.
+    marks: Vec<TimelineMark>,
+}
+
+/// Why a move forward stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Reached,
+    /// Just after the step in which a condition fired.
+    Fired,
+    Ended,
+    /// Its allowance of work ran out.
+    Tired,
+}
+
+struct Listeners<'a> {
+    recorder: &'a mut Recorder,
+    history: &'a mut History,
+    judge: &'a Judge,
+    watch: &'a mut Watch,
+    work: &'a mut u64,
+}
+
+impl Observer for Listeners<'_> {
+    fn observe(&mut self, at: Nanos, event: &Event<'_>) {
+        self.recorder.observe(at, event);
+        self.history.observe(at, event, self.judge);
+        match event {
+            Event::TokenGaps { gaps, .. } => *self.work += gaps.len() as u64 / PASSES_PER_WORK,
+            Event::Tokens { .. } => {}
+            _ => {
+                self.watch.observe(at, event);
+                *self.work += 1;
+            }
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        self.watch.needs()
+    }
+}
+
+impl Run {
+    pub fn new(subject: &Subject, open_ended: bool, budget: usize) -> Self {
+        let mut simulation =
+            Simulation::new(Arc::clone(&subject.setup), Arc::clone(&subject.workload));
+        simulation.set_open_ended(open_ended);
+        let (recorder, judge) = (Recorder::new(&simulation), Judge::new(&simulation));
+        let history = History::new(&simulation);
+        let state = State { player: Player::new(simulation), history, stall: None, work: 0 };
+        Self {
+            name: subject.name.clone(),
+            checkpoints: Checkpoints::new(Checkpoint::new(state.clone(), recorder.mark()), budget),
+            state,
+            recorder,
+            inputs: Inputs::default(),
+            judge,
+            frontier: Frontier::default(),
+        }
+    }
+
+    pub fn simulation(&self) -> &Simulation {
+        &self.state.player.simulation
+    }
+
+    pub fn position(&self) -> Position {
+        self.state.player.position()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.simulation().is_finished() || self.state.stall.is_some()
+    }
+
+    pub fn report(&self) -> Report {
+        Report::new(self.simulation(), &self.recorder)
+    }
+
+    pub fn earliest(&self) -> Position {
+        self.checkpoints.first().position()
+    }
+
+    pub fn furthest(&self) -> Position {
+        self.frontier.position
+    }
+
+    pub fn has_seen_end(&self) -> bool {
+        self.frontier.is_end
+    }
+
+    pub fn set_budget(&mut self, budget: usize) {
+        self.checkpoints.set_budget(budget);
+    }
+
+    /// Moves towards `target`, doing about `allowance` work at the most.
+    pub fn forward(&mut self, target: Position, watch: &mut Watch, allowance: u64) -> Progress {
+        let mut tired_at = self.state.work.saturating_add(allowance);
+        let mut stepping = watch.needs_steps();
+        self.state.player.take_inputs(&self.inputs);
+        let progress = loop {
+            let from = self.position();
+            if self.is_over() {
+                break Progress::Ended;
+            } else if from >= target {
+                break Progress::Reached;
+            } else if self.state.work >= tired_at {
+                break Progress::Tired;
+            } else if self.state.player.is_mid_instant() && (stepping || from.time == target.time) {
+                self.step(watch);
+                if watch.fired.is_some() {
+                    break Progress::Fired;
+                }
+            } else if from.time == target.time {
+                break Progress::Reached;
+            } else {
+                let next = self.state.player.next_time(&self.inputs).filter(|_| stepping);
+                self.leap(next.map_or(target.time, |next| next.min(target.time)), watch);
+                // A leap overshoots what it finds. Go back, and take that instant step by step.
+                if let Some((at, _)) = watch.fired {
+                    watch.forget();
+                    self.replay_to(start_of(at).max(from));
+                    (stepping, tired_at) = (true, u64::MAX);
+                }
+            }
+        };
+        self.note_frontier();
+        progress
+    }
+
+    fn advance<T>(
+        &mut self,
+        watch: &mut Watch,
+        by: impl FnOnce(&mut Player, &Inputs, &mut dyn Observer) -> Result<T, Stall>,
+    ) -> Option<T> {
+        if self.checkpoints.is_due(&self.state) {
+            self.checkpoints.push(Checkpoint::new(self.state.clone(), self.recorder.mark()));
+        }
+        let State { player, history, stall, work } = &mut self.state;
+        *work += 1;
+        let (recorder, judge) = (&mut self.recorder, &self.judge);
+        let mut listeners = Listeners { recorder, history, judge, watch, work };
+        by(player, &self.inputs, &mut listeners).map_err(|error| *stall = Some(error)).ok()
+    }
+
+    fn step(&mut self, watch: &mut Watch) {
+        let step = self.advance(watch, |player, _, observer| player.simulation.step(observer));
+        if let Some(step) = step.flatten() {
+            watch.after_step(self.simulation(), step);
+        }
+    }
+
+    /// Runs until `time` or the end of the tick; or over many ticks, if nothing happens in them.
+    fn leap(&mut self, time: Nanos, watch: &mut Watch) {
+        let (start, tick) = (self.state.history.tick_start(), self.state.history.tick());
+        let mut edge = start + tick;
+        if self.position() == start_of(start) {
+            let quiet = self.state.player.next_time(&self.inputs).unwrap_or(time).min(time);
+            edge = edge.max(quiet / tick * tick);
+        }
+        let stop = time.min(edge);
+        self.advance(watch, |player, inputs, observer| player.run_until(stop, inputs, observer));
+        if self.position() == start_of(edge) {
+            let State { player, history, work, .. } = &mut self.state;
+            history.close_ticks(&player.simulation);
+            *work += player.simulation.workers().len() as u64 / 2;
+        }
+    }
+
+    fn note_frontier(&mut self) {
+        if self.position() >= self.frontier.position {
+            self.frontier.position = self.position();
+            self.frontier.is_end = self.is_over();
+        }
+    }
+
+    /// Goes to `target` at once. Beyond the furthest point visited, that can take long.
+    pub fn seek(&mut self, target: Position) {
+        if self.position() >= self.frontier.position {
+            self.frontier.marks = self.state.history.marks().collect();
+        }
+        self.replay_to(target);
+    }
+
+    fn replay_to(&mut self, target: Position) {
+        let checkpoint = self.checkpoints.at_or_before(target);
+        if !(checkpoint.position()..=target).contains(&self.position()) {
+            self.state = checkpoint.state.clone();
+            self.recorder.restore(&checkpoint.mark);
+        }
+        self.forward(target, &mut Watch::new(self.simulation(), &[]), u64::MAX);
+    }
+
+    /// A bare copy of the run at or before `position`, for looking without moving.
+    pub fn scout(&self, position: Position) -> Player {
+        self.checkpoints.at_or_before(position).state.player.clone()
+    }
+
+    /// Like `scout`, but `old` if that is nearer.
+    pub fn scout_from(&self, old: Option<Player>, position: Position) -> Player {
+        let usable = self.checkpoints.at_or_before(position).position()..=position;
+        old.filter(|old| usable.contains(&old.position())).unwrap_or_else(|| self.scout(position))
+    }
+
+    /// Whether `edit` could be made now.
+    pub fn check(&self, edit: &TimedEvent) -> Result<(), Invalid> {
+        let at = Duration(self.simulation().now());
+        self.simulation().clone().schedule(TimedEvent { at, ..edit.clone() })
+    }
+
+    /// Makes a checked `edit` at the end of this instant, in place of whatever future there was.
+    pub fn edit(&mut self, edit: TimedEvent) {
+        let now = self.simulation().now();
+        // It goes in at the start of the instant, as it will in every replay.
+        self.seek(start_of(now));
+        self.inputs.discard_after(&self.state.player);
+        self.inputs.push(Input::Edit(TimedEvent { at: Duration(now), ..edit }.into()));
+        self.checkpoints.discard_after(start_of(now));
+        self.frontier = Frontier::default();
+        self.seek(end_of(now));
+    }
+
+    /// Gives up the means to reach points before `time`, which is not past the present.
+    pub fn forget_before(&mut self, time: Nanos) {
+        self.checkpoints.forget_before(start_of(time));
+        let first = &self.checkpoints.first().state.player;
+        self.inputs.forget_before(first);
+        let earliest = first.position().time;
+        let old = self.recorder.records().partition_point(|record| record.end < earliest);
+        if old > 0 {
+            self.recorder.forget_oldest(old);
+        }
+    }
+
+    pub fn timeline(&self) -> Timeline {
+        let Frontier { position, is_end, .. } = self.frontier;
+        let simulation = self.simulation();
+        let mut marks = if self.position() >= position {
+            self.state.history.marks().collect()
+        } else {
+            self.frontier.marks.clone()
+        };
+        let events = simulation.setup().scenario.events.iter().chain(&self.inputs.edits);
+        marks.extend(events.map(|event| TimelineMark { at: event.at.0, kind: MarkKind::Event }));
+        let end = if is_end { position.time } else { self.expected_end().max(position.time) };
+        let start = self.earliest().time;
+        marks.retain(|mark| (start..=end).contains(&mark.at));
+        marks.sort_by_key(|mark| (mark.at, mark.kind));
+        let history_bytes = self.checkpoints.size_in_bytes();
+        Timeline { start, visited: position.time, end, end_is_known: is_end, marks, history_bytes }
+    }
+
+    /// The last arrival, or failing that, the time so far scaled up by the requests to come.
+    fn expected_end(&self) -> Nanos {
+        let (simulation, tally) = (self.simulation(), self.simulation().tally());
+        let ended = tally.completed + tally.rejected + tally.failed;
+        let scale = tally.expected as f64 / ended.max(1) as f64;
+        let scaled = || crate::base::time::round_nanos(simulation.now() as f64 * scale);
+        simulation.last_arrival().filter(|&last| last > 0).unwrap_or_else(scaled)
+    }
+}

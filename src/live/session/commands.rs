@@ -1,0 +1,184 @@
+//! What each command does.
+
+use super::motion::Goal;
+use super::{Lane, Session};
+use crate::base::time::END_OF_TIME;
+use crate::cluster::Position;
+use crate::live::detail::{Before, Details};
+use crate::live::history::describe_event;
+use crate::live::run::{BackSearch, Run, end_of, start_of};
+use crate::live::{Command, Condition, Cue, Speed};
+use crate::scenario::TimedEvent;
+
+impl Session {
+    /// Obeys, or for a step, a seek or a search, begins to.
+    pub fn apply(&mut self, command: Command) {
+        match command {
+            Command::TogglePause if !self.paused || self.goal.is_some() => self.pause(),
+            Command::Pause => self.pause(),
+            Command::Resume | Command::TogglePause => self.resume(),
+            Command::SetSpeed(speed) => self.set_speed(speed),
+            Command::Faster => self.set_speed(self.speed.faster()),
+            Command::Slower => self.set_speed(self.speed.slower()),
+            Command::StepPass(worker) => self.step(Condition::pass(worker), worker),
+            Command::StepEvent => self.step(Condition::step(), None),
+            Command::StepBack(worker) => self.step_back(worker),
+            Command::Restart | Command::Fork if self.mirror.is_some() => {
+                self.refuse("a server has one present, so it can neither restart nor fork");
+            }
+            Command::Restart => self.restart(),
+            Command::Seek(time) => self.seek(end_of(time.min(END_OF_TIME))),
+            Command::SeekLatest => self.seek_latest(),
+            Command::RunToNext(condition) => {
+                self.stand_still();
+                let (conditions, origin) = (self.sought(condition), self.position());
+                self.goal = Some(Goal::Next { conditions, origin });
+            }
+            Command::BackToPrevious(condition) => {
+                self.stand_still();
+                self.goal =
+                    Some(Goal::Previous(BackSearch::new(self.run(), self.sought(condition))));
+            }
+            Command::AddBreakpoint(condition) => self.add_breakpoint(condition),
+            Command::RemoveBreakpoint(index) if index < self.breakpoints.len() => {
+                self.breakpoints.remove(index);
+            }
+            Command::RemoveBreakpoint(_) => {}
+            Command::ClearBreakpoints => self.breakpoints.clear(),
+            Command::Edit(edit) => self.edit(*edit),
+            Command::Fork => self.fork(),
+            Command::Unfork => self.keep_focused(),
+            Command::Focus(focus) => self.focus = focus,
+        }
+    }
+
+    /// Drops whatever was under way, and all that described the point being left.
+    pub(super) fn halt(&mut self) {
+        (self.goal, self.due, self.hold, self.stop) = (None, None, None, None);
+        self.lanes.iter_mut().for_each(|lane| lane.details.before_step = None);
+    }
+
+    pub(super) fn pause(&mut self) {
+        (self.paused, self.goal, self.due, self.hold) = (true, None, None, None);
+        if let Some(mirror) = &mut self.mirror {
+            mirror.following = false;
+        }
+    }
+
+    pub(super) fn resume(&mut self) {
+        self.halt();
+        self.paused = false;
+    }
+
+    fn stand_still(&mut self) {
+        self.halt();
+        self.pause();
+    }
+
+    fn set_speed(&mut self, speed: Speed) {
+        (self.speed, self.due) = (speed, None);
+    }
+
+    /// Where the clock is: the focused side, unless that has ended and the other has gone on.
+    fn position(&self) -> Position {
+        let furthest = self.runs().map(Run::position).max().unwrap_or_default();
+        if self.run().is_over() { furthest } else { self.run().position() }
+    }
+
+    fn note_before_step(&mut self) {
+        self.stand_still();
+        for Lane { run, details } in &mut self.lanes {
+            let worker = self.focus.worker.min(run.simulation().workers().len() as u32 - 1);
+            details.before_step = Some(Before::new(run, worker));
+        }
+    }
+
+    fn step(&mut self, until: Condition, worker: Option<u32>) {
+        self.note_before_step();
+        self.goal = Some(Goal::Step { until, worker, origin: self.position() });
+    }
+
+    fn step_back(&mut self, worker: Option<u32>) {
+        self.note_before_step();
+        self.jump(self.run().previous_pass(worker));
+    }
+
+    /// Moves every side to a point that the clock has visited.
+    pub(super) fn jump(&mut self, target: Position) {
+        self.lanes.iter_mut().for_each(|lane| lane.run.seek(target));
+    }
+
+    fn furthest(&self) -> Position {
+        self.runs().map(Run::furthest).max().unwrap_or_default()
+    }
+
+    fn seek(&mut self, target: Position) {
+        self.stand_still();
+        let unfinished = self.runs().filter(|run| !run.has_seen_end());
+        let visited = unfinished.map(Run::furthest).min().unwrap_or(self.furthest());
+        self.jump(target.min(visited));
+        self.goal = Some(Goal::Seek(target.min(self.horizon())));
+    }
+
+    fn seek_latest(&mut self) {
+        self.seek(self.furthest());
+        if let Some(mirror) = &mut self.mirror {
+            mirror.following = true;
+            self.resume();
+        }
+    }
+
+    fn sought(&self, condition: Option<Condition>) -> Vec<Condition> {
+        match condition {
+            None if !self.breakpoints.is_empty() => self.breakpoints.clone(),
+            _ => vec![condition.unwrap_or_else(Condition::preemption)],
+        }
+    }
+
+    fn edit(&mut self, edit: TimedEvent) {
+        let (side, words) = (self.side(), describe_event(&edit));
+        if self.run().is_over() {
+            return self.refuse("this run has ended; go back to a point that can be changed");
+        }
+        if let Err(invalid) = self.run().check(&edit) {
+            return self.refuse(invalid.message);
+        }
+        if let Some(mirror) = &self.mirror {
+            _ = mirror.edits.send(edit);
+            return self.tell(format!("sent to the server: {words}"));
+        }
+        self.halt();
+        let (now, Lane { run, details }) = (self.run().position().time, &mut self.lanes[side]);
+        *details = Details::default();
+        details.before_step = self.paused.then(|| Before::new(run, 0));
+        run.edit(edit);
+        self.captions.discard_after(end_of(now));
+        self.jump(end_of(now));
+        self.tell(format!("what if: {words}"));
+    }
+
+    fn fork(&mut self) {
+        self.keep_focused();
+        let budget = self.budget() / 2;
+        self.lanes[0].run.set_budget(budget);
+        let mut copy = self.lanes[0].clone();
+        copy.run.name = "what-if".into();
+        self.lanes.push(copy);
+        self.focus.side = 1;
+        self.give_cue(Cue { side: Some(1), ..Cue::default() });
+        self.tell("forked: edits now change the what-if side only");
+    }
+
+    fn keep_focused(&mut self) {
+        self.halt();
+        let (side, budget) = (self.side(), self.budget());
+        self.lanes = vec![self.lanes.swap_remove(side)];
+        self.lanes[0].run.set_budget(budget);
+        self.focus.side = 0;
+    }
+
+    /// Nothing may pass this: in a server, more can still arrive at the present instant.
+    pub(super) fn horizon(&self) -> Position {
+        start_of(self.mirror.as_ref().map_or(END_OF_TIME, |mirror| mirror.present))
+    }
+}

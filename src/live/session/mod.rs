@@ -1,0 +1,231 @@
+//! One or two runs on one clock, with no thread and no wall clock.
+//!
+//! Whoever drives a session tells it how much real time has passed, and then calls `work` until
+//! that says to stop. Each call does a few milliseconds' worth, so commands never wait long.
+
+mod captions;
+mod commands;
+mod mirror;
+mod motion;
+
+use std::time::Duration;
+
+use self::captions::Captions;
+pub use self::mirror::{Feed, Mirror};
+use self::motion::{Goal, Mode};
+use super::detail::{Details, Wanted};
+use super::run::Run;
+use super::{Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject};
+use crate::base::time::Nanos;
+use crate::report::Report;
+
+const DEFAULT_HISTORY_BUDGET: usize = 256_000_000;
+
+pub struct Session {
+    subjects: Vec<Subject>,
+    /// Never empty.
+    lanes: Vec<Lane>,
+    options: Options,
+    focus: Focus,
+    paused: bool,
+    speed: Speed,
+    /// What a command set going.
+    goal: Option<Goal>,
+    /// How far playing should have got by now.
+    due: Option<Nanos>,
+    /// With `looping`: the real time left before it goes on by itself.
+    hold: Option<Duration>,
+    breakpoints: Vec<Condition>,
+    captions: Captions,
+    stop: Option<Stop>,
+    cue: Option<Cue>,
+    notice: Option<Notice>,
+    /// Numbers cues and notices.
+    serial: u64,
+    mirror: Option<Mirror>,
+}
+
+#[derive(Clone)]
+struct Lane {
+    run: Run,
+    details: Details,
+}
+
+impl Session {
+    pub fn new(subject: Subject, versus: Option<Subject>, options: &Options) -> Self {
+        Self::with_mirror([subject].into_iter().chain(versus).collect(), options, None)
+    }
+
+    fn with_mirror(subjects: Vec<Subject>, options: &Options, mirror: Option<Mirror>) -> Self {
+        let scenario = &subjects[0].setup.scenario;
+        let listed = scenario.breakpoints.iter().filter_map(|text| text.parse().ok());
+        let breakpoints: Vec<_> = listed.chain(options.breakpoints.iter().cloned()).collect();
+        let view = scenario.dashboard.view;
+        let speed = Speed::Times(scenario.dashboard.speed.unwrap_or(1.0).max(Speed::SLOWEST));
+        let mut session = Self {
+            lanes: Vec::new(),
+            options: options.clone(),
+            focus: Focus::default(),
+            paused: options.paused || scenario.dashboard.paused,
+            speed: options.speed.unwrap_or(speed),
+            goal: None,
+            due: None,
+            hold: None,
+            breakpoints: Vec::new(),
+            captions: Captions::default(),
+            stop: None,
+            cue: None,
+            notice: None,
+            serial: 0,
+            mirror,
+            subjects,
+        };
+        breakpoints.into_iter().for_each(|condition| session.add_breakpoint(condition));
+        if view.is_some() {
+            session.give_cue(Cue { view, ..Cue::default() });
+        }
+        session.restart();
+        session
+    }
+
+    /// Takes the place of `old` on the screen. After a reload, the user's own choices stay.
+    pub(super) fn succeed(&mut self, old: Self, is_reload: bool) {
+        let cue = self.cue.take();
+        self.serial = old.serial;
+        if is_reload {
+            let scenario = &old.subjects[0].setup.scenario;
+            let listed: Vec<_> = scenario.breakpoints.iter().map(|text| text.parse()).collect();
+            let typed = old.breakpoints.into_iter().filter(|at| !listed.contains(&Ok(at.clone())));
+            typed.for_each(|condition| self.add_breakpoint(condition));
+            if scenario.dashboard == self.subjects[0].setup.scenario.dashboard {
+                (self.paused, self.speed) = (old.paused, old.speed);
+            }
+            self.tell("the scenario changed on disk, and was reloaded");
+        } else if let Some(cue) = cue {
+            self.give_cue(cue);
+        }
+        self.focus = old.focus;
+    }
+
+    fn restart(&mut self) {
+        let budget = self.budget() / self.subjects.len();
+        let run = |subject| Run::new(subject, self.mirror.is_some(), budget);
+        let lane = |subject| Lane { run: run(subject), details: Details::default() };
+        self.lanes = self.subjects.iter().map(lane).collect();
+        self.captions = Captions::new(&self.subjects[0].setup.scenario.captions);
+        self.halt();
+        self.show_captions_due(Mode::Playing);
+    }
+
+    fn budget(&self) -> usize {
+        self.options.history_budget.unwrap_or(DEFAULT_HISTORY_BUDGET)
+    }
+
+    fn add_breakpoint(&mut self, condition: Condition) {
+        if !self.breakpoints.contains(&condition) {
+            self.breakpoints.push(condition);
+        }
+    }
+
+    fn side(&self) -> usize {
+        self.focus.side.min(self.lanes.len() - 1)
+    }
+
+    fn run(&self) -> &Run {
+        &self.lanes[self.side()].run
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.lanes.iter().map(|lane| &lane.run)
+    }
+
+    fn now(&self) -> Nanos {
+        self.runs().map(|run| run.position().time).max().unwrap_or(0)
+    }
+
+    fn is_finished(&self) -> bool {
+        self.runs().all(Run::is_over)
+    }
+
+    fn give_cue(&mut self, cue: Cue) {
+        self.serial += 1;
+        self.cue = Some(Cue { serial: self.serial, ..cue });
+    }
+
+    fn tell(&mut self, text: impl Into<String>) {
+        self.serial += 1;
+        self.notice = Some(Notice { serial: self.serial, text: text.into(), is_error: false });
+    }
+
+    pub(super) fn refuse(&mut self, text: impl Into<String>) {
+        self.serial += 1;
+        self.notice = Some(Notice { serial: self.serial, text: text.into(), is_error: true });
+    }
+
+    /// Each side's name and exact report at this point.
+    pub fn reports(&self) -> Vec<(String, Report)> {
+        self.runs().map(|run| (run.name.clone(), run.report())).collect()
+    }
+
+    pub fn snapshot(&mut self) -> Snapshot {
+        let last_worker = self.run().simulation().workers().len().saturating_sub(1) as u32;
+        let worker = self.focus.worker.min(last_worker);
+        let focus = Focus { side: self.side(), worker, ..self.focus.clone() };
+        let (is_compared, moving) = (self.lanes.len() > 1, !self.paused || self.goal.is_some());
+        let side = |(index, lane): (usize, &mut Lane)| {
+            let is_focused = index == focus.side;
+            lane.details.side(&lane.run, &Wanted { focus: &focus, is_focused, is_compared, moving })
+        };
+        Snapshot {
+            sides: self.lanes.iter_mut().enumerate().map(side).collect(),
+            playback: Playback {
+                now: self.now(),
+                paused: self.paused,
+                speed: self.speed,
+                searching: self.goal.is_some(),
+                finished: self.is_finished(),
+                looking_back: self.mirror.as_ref().is_some_and(|mirror| !mirror.following),
+            },
+            timeline: self.timeline(),
+            breakpoints: self.breakpoints.clone(),
+            stop: self.stop.clone(),
+            caption: self.captions.at(self.lanes[0].run.position()),
+            cue: self.cue,
+            notice: self.notice.clone(),
+            loading: None,
+            load_error: None,
+            serving: self.mirror.as_ref().map(|mirror| mirror.address.clone()),
+            focus,
+        }
+    }
+
+    fn timeline(&self) -> super::Timeline {
+        let mut timeline = self.run().timeline();
+        if let Some(other) = self.lanes.get(1 - self.side()).map(|lane| lane.run.timeline()) {
+            timeline.visited = timeline.visited.max(other.visited);
+            timeline.end = timeline.end.max(other.end);
+            timeline.end_is_known &= other.end_is_known;
+            timeline.history_bytes += other.history_bytes;
+        }
+        if let Some(mirror) = &self.mirror {
+            (timeline.visited, timeline.end) = (mirror.present, mirror.present);
+        }
+        timeline
+    }
+}
+
+/// For tests and benchmarks, which have no need to answer keys.
+#[cfg(any(test, feature = "internals"))]
+impl Session {
+    /// Obeys to the end.
+    pub fn perform(&mut self, command: super::Command) {
+        self.apply(command);
+        while self.work() {}
+    }
+
+    /// Plays for this much real time; flat out, to the end or the next stop.
+    pub fn play(&mut self, real: Duration) {
+        self.elapse(real);
+        while self.work() {}
+    }
+}

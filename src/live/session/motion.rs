@@ -1,0 +1,299 @@
+//! Moving forward in slices: playing, stepping, seeking and searching.
+
+use std::time::Duration;
+
+use super::Session;
+use crate::base::text;
+use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
+use crate::cluster::Position;
+use crate::live::condition::{Hit, Watch};
+use crate::live::run::{BackSearch, Progress, Run, Searched, start_of};
+use crate::live::{Condition, Cue, Speed, Stop};
+
+/// The work in a slice: a few milliseconds.
+const SLICE: u64 = 10_000;
+/// A lull that would take longer than this to watch is skipped, but for its last part.
+const LONGEST_LULL: Duration = Duration::from_secs(3);
+const LULL_KEPT: Duration = Duration::from_millis(500);
+/// How long a looping session rests at a stop, and at the end.
+const REST: Duration = Duration::from_secs(6);
+
+/// What a command set going. A search that finds nothing returns to its `origin`.
+#[derive(Debug)]
+pub enum Goal {
+    Seek(Position),
+    Step { until: Condition, worker: Option<u32>, origin: Position },
+    Next { conditions: Vec<Condition>, origin: Position },
+    Previous(BackSearch),
+}
+
+/// How a slice ended.
+enum Moved {
+    /// On that side.
+    Fired(usize, Hit),
+    Reached,
+    Ended,
+    Further,
+}
+
+impl Session {
+    /// Whether the passing of real time changes anything.
+    pub fn is_playing(&self) -> bool {
+        self.hold.is_some() || (!self.paused && (!self.is_finished() || self.options.looping))
+    }
+
+    /// Whether it stands still, waiting to go on by itself.
+    pub fn is_resting(&self) -> bool {
+        self.hold.is_some()
+    }
+
+    /// Lets real time pass. A session that has fallen behind does not try to catch up.
+    pub fn elapse(&mut self, real: Duration) {
+        if let Some(left) = self.hold {
+            self.hold = left.checked_sub(real);
+            if self.hold.is_none() {
+                self.resume();
+                if self.is_finished() {
+                    self.restart();
+                }
+            }
+        } else if self.is_finished() {
+            self.hold = (self.options.looping && !self.paused).then_some(REST);
+        } else if !self.paused {
+            let paced = self.now().saturating_add(self.simulated(real));
+            self.due = Some(self.end_of_lull().unwrap_or(paced).min(END_OF_TIME));
+        }
+    }
+
+    fn simulated(&self, real: Duration) -> Nanos {
+        match self.speed {
+            Speed::Times(times) => round_nanos(real.as_secs_f64() * times * SECOND as f64),
+            Speed::FlatOut => END_OF_TIME,
+        }
+    }
+
+    /// Where to skip to, if nothing is in flight and nothing happens for long.
+    fn end_of_lull(&mut self) -> Option<Nanos> {
+        if self.mirror.is_some() || self.runs().any(|run| run.simulation().tally().in_flight > 0) {
+            return None;
+        }
+        let now = self.now();
+        let steps = self.runs().filter_map(|run| run.state.player.next_time(&run.inputs));
+        let next = steps.chain(self.captions.next_time(now)).min()?;
+        (next.saturating_sub(now) > self.simulated(LONGEST_LULL)).then(|| {
+            let target = next - self.simulated(LULL_KEPT);
+            self.tell(format!("skipped {} in which nothing happens", text::duration(target - now)));
+            target
+        })
+    }
+
+    /// Does a slice of what is to be done. False: nothing is left, until time passes or a command
+    /// or a server's traffic comes.
+    pub fn work(&mut self) -> bool {
+        match self.goal.take() {
+            Some(goal) => self.pursue(goal),
+            None if self.paused => false,
+            None => self.play_on(),
+        }
+    }
+
+    fn play_on(&mut self) -> bool {
+        let following = self.mirror.as_ref().is_some_and(|mirror| mirror.following);
+        let Some(due) = self.due.or(following.then_some(0)) else { return false };
+        let target = if following { self.horizon() } else { start_of(due).min(self.horizon()) };
+        let breakpoints = self.breakpoints.clone();
+        match self.slice(target, &breakpoints, Mode::Playing) {
+            Moved::Further => return !self.paused,
+            Moved::Fired(side, hit) => {
+                self.stop_at(side, &breakpoints, hit);
+                self.hold = self.options.looping.then_some(REST);
+            }
+            Moved::Reached | Moved::Ended => {
+                if let Some(mirror) = &mut self.mirror {
+                    mirror.following |= target.time == mirror.present && !self.paused;
+                }
+            }
+        }
+        self.due = None;
+        false
+    }
+
+    fn pursue(&mut self, mut goal: Goal) -> bool {
+        let moved = match &mut goal {
+            Goal::Seek(target) => self.slice(*target, &[], Mode::Hurrying),
+            Goal::Step { until, .. } => {
+                let other = (self.side() + 1) % self.lanes.len();
+                let side = if self.run().is_over() { other } else { self.side() };
+                self.slice(self.horizon(), std::slice::from_ref(until), Mode::Stepping(side))
+            }
+            Goal::Next { conditions, .. } => self.slice(self.horizon(), conditions, Mode::Hurrying),
+            Goal::Previous(search) => match search.resume(self.run()) {
+                Searched::Found(position, hit) => {
+                    self.jump(position);
+                    Moved::Fired(self.side(), hit)
+                }
+                Searched::Nothing => Moved::Ended,
+                Searched::Unfinished => Moved::Further,
+            },
+        };
+        match (moved, goal) {
+            (Moved::Further, goal) => {
+                self.goal = Some(goal);
+                return true;
+            }
+            // In a server, it may yet come.
+            (Moved::Reached, goal @ (Goal::Step { .. } | Goal::Next { .. })) => {
+                self.goal = self.mirror.is_some().then_some(goal);
+            }
+            (Moved::Fired(side, hit), Goal::Next { conditions, .. }) => {
+                self.stop_at(side, &conditions, hit);
+            }
+            (Moved::Fired(side, hit), Goal::Previous(search)) => {
+                self.stop_at(side, &search.conditions, hit);
+            }
+            (Moved::Ended, Goal::Step { worker: Some(worker), origin, .. }) => {
+                self.give_up(origin, worker);
+            }
+            (Moved::Ended, Goal::Next { conditions, origin }) => {
+                self.jump(origin);
+                self.tell(format!("no {} from here to the end", any_of(&conditions)));
+            }
+            (Moved::Ended, Goal::Previous(search)) => {
+                self.tell(format!("no {} before this", any_of(&search.conditions)));
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// A worker has no more passes. Its step must not rush the others to their end.
+    fn give_up(&mut self, origin: Position, worker: u32) {
+        if self.run().simulation().last_pass_start(None) > Some(origin.time) {
+            self.jump(origin);
+        }
+        self.tell(format!("w{worker} starts no more passes"));
+    }
+
+    fn stop_at(&mut self, side: usize, conditions: &[Condition], hit: Hit) {
+        self.pause();
+        let Hit { index, text, worker, request } = hit;
+        self.stop = Some(Stop { condition: conditions[index].clone(), text });
+        // A caption shown at this same step keeps its view.
+        let view = self.cue.filter(|_| self.caption_is_new()).and_then(|cue| cue.view);
+        self.give_cue(Cue { serial: 0, view, side: Some(side), worker, request });
+    }
+
+    fn caption_is_new(&self) -> bool {
+        self.captions.was_shown_at(self.lanes[0].run.position())
+    }
+
+    /// Moves all sides together towards `target`, and shows the captions that it meets.
+    fn slice(&mut self, target: Position, conditions: &[Condition], mode: Mode) -> Moved {
+        let now = self.now();
+        let limit = self.captions.next_time(now).map_or(target, |next| target.min(start_of(next)));
+        let armed: Vec<_> = self.captions.armed(now).map(|(index, _)| index).collect();
+        let mut watches: Vec<_> = (self.runs().enumerate())
+            .map(|(side, run)| {
+                let counts = mode.watches(side);
+                Watch::new(run.simulation(), if counts { conditions } else { &[] })
+            })
+            .collect();
+        let first_caption = if mode.watches(0) { conditions.len() } else { 0 };
+        self.captions.armed(now).for_each(|(_, condition)| watches[0].add(condition));
+
+        let (progress, fired) = self.move_together(limit, &mut watches, mode.leader());
+        let mut stop = None;
+        for side in fired {
+            for hit in watches[side].take_hits(self.lanes[side].run.simulation()) {
+                match hit.index.checked_sub(first_caption).filter(|_| side == 0) {
+                    Some(caption) => self.show_caption(armed[caption], Some(&hit), mode),
+                    None => stop = stop.or(Some(Moved::Fired(side, hit))),
+                }
+            }
+        }
+        self.show_captions_due(mode);
+        stop.unwrap_or(match progress {
+            _ if self.is_finished() => Moved::Ended,
+            Progress::Reached if limit == target => Moved::Reached,
+            _ => Moved::Further,
+        })
+    }
+
+    /// Moves the leader, then the other side as far; if that stops short, the leader comes back.
+    /// Tells the sides on which something fired there.
+    fn move_together(
+        &mut self,
+        limit: Position,
+        watches: &mut [Watch],
+        leader: usize,
+    ) -> (Progress, Vec<usize>) {
+        let led = self.lanes[leader].run.forward(limit, &mut watches[leader], SLICE);
+        let mut fired: Vec<_> = (led == Progress::Fired).then_some(leader).into_iter().collect();
+        let (follower, reached) = (1 - leader, self.lanes[leader].run.position());
+        let Some(run) = self.lanes.get_mut(follower).map(|lane| &mut lane.run) else {
+            return (led, fired);
+        };
+        let (limit, allowance) = match led {
+            Progress::Fired | Progress::Tired => (reached, u64::MAX),
+            Progress::Reached | Progress::Ended => (limit, SLICE),
+        };
+        let followed = run.forward(limit, &mut watches[follower], allowance);
+        if matches!(followed, Progress::Reached | Progress::Ended) {
+            return (if led == Progress::Ended { followed } else { led }, fired);
+        }
+        let position = Run::position(run);
+        if position < reached {
+            self.lanes[leader].run.seek(position);
+            fired.clear();
+        }
+        fired.extend((followed == Progress::Fired).then_some(follower));
+        (followed, fired)
+    }
+
+    pub(super) fn show_captions_due(&mut self, mode: Mode) {
+        while let Some(index) = self.captions.due(self.now()) {
+            self.show_caption(index, None, mode);
+        }
+    }
+
+    fn show_caption(&mut self, index: usize, hit: Option<&Hit>, mode: Mode) {
+        let caption = self.captions.show(index, self.lanes[0].run.position());
+        if mode == Mode::Hurrying {
+            return;
+        }
+        let worker = caption.worker.or(hit.and_then(|hit| hit.worker));
+        let request = hit.and_then(|hit| hit.request);
+        self.give_cue(Cue { view: caption.view, worker, request, ..Cue::default() });
+        if let Some(speed) = caption.speed {
+            (self.speed, self.due) = (Speed::Times(speed.max(Speed::SLOWEST)), None);
+        }
+        if caption.pause && mode == Mode::Playing {
+            self.pause();
+            self.hold = self.options.looping.then_some(REST);
+        }
+    }
+}
+
+/// Why the runs are moving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Playing,
+    /// By a step of this side. Captions do not pause what is paused.
+    Stepping(usize),
+    /// In a seek or a search. Captions take their places, and have no effect.
+    Hurrying,
+}
+
+impl Mode {
+    fn leader(self) -> usize {
+        if let Self::Stepping(side) = self { side } else { 0 }
+    }
+
+    fn watches(self, side: usize) -> bool {
+        !matches!(self, Self::Stepping(only) if only != side)
+    }
+}
+
+fn any_of(conditions: &[Condition]) -> String {
+    conditions.iter().map(|condition| format!("`{condition}`")).collect::<Vec<_>>().join(" or ")
+}
