@@ -11,6 +11,8 @@ mod log;
 mod read;
 mod summary;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod value;
 

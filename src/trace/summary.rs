@@ -1,5 +1,6 @@
 //! What was understood of a workload, as `check` prints it.
 
+use crate::base::text::{count, sanitize};
 use crate::base::time::{Nanos, to_seconds};
 use crate::scenario::{SessionPrompts, TimeUnit, TraceFormat};
 use crate::workload::{Lengths, Workload};
@@ -56,10 +57,10 @@ impl Summary {
         facts.extend(self.block_size.map(|(size, source)| {
             ("block size", format!("{size} tokens for each hash id ({})", source.describe()))
         }));
-        facts.push(("requests", workload.requests.len().to_string()));
+        facts.push(("requests", count(workload.requests.len() as u64)));
         facts.extend(self.describe_sessions(workload).map(|text| ("sessions", text)));
         if !workload.dependencies.is_empty() {
-            facts.push(("dependencies", workload.dependencies.len().to_string()));
+            facts.push(("dependencies", count(workload.dependencies.len() as u64)));
         }
         if !workload.classes.is_empty() {
             facts.push(("classes", describe_classes(workload)));
@@ -78,7 +79,7 @@ impl Summary {
         let percent = 100.0 * reusable as f64 / input.total as f64;
         facts.push((
             "best prefix reuse",
-            format!("{percent:.1}% ({reusable} of {} tokens)", input.total),
+            format!("{percent:.1}% ({} of {} tokens)", count(reusable), count(input.total)),
         ));
         facts
     }
@@ -94,7 +95,7 @@ impl Summary {
             }
             Some(SessionPrompts::Delta) => ", each later row read as a delta: only its new input",
         };
-        (!sessions.is_empty()).then(|| format!("{}{reading}", sessions.len()))
+        (!sessions.is_empty()).then(|| format!("{}{reading}", count(sessions.len() as u64)))
     }
 }
 
@@ -146,11 +147,12 @@ impl BlockSizeSource {
 }
 
 fn describe_classes(workload: &Workload) -> String {
-    let mut counts = vec![0_usize; workload.classes.len()];
+    let mut counts = vec![0_u64; workload.classes.len()];
     for class in workload.requests.iter().filter_map(|request| request.class) {
         counts[usize::from(class)] += 1;
     }
-    let describe = |(name, count): (&String, usize)| format!("{} ({count})", name.escape_debug());
+    let describe =
+        |(name, requests): (&String, u64)| format!("{} ({})", sanitize(name), count(requests));
     workload.classes.iter().zip(counts).map(describe).collect::<Vec<_>>().join(", ")
 }
 
@@ -163,5 +165,7 @@ fn describe_span(span: Nanos) -> String {
 }
 
 fn describe_lengths(Lengths { total, min, median, p90, p99, max }: Lengths) -> String {
+    let (total, [min, median, p90, p99, max]) =
+        (count(total), [min, median, p90, p99, max].map(count));
     format!("{total} in all; min {min}, p50 {median}, p90 {p90}, p99 {p99}, max {max}")
 }

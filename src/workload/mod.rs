@@ -6,6 +6,8 @@ mod request;
 mod sharing;
 mod statistics;
 pub mod synthetic;
+#[cfg(test)]
+mod tests;
 
 pub use interner::Interner;
 pub use path::{Segment, Span, Strand, TokenPath};

@@ -2,6 +2,8 @@
 
 mod arrivals;
 mod draw;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use super::{
     ClassId, Dependency, Interner, RequestId, Segment, Sharing, Strand, Trigger, Turn, Workload,
 };
 use crate::base::random::{self, Stream};
+use crate::base::text::count;
 use crate::base::time::Nanos;
 use crate::scenario::{
     Amount, Invalid, MAX_REQUEST_TOKENS, MAX_WORKLOAD_REQUESTS, Quantity, SyntheticSettings,
@@ -74,7 +77,7 @@ fn stopping_point(settings: &SyntheticSettings) -> (Option<u32>, Nanos) {
 }
 
 fn too_many() -> Invalid {
-    let message = format!("makes more than {MAX_WORKLOAD_REQUESTS} requests, the most allowed");
+    let message = format!("makes more than {} requests, the limit", count(MAX_WORKLOAD_REQUESTS));
     Invalid::new("workload.synthetic", message)
 }
 
@@ -143,12 +146,9 @@ impl Generator {
             let Some((id, output)) = self.add_request(&conversation, turn, prompt, None)? else {
                 break;
             };
-            if let (Some(pause), 1..) = (class.think_time, turn) {
-                let delay = draw::wait(pause, &mut self.pauses);
-                self.wait(id, &awaited, delay);
-            } else {
-                self.wait(id, &awaited, 0);
-            }
+            let pause = class.think_time.filter(|_| turn > 0);
+            let delay = pause.map_or(0, |pause| draw::wait(pause, &mut self.pauses));
+            self.wait(id, &awaited, delay);
             if turn + 1 == turns {
                 break;
             }
@@ -195,8 +195,10 @@ impl Generator {
         } else if id.0 == MAX_WORKLOAD_REQUESTS {
             return Err(too_many());
         } else if prompt > MAX_REQUEST_TOKENS {
-            let message =
-                format!("a conversation outgrows {MAX_REQUEST_TOKENS} tokens; give it fewer turns");
+            let message = format!(
+                "a conversation outgrows the limit of {} tokens; give it fewer turns",
+                count(MAX_REQUEST_TOKENS)
+            );
             return Err(Invalid::new("workload.synthetic", message));
         }
         let class = conversation.class;
