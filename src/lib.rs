@@ -22,6 +22,9 @@ mod engine;
 mod event;
 mod export;
 mod input;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod kv;
 mod live;
 mod report;

@@ -14,7 +14,7 @@ mod sheet;
 mod source;
 mod timing;
 mod traffic;
-mod yaml;
+pub mod yaml;
 
 pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
 pub use error::InputError;

@@ -1,0 +1,3 @@
+//! Entry points for the benchmarks and fuzzers. Not covered by the compatibility promise.
+
+pub mod parsers;
