@@ -33,6 +33,7 @@ mod scenario;
 mod sizing;
 mod timing;
 mod trace;
+mod tui;
 mod workload;
 
 pub use api::{Error, Report, Scenario};

@@ -2,6 +2,13 @@
 
 use std::path::PathBuf;
 
+use super::console;
+use crate::export::comparison::Comparison;
+use crate::export::summary::Summary;
+use crate::input::{InputError, Settings};
+use crate::live::{Condition, Handle, Options, Speed};
+use crate::tui::{self, Appearance, Recipe};
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A YAML file, a built-in scenario (see `kvscope list`), a trace file, or - for stdin
@@ -10,8 +17,64 @@ pub struct Args {
     /// Change a key of the scenario, like cluster.workers=4; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    #[command(flatten)]
+    watch: WatchArgs,
 }
 
-pub fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("the dashboard is not built yet")
+/// The flags of every command that plays a scenario on screen.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct WatchArgs {
+    /// Start paused
+    #[arg(long)]
+    paused: bool,
+    /// Simulated seconds for each real second, from 0.01 up, or max
+    #[arg(long, value_name = "X")]
+    speed: Option<Speed>,
+    /// Pause when this holds, like 'queue > 20' or 'worker 3 preempt'; repeatable
+    #[arg(long = "break", value_name = "COND")]
+    breakpoints: Vec<Condition>,
+    /// Start again at the end, and never wait for a key
+    #[arg(long = "loop")]
+    looping: bool,
+    /// The memory kept for rewinding [default: 256]
+    #[arg(long, value_name = "MB", value_parser = clap::value_parser!(u32).range(1..))]
+    history_mb: Option<u32>,
+    #[command(flatten)]
+    appearance: Appearance,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let recipe = Recipe::new(Settings::open(&args.scenario, &args.set)?, args.set)?;
+    if !tui::has_terminal() {
+        let scenario = args.scenario.display();
+        let advice = format!("for a report without one, use `kvscope run {scenario}`");
+        return Err(InputError::new(format!("the dashboard needs a terminal; {advice}")).into());
+    }
+    watch(recipe, None, args.watch)
+}
+
+/// Plays one scenario, or two side by side, and leaves a summary in the terminal.
+pub fn watch(first: Recipe, second: Option<Recipe>, args: WatchArgs) -> anyhow::Result<()> {
+    let WatchArgs { paused, speed, breakpoints, looping, history_mb, appearance } = args;
+    let history_budget = history_mb.map(|megabytes| (megabytes as usize).saturating_mul(1 << 20));
+    let options = Options { paused, speed, breakpoints, looping, history_budget };
+    let recipes = std::iter::once(&first).chain(&second);
+    let inputs = recipes.flat_map(|recipe| recipe.settings.input_files()).collect();
+    let handle = Handle::start(tui::source(first, second), options)?;
+    tui::run(&handle, appearance, inputs)?;
+    if tui::has_terminal() {
+        print_summary(&handle)?;
+    }
+    Ok(())
+}
+
+fn print_summary(handle: &Handle) -> std::io::Result<()> {
+    let snapshot = handle.snapshots().borrow().clone();
+    console::warn(snapshot.side().iter().flat_map(|side| &side.setup.warnings));
+    let suffix = if snapshot.playback.finished { "" } else { " (so far)" };
+    match &handle.reports()[..] {
+        [a, b] => console::print(Comparison([a, b])),
+        [(name, report)] => console::print(Summary { title: &format!("{name}{suffix}"), report }),
+        _ => Ok(()),
+    }
 }

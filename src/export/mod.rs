@@ -1,6 +1,7 @@
 //! Results as text and as files.
 
 pub mod atomic;
+pub mod comparison;
 pub mod csv;
 pub mod explanation;
 pub mod json;

@@ -1,0 +1,134 @@
+//! All that a key or a click can ask for, and all that the dashboard can ask of the outside.
+
+use std::path::PathBuf;
+
+use super::state::{View, WorkerSort};
+use crate::base::time::Nanos;
+use crate::event::Role;
+use crate::export::atomic::Existing;
+use crate::live::{Command, RequestSort};
+use crate::workload::RequestId;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Run(Run),
+    Move(Move),
+    Select(Select),
+    Arrange(Arrange),
+    Open(Dialog),
+    Show(View),
+    NextView,
+    PreviousView,
+    Inspect,
+    Back,
+    Redraw,
+    Suspend,
+    Quit,
+    Nothing,
+}
+
+/// Moves the simulation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Run {
+    TogglePause,
+    StepPass,
+    StepBack,
+    StepEvent,
+    Faster,
+    Slower,
+    RealTime,
+    FlatOut,
+    Restart,
+    Earlier,
+    Later,
+    Seek(Nanos),
+    Latest,
+    ToNext(Target),
+    ToPrevious(Target),
+    ClearBreakpoints,
+    Fork,
+    Unfork,
+}
+
+/// What to run to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    Preemption,
+    Eviction,
+    Rejection,
+    Miss,
+    SelectedRequest,
+    Breakpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Move {
+    Up,
+    Down,
+    Left,
+    Right,
+    PageUp,
+    PageDown,
+    First,
+    Last,
+}
+
+/// A click on a thing. On one that is already selected, it inspects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Select {
+    Worker {
+        side: usize,
+        id: u32,
+    },
+    Request(RequestId),
+    Decision(RequestId, Role),
+    /// A line of the inspector or of a menu.
+    Line(usize),
+}
+
+/// Changes how a view shows the same moment.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arrange {
+    NextSort,
+    Reverse,
+    SortWorkers(WorkerSort),
+    SortRequests(RequestSort),
+    HeatMap,
+    WholeRun,
+    AllEvents,
+    OlderEvents,
+    NewerEvents,
+    OtherSide,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialog {
+    Help,
+    Palette,
+    Scenarios,
+    Breakpoints,
+    WhatIf,
+    GoTo,
+    Speed,
+    Filter,
+    Write(Document),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Document {
+    Scenario,
+    Report,
+}
+
+/// What an update leaves for the driver to do.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    Send(Command),
+    /// Finds the files that the scenario picker offers.
+    ListFiles,
+    Load(PathBuf),
+    Write(Document, PathBuf, Existing),
+    Redraw,
+    Suspend,
+    Quit,
+}

@@ -1,0 +1,163 @@
+//! The one key table. The help, the hints and the command palette are all made from it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Run::*, Target::*};
+use super::state::View;
+
+pub struct Binding {
+    /// Their names, separated by spaces. With none, only the palette reaches the action.
+    pub keys: &'static str,
+    pub action: Action,
+    /// What a hint calls it.
+    pub word: &'static str,
+    pub help: &'static str,
+}
+
+const fn key(
+    keys: &'static str,
+    action: Action,
+    word: &'static str,
+    help: &'static str,
+) -> Binding {
+    Binding { keys, action, word, help }
+}
+
+#[rustfmt::skip]
+pub const SECTIONS: &[(&str, &[Binding])] = {
+    use Action::*;
+    &[
+    ("Play", &[
+        key("space", Run(TogglePause), "pause", "Pause or resume"),
+        key(".", Run(StepPass), "step", "Step one pass forward"),
+        key(",", Run(StepBack), "back", "Step one pass back"),
+        key(">", Run(StepEvent), "event", "Step one event"),
+        key("+ =", Run(Faster), "faster", "Faster"),
+        key("- _", Run(Slower), "slower", "Slower"),
+        key("0", Run(RealTime), "real time", "Real-time speed"),
+        key("*", Run(FlatOut), "flat out", "Flat out"),
+        key("", Open(Speed), "speed", "Set the speed"),
+        key("r", Run(Restart), "restart", "Restart"),
+        key("o", Open(Scenarios), "open", "Open a scenario"),
+    ]),
+    ("Timeline", &[
+        key("[", Run(Earlier), "earlier", "Seek a little earlier"),
+        key("]", Run(Later), "later", "Seek a little later"),
+        key("{", Run(Seek(0)), "start", "Seek to the start"),
+        key("}", Run(Latest), "latest", "Seek to the furthest point seen"),
+        key("g", Open(GoTo), "go to", "Go to a time"),
+    ]),
+    ("Breakpoints", &[
+        key("n", Run(ToNext(Preemption)), "next preemption", "Next preemption"),
+        key("N", Run(ToPrevious(Preemption)), "previous", "Previous preemption"),
+        key("v", Run(ToNext(Eviction)), "next eviction", "Next eviction"),
+        key("V", Run(ToPrevious(Eviction)), "previous", "Previous eviction"),
+        key("x", Run(ToNext(Rejection)), "next rejection", "Next rejection"),
+        key("X", Run(ToPrevious(Rejection)), "previous", "Previous rejection"),
+        key("m", Run(ToNext(Miss)), "next miss", "Next objective miss"),
+        key("M", Run(ToPrevious(Miss)), "previous", "Previous objective miss"),
+        key("t", Run(ToNext(SelectedRequest)), "track", "Selected request's next event"),
+        key("T", Run(ToPrevious(SelectedRequest)), "previous", "Selected request's previous event"),
+        key("b", Open(Breakpoints), "break", "Add or remove a breakpoint"),
+        key("c", Run(ToNext(Breakpoint)), "continue", "Run to the next breakpoint"),
+        key("C", Run(ToPrevious(Breakpoint)), "previous", "Back to the previous breakpoint"),
+        key("B", Run(ClearBreakpoints), "clear", "Clear all breakpoints"),
+    ]),
+    ("What if", &[
+        key("w", Open(WhatIf), "what if", "Change a setting, or inject a fault"),
+        key("f", Run(Fork), "fork", "Fork: run two futures side by side"),
+        key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
+        key("F", Run(Unfork), "keep", "Keep this side, drop the other"),
+        key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
+        key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
+    ]),
+    ("Views", &[
+        key("1", Show(View::Cluster), "Cluster", "Cluster view"),
+        key("2", Show(View::Worker), "Worker", "Worker view"),
+        key("3", Show(View::Requests), "Requests", "Requests view"),
+        key("4", Show(View::Router), "Router", "Router view"),
+        key("5", Show(View::Report), "Report", "Report view"),
+        key("6", Show(View::Compare), "Compare", "Compare view, with two sides"),
+        key("tab", NextView, "view", "Next view"),
+        key("shift-tab", PreviousView, "view", "Previous view"),
+        key("enter", Inspect, "inspect", "Inspect, or jump to that moment"),
+        key("esc", Back, "back", "Back; clear a filter or a banner"),
+        key("/", Open(Filter), "filter", "Filter the events or the requests"),
+        key("S", Arrange(NextSort), "sort", "Sort by the next column"),
+        key("R", Arrange(Reverse), "reverse", "Reverse the order"),
+        key("H", Arrange(HeatMap), "heat map", "Heat map of the workers"),
+        key("z", Arrange(WholeRun), "zoom", "Charts: recent past or whole run"),
+        key("a", Arrange(AllEvents), "all events", "Events: all or only notable"),
+        key("K", Arrange(OlderEvents), "older", "Scroll to older events"),
+        key("J", Arrange(NewerEvents), "newer", "Scroll to newer events"),
+    ]),
+    ("Move", &[
+        key("↑ k", Move(Up), "up", "Up"),
+        key("↓ j", Move(Down), "down", "Down"),
+        key("← h", Move(Left), "previous", "Left: previous worker or sort"),
+        key("→ l", Move(Right), "next", "Right: next worker or sort"),
+        key("pgup", Move(PageUp), "page up", "Page up"),
+        key("pgdn", Move(PageDown), "page down", "Page down"),
+        key("home", Move(First), "first", "First"),
+        key("end G", Move(Last), "last", "Last"),
+    ]),
+    ("General", &[
+        key(":", Open(Palette), "commands", "Command palette"),
+        key("?", Open(Help), "help", "Help"),
+        key("ctrl-l", Redraw, "redraw", "Redraw the screen"),
+        key("ctrl-z", Suspend, "suspend", "Suspend"),
+        key("q ctrl-c", Quit, "quit", "Quit"),
+    ]),
+    ]
+};
+
+pub fn bindings() -> impl Iterator<Item = &'static Binding> {
+    SECTIONS.iter().flat_map(|(_, bindings)| *bindings)
+}
+
+pub fn action_for(key: KeyEvent) -> Option<Action> {
+    let name = name(key)?;
+    let binding = bindings().find(|binding| binding.keys.split(' ').any(|key| key == name))?;
+    Some(binding.action)
+}
+
+/// The first key of an action, and its word.
+pub fn hint(action: Action) -> (&'static str, &'static str) {
+    let binding = bindings().find(|binding| binding.action == action);
+    binding.map_or(("", ""), |found| (found.keys.split(' ').next().unwrap_or(""), found.word))
+}
+
+fn name(key: KeyEvent) -> Option<String> {
+    let name = match key.code {
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => &format!("ctrl-{c}"),
+        KeyCode::Char(' ') => "space",
+        KeyCode::Char(c) => &c.to_string(),
+        KeyCode::Up => "↑",
+        KeyCode::Down => "↓",
+        KeyCode::Left => "←",
+        KeyCode::Right => "→",
+        KeyCode::PageUp => "pgup",
+        KeyCode::PageDown => "pgdn",
+        KeyCode::Home => "home",
+        KeyCode::End => "end",
+        KeyCode::Tab => "tab",
+        KeyCode::BackTab => "shift-tab",
+        KeyCode::Enter => "enter",
+        KeyCode::Esc => "esc",
+        _ => return None,
+    };
+    Some(name.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_meanings() {
+        let mut seen = std::collections::BTreeSet::new();
+        for key in bindings().flat_map(|binding| binding.keys.split_whitespace()) {
+            assert!(seen.insert(key), "{key}");
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! How a session loads its scenarios, and loads them again when their files change.
+
+use std::sync::Arc;
+
+use crate::cluster::Setup;
+use crate::input::{InputError, Settings};
+use crate::live::{self, Source, Subject};
+
+/// A checked scenario, and what it takes to read it afresh.
+#[derive(Clone)]
+pub struct Recipe {
+    pub settings: Settings,
+    /// Those that `settings` was opened with.
+    pub overrides: Vec<String>,
+    /// In place of the scenario's own.
+    pub name: Option<String>,
+}
+
+impl Recipe {
+    /// Refuses all that can be refused without reading the traffic.
+    pub fn new(settings: Settings, overrides: Vec<String>) -> Result<Self, InputError> {
+        setup(&settings)?;
+        Ok(Self { settings, overrides, name: None })
+    }
+
+    pub fn title(&self) -> String {
+        self.name.clone().unwrap_or_else(|| self.settings.title())
+    }
+
+    fn load(&self, progress: &mut dyn FnMut(f64)) -> Result<Subject, InputError> {
+        let afresh = self.settings.path.as_ref().map(|path| Settings::open(path, &self.overrides));
+        let subject = subject(afresh.transpose()?.as_ref().unwrap_or(&self.settings), progress)?;
+        Ok(Subject { name: self.name.clone().unwrap_or(subject.name), ..subject })
+    }
+}
+
+/// One scenario, or two to compare.
+pub fn source(first: Recipe, second: Option<Recipe>) -> Source {
+    let watch = [Some(&first), second.as_ref()].into_iter().flatten();
+    let watch = watch.filter_map(|recipe| recipe.settings.path.clone()).collect();
+    let name = first.title();
+    let load = move |progress: &(dyn Fn(f64) + Sync)| {
+        let parts = if second.is_some() { 2.0 } else { 1.0 };
+        let load = |recipe: &Recipe, done: f64| {
+            recipe.load(&mut |share| progress((done + share) / parts)).map_err(|e| e.to_string())
+        };
+        Ok((load(&first, 0.0)?, second.as_ref().map(|second| load(second, 1.0)).transpose()?))
+    };
+    Source { name, load: Arc::new(load), watch }
+}
+
+/// Reads the traffic. The setup carries every warning, for the screen to show.
+pub fn subject(settings: &Settings, progress: &mut dyn FnMut(f64)) -> Result<Subject, InputError> {
+    let mut setup = setup(settings)?;
+    let loaded = settings.load(progress)?;
+    setup.warnings.retain(|warning| !loaded.warnings.iter().any(|told| told.contains(warning)));
+    setup.warnings.extend(loaded.warnings);
+    Ok(Subject { name: settings.title(), setup: Arc::new(setup), workload: loaded.workload })
+}
+
+fn setup(settings: &Settings) -> Result<Setup, InputError> {
+    settings.require_workload()?;
+    let checked = live::check_conditions(&settings.scenario);
+    checked.and_then(|()| Setup::new(&settings.scenario)).map_err(|why| settings.locate(&why))
+}

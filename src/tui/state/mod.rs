@@ -1,0 +1,219 @@
+//! What the user has chosen to look at. All else on screen comes from the snapshot.
+
+mod dialog;
+mod what_if;
+mod workers;
+
+use std::ops::Range;
+
+pub use self::dialog::{Choice, Entry, Menu, MenuKind, Overlay, Prompt, Question};
+pub use self::what_if::Knob;
+pub use self::workers::{WorkerList, WorkerSort};
+use super::widget::Regions;
+use crate::cluster::Resident;
+use crate::event::Role;
+use crate::live::{
+    Focus, LogQuery, RequestPage, RequestQuery, RequestSort, RouterDetail, Side, Snapshot,
+    WorkerDetail,
+};
+use crate::scenario::ViewName;
+use crate::workload::RequestId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Cluster,
+    Worker,
+    Requests,
+    Router,
+    Report,
+    Compare,
+}
+
+impl View {
+    const NAMES: [(Self, ViewName); 5] = [
+        (Self::Cluster, ViewName::Cluster),
+        (Self::Worker, ViewName::Worker),
+        (Self::Requests, ViewName::Requests),
+        (Self::Router, ViewName::Router),
+        (Self::Report, ViewName::Report),
+    ];
+
+    pub fn available(snapshot: &Snapshot) -> Vec<Self> {
+        let compare = (snapshot.sides.len() > 1).then_some(Self::Compare);
+        Self::NAMES.into_iter().map(|(view, _)| view).chain(compare).collect()
+    }
+
+    pub fn named(name: ViewName) -> Self {
+        Self::NAMES.into_iter().find(|pair| pair.1 == name).unwrap_or_default().0
+    }
+
+    fn name(self) -> ViewName {
+        Self::NAMES.into_iter().find(|pair| pair.0 == self).unwrap_or_default().1
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub view: View,
+    /// The views that `enter` came down from, for `esc` to go back to.
+    pub trail: Vec<View>,
+    pub side: usize,
+    pub worker: u32,
+    pub request: Option<RequestId>,
+    /// The inspector is open, on this line.
+    pub inspector: Option<usize>,
+    pub workers: WorkerList,
+    pub requests: RequestList,
+    pub decisions: DecisionList,
+    pub log: Log,
+    /// Of the Report and Compare views.
+    pub scroll: usize,
+    pub whole_run: bool,
+    pub overlay: Option<Overlay>,
+    pub message: Option<Message>,
+    /// The text of the banner that `esc` put away.
+    pub dismissed: Option<String>,
+    /// From the last frame.
+    pub regions: Regions,
+    pub seen: Seen,
+}
+
+/// The cursor follows the selected request; with none selected, it stays on its row.
+#[derive(Clone, Debug, Default)]
+pub struct RequestList {
+    pub row: usize,
+    pub sort: RequestSort,
+    pub reversed: bool,
+    pub filter: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DecisionList {
+    pub row: usize,
+    /// Which of a disaggregated request's two decisions is selected.
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Lines back from the newest.
+    pub scroll: usize,
+    /// The user's choice, if they made one.
+    pub shows_routine: Option<bool>,
+    /// The last move was a step, so every line matters.
+    pub stepping: bool,
+    pub filter: String,
+}
+
+/// A line that goes away by itself.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub text: String,
+    pub is_error: bool,
+    pub ticks_left: u32,
+}
+
+/// What of earlier snapshots has been acted on.
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    pub cue: Option<u64>,
+    pub notice: Option<u64>,
+    pub sides: usize,
+}
+
+impl State {
+    pub fn say(&mut self, text: impl Into<String>) {
+        self.message = Some(Message { text: text.into(), is_error: false, ticks_left: 8 });
+    }
+
+    pub fn complain(&mut self, text: impl ToString) {
+        self.message = Some(Message { text: text.to_string(), is_error: true, ticks_left: 16 });
+    }
+
+    /// What the next snapshot should hold detail for.
+    pub fn focus(&self, snapshot: &Snapshot) -> Focus {
+        let RequestList { row, sort, reversed, filter } = self.requests.clone();
+        Focus {
+            view: self.view.name(),
+            side: self.side,
+            worker: self.worker,
+            request: self.request,
+            role: self.decisions.role,
+            inspecting: self.inspector.is_some(),
+            whole_run: self.whole_run || self.view == View::Report,
+            log: LogQuery {
+                rows: self.log.scroll..self.log.scroll + self.screenful(),
+                notable_only: !snapshot.side().is_none_or(|side| self.shows_routine(side)),
+                worker: (self.view == View::Worker).then_some(self.worker),
+                filter: self.log.filter.clone(),
+            },
+            requests: RequestQuery { rows: self.rows_around(row), sort, reversed, filter },
+            decisions: self.rows_around(self.decisions.row),
+        }
+    }
+
+    fn screenful(&self) -> usize {
+        self.regions.page.max(40)
+    }
+
+    fn rows_around(&self, row: usize) -> Range<usize> {
+        row.saturating_sub(self.screenful())..row + self.screenful() + 1
+    }
+
+    /// Unless the user chose, routine gives way once there is something better to tell.
+    pub fn shows_routine(&self, side: &Side) -> bool {
+        let notable = side.totals.counters.preemptions
+            + side.totals.misses
+            + side.tally.rejected
+            + side.tally.failed;
+        let is_close_look = self.log.stepping || !self.log.filter.is_empty();
+        self.log.shows_routine.unwrap_or(notable == 0 || is_close_look || self.view == View::Worker)
+    }
+
+    /// The cursor's place in the whole list.
+    pub fn request_row(&self, page: &RequestPage) -> usize {
+        let on_page = page.rows.iter().position(|row| Some(row.record.id) == self.request);
+        let found = on_page.map(|row| page.first + row).or(self.request.and(page.selected));
+        found.unwrap_or(self.requests.row).min(page.total.saturating_sub(1))
+    }
+
+    /// The cursor's place among the decisions, counted from the newest.
+    pub fn decision_row(&self, router: &RouterDetail) -> usize {
+        let found = router.decisions.iter().position(|row| {
+            Some(row.request) == self.request && self.decisions.role.is_none_or(|r| r == row.role)
+        });
+        let row = found.map_or(self.decisions.row, |row| router.first + row);
+        row.min(router.total.saturating_sub(1))
+    }
+
+    /// The request under the cursor, or else the one selected elsewhere.
+    pub fn pointed_request(&self, side: &Side) -> Option<RequestId> {
+        let pointed = match self.view {
+            _ if self.inspector.is_some() => None,
+            View::Requests => side.requests.as_ref().and_then(|page| {
+                Some(page.rows.get(self.request_row(page).checked_sub(page.first)?)?.record.id)
+            }),
+            View::Router => side.router.as_ref().and_then(|r| Some(r.shown.as_ref()?.0.request)),
+            _ => None,
+        };
+        pointed.or(self.request)
+    }
+}
+
+/// A worker's requests as its view lists them, each with its rank.
+pub fn residents(worker: &WorkerDetail) -> impl Iterator<Item = (usize, &Resident)> {
+    let ranks = worker.ranks.iter().enumerate();
+    ranks.flat_map(|(index, rank)| rank.requests.iter().map(move |resident| (index, resident)))
+}
+
+/// The id by which a breakpoint or a scenario event names a request.
+pub fn label(side: &Side, id: RequestId) -> String {
+    let inspected = side.inspection.iter().map(|inspection| &inspection.row);
+    let mut rows = inspected.chain(side.requests.iter().flat_map(|page| &page.rows));
+    let mut decisions = side.router.iter().flat_map(|router| &router.decisions);
+    (rows.find(|row| row.record.id == id).map(|row| row.record.label()))
+        .or_else(|| decisions.find(|row| row.request == id).map(|row| row.label.clone()))
+        .or_else(|| side.worker.as_ref().map(|worker| worker.label(id)))
+        .unwrap_or_else(|| id.label(None))
+}

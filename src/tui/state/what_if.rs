@@ -1,0 +1,116 @@
+//! The settings that can be changed during a run, and the scenario event that each change becomes.
+
+use serde_json::{Value, json};
+
+use crate::cluster::Group;
+use crate::event::WorkerState;
+use crate::live::Side;
+use crate::scenario::TimedEvent;
+
+/// Keys of `engine` and `router`, offered when they apply to the kind in use.
+const SETTINGS: [(&str, &str); 18] = [
+    ("router.kind", "Router: round_robin, random, least_loaded, kv"),
+    ("engine.max_num_seqs", "Most requests running at once"),
+    ("engine.max_num_batched_tokens", "Token budget of a pass"),
+    ("engine.enable_chunked_prefill", "Chunked prefill: true, false"),
+    ("engine.long_prefill_token_threshold", "Most tokens for one request in a pass"),
+    ("engine.reserve_full_prompt", "Reserve the whole prompt: true, false"),
+    ("engine.scheduling_policy", "Queue order: fcfs, priority"),
+    ("engine.preemption_mode", "Who is preempted: lifo, fifo"),
+    ("engine.schedule_policy", "Queue order: fcfs, lpm"),
+    ("engine.chunked_prefill_size", "Prefill tokens in a pass"),
+    ("engine.max_prefill_tokens", "Second cap on a pass's prefill"),
+    ("engine.schedule_conservativeness", "Scale of the output reservation"),
+    ("router.overlap_score_credit", "Router credit for a cached block"),
+    ("router.host_cache_hit_weight", "Router credit for a block on the host"),
+    ("router.temperature", "Router temperature"),
+    ("router.kv_event_delay", "Delay of KV events, like 500ms"),
+    ("router.queue_threshold", "Router queue threshold, in token budgets"),
+    ("router.queue_policy", "Router queue order: fcfs, lcfs, wspt"),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Knob {
+    pub title: String,
+    /// The dotted key in a scenario event.
+    pub key: &'static str,
+    /// The value in force, or else a suggestion.
+    pub value: String,
+    group: Option<String>,
+    worker: u32,
+}
+
+impl Knob {
+    /// Those for a group are for the selected worker's; `request` is the selected one's label.
+    pub fn all(side: &Side, worker: u32, request: Option<String>) -> Vec<Self> {
+        let status = side.workers.get(worker as usize);
+        let own_group = status.map_or(0, |status| status.group);
+        let name = |group: &Group| (side.groups.len() > 1).then(|| group.name.clone());
+        let knob = |key, title: &str, value: &dyn ToString, group: Option<String>| Self {
+            title: group.as_ref().map_or(title.into(), |name| format!("{name}: {title}")),
+            key,
+            value: value.to_string(),
+            group,
+            worker,
+        };
+        let mut knobs = vec![match side.concurrency {
+            Some(count) => knob("concurrency", "Load: requests kept in flight", &count, None),
+            None => knob("speedup", "Load: multiple of the arrival rate", &side.speedup, None),
+        }];
+        for (index, group) in side.groups.iter().enumerate() {
+            let members = side.workers.iter().filter(|worker| worker.group == index);
+            let kept = |state| !matches!(state, WorkerState::Draining | WorkerState::Removed);
+            let count = members.filter(|worker| kept(worker.state)).count();
+            knobs.push(knob("scale_to", "Workers", &count, name(group)));
+        }
+        knobs.push(knob("burst", "Inject a burst: requests, prompt, output", &"50 2000 200", None));
+        if let Some(group) = side.groups.get(own_group) {
+            let settings = json!({"engine": group.engine, "router": group.router});
+            knobs.extend(SETTINGS.into_iter().filter_map(|(key, title)| {
+                let value = match settings.pointer(&format!("/{}", key.replace('.', "/")))? {
+                    Value::Null if key == "router.queue_threshold" => String::new(),
+                    Value::Null => return None,
+                    value => value.to_string().replace('"', ""),
+                };
+                Some(knob(key, title, &value, name(group)))
+            }));
+        }
+        let failed = side.workers.iter().find(|worker| worker.state == WorkerState::Failed);
+        knobs.push(knob("fail_worker", "Fail a worker", &worker, None));
+        knobs.extend(failed.map(|w| knob("recover_worker", "Recover a worker", &w.id, None)));
+        knobs.extend([
+            knob("slow_worker", &format!("Slow w{worker} down by a factor"), &3, None),
+            knob("cancel", "Cancel a request", &request.unwrap_or_default(), None),
+            knob("timeout", "Clients time out after, like 10s", &"", None),
+            knob("max_queue", "Shed load past a queue of", &"", None),
+        ]);
+        knobs
+    }
+
+    pub fn event(&self, text: &str) -> Result<TimedEvent, String> {
+        let scalar = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| json!(text));
+        let value: Value = match self.key {
+            "burst" => match text.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
+                [requests, input, output] => json!({
+                    "requests": scalar(requests),
+                    "input_tokens": scalar(input),
+                    "output_tokens": scalar(output),
+                }),
+                _ => return Err("give three numbers: requests, prompt and output tokens".into()),
+            },
+            "slow_worker" => json!({"worker": self.worker, "factor": scalar(text)}),
+            "fail_worker" | "recover_worker" => scalar(text.trim_start_matches('w')),
+            "cancel" => json!(text),
+            _ => scalar(text),
+        };
+        if text.is_empty() || value.is_null() {
+            return Err("give a value, or press esc to leave it".into());
+        }
+        let tree = self.key.rsplit('.').fold(value, |inner, key| json!({key: inner}));
+        let event: TimedEvent = serde_json::from_value(tree).map_err(|error| {
+            let message = error.to_string().replace("f64", "a number");
+            message.replace("u32", "a whole number").replace("i32", "a whole number")
+        })?;
+        Ok(TimedEvent { group: self.group.clone(), ..event })
+    }
+}

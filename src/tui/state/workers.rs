@@ -1,0 +1,94 @@
+//! The order of the workers, and the figures that they are ordered by.
+
+use crate::cluster::WorkerStatus;
+use crate::event::WorkerState;
+use crate::live::Side;
+use crate::tui::widget::format::share;
+
+#[derive(Clone, Debug, Default)]
+pub struct WorkerList {
+    pub sort: WorkerSort,
+    pub reversed: bool,
+    /// The user's choice, if they made one.
+    pub heat_map: Option<bool>,
+}
+
+/// Largest first, but for `Id`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WorkerSort {
+    #[default]
+    Id,
+    Queue,
+    InFlight,
+    Kv,
+    Preemptions,
+    Busy,
+    Hit,
+    Recomputed,
+}
+
+impl WorkerSort {
+    pub const ALL: [Self; 8] = [
+        Self::Id,
+        Self::Queue,
+        Self::InFlight,
+        Self::Kv,
+        Self::Preemptions,
+        Self::Busy,
+        Self::Hit,
+        Self::Recomputed,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Id => "id",
+            Self::Queue => "queue",
+            Self::InFlight => "in flight",
+            Self::Kv => "KV in use",
+            Self::Preemptions => "preemptions",
+            Self::Busy => "busy share",
+            Self::Hit => "prefix hit rate",
+            Self::Recomputed => "recomputed tokens",
+        }
+    }
+
+    pub fn is_share(self) -> bool {
+        matches!(self, Self::Kv | Self::Busy | Self::Hit)
+    }
+
+    /// None for a share of nothing.
+    pub fn of(self, worker: &WorkerStatus) -> Option<f64> {
+        let counters = &worker.counters;
+        match self {
+            Self::Id => Some(-f64::from(worker.id)),
+            Self::Queue => Some(worker.queue.into()),
+            Self::InFlight => Some(worker.in_flight.into()),
+            Self::Kv => Some(worker.kv.occupancy()),
+            Self::Preemptions => Some(counters.preemptions as f64),
+            Self::Busy => share(counters.busy, worker.uptime),
+            Self::Hit => share(counters.cached_tokens, counters.prompt_tokens),
+            Self::Recomputed => Some(counters.recomputed_tokens as f64),
+        }
+    }
+}
+
+impl WorkerList {
+    /// From this many workers on, the heat map is shown unless it is turned off.
+    const MANY: usize = 32;
+
+    pub fn shows_heat_map(&self, side: &Side) -> bool {
+        self.heat_map.unwrap_or(side.workers.len() >= Self::MANY)
+    }
+
+    /// Workers that have been removed come last.
+    pub fn order<'a>(&self, side: &'a Side) -> Vec<&'a WorkerStatus> {
+        let sign = if self.reversed { 1.0 } else { -1.0 };
+        let key = |worker: &WorkerStatus| sign * self.sort.of(worker).unwrap_or(0.0);
+        let mut workers: Vec<_> = side.workers.iter().collect();
+        workers.sort_by(|a, b| {
+            let [a_gone, b_gone] = [a, b].map(|worker| worker.state == WorkerState::Removed);
+            a_gone.cmp(&b_gone).then(key(a).total_cmp(&key(b)))
+        });
+        workers
+    }
+}

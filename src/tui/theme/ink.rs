@@ -1,0 +1,70 @@
+//! What colours mean. Views draw in inks, and the theme turns those into a terminal's colours.
+
+use ratatui::style::{Color, Style};
+
+/// One colour for each concept, in every view. Red is only for trouble.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ink {
+    Accent,
+    /// Labels and units.
+    Dim,
+    /// Borders, axes and empty space.
+    Faint,
+    Good,
+    Warning,
+    Trouble,
+    Queue,
+    Prefill,
+    Decode,
+    /// KV blocks in use.
+    Active,
+    /// KV kept for a later hit, and the hits themselves.
+    Cached,
+    /// KV that several requests hold, or that is on the move.
+    Shared,
+    /// The background of the selected row.
+    Selection,
+}
+
+pub(super) type Rgb = [u8; 3];
+
+/// An ink on a dark background, on a light one, and among the terminal's own 16 colours.
+pub(super) const PALETTE: [(Ink, Rgb, Rgb, Color); 13] = [
+    (Ink::Accent, [0x7a, 0xa2, 0xf7], [0x24, 0x57, 0xc5], Color::LightBlue),
+    (Ink::Dim, [0x8b, 0x93, 0xa7], [0x62, 0x69, 0x78], Color::Reset),
+    (Ink::Faint, [0x44, 0x4b, 0x60], [0xb0, 0xb5, 0xc0], Color::DarkGray),
+    (Ink::Good, [0x9e, 0xce, 0x6a], [0x38, 0x78, 0x1c], Color::Green),
+    (Ink::Warning, [0xff, 0x9e, 0x64], [0xb8, 0x50, 0x00], Color::Yellow),
+    (Ink::Trouble, [0xf7, 0x66, 0x7e], [0xcb, 0x1f, 0x3c], Color::Red),
+    (Ink::Queue, [0xe5, 0xc0, 0x6b], [0x8f, 0x68, 0x00], Color::Yellow),
+    (Ink::Prefill, [0xbb, 0x9a, 0xf7], [0x7b, 0x3f, 0xcf], Color::Magenta),
+    (Ink::Decode, [0x73, 0xda, 0xa0], [0x0d, 0x7d, 0x4a], Color::Green),
+    (Ink::Active, [0x56, 0xc2, 0xf0], [0x00, 0x73, 0xa8], Color::Cyan),
+    (Ink::Cached, [0x4f, 0xa3, 0x9e], [0x2f, 0x80, 0x7a], Color::Blue),
+    (Ink::Shared, [0xf0, 0x8f, 0xd0], [0xb0, 0x2f, 0x8a], Color::Magenta),
+    (Ink::Selection, [0x28, 0x30, 0x48], [0xdf, 0xe6, 0xf7], Color::Reset),
+];
+
+impl Ink {
+    /// For a share of something that runs out: `self` while there is room, then the alarms.
+    pub fn or_alarm(self, share: f64) -> Self {
+        match share {
+            0.95.. => Self::Trouble,
+            0.8.. => Self::Warning,
+            _ => self,
+        }
+    }
+}
+
+/// A stand-in, which `Theme::apply` replaces.
+impl From<Ink> for Color {
+    fn from(ink: Ink) -> Self {
+        Self::Indexed(ink as u8)
+    }
+}
+
+impl From<Ink> for Style {
+    fn from(ink: Ink) -> Self {
+        Self::new().fg(ink.into())
+    }
+}

@@ -1,0 +1,238 @@
+//! Opening the help, the menus and the questions, and what keys do in them.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::Update;
+use crate::base::text::sanitize;
+use crate::base::time::{Duration, Nanos, SECOND, round_nanos};
+use crate::export::atomic::Existing;
+use crate::live::Command;
+use crate::tui::action::{Action, Dialog, Document, Effect, Select};
+use crate::tui::state::{Choice, Menu, MenuKind, Overlay, Prompt, Question, View};
+
+/// Typed text stops growing here, in bytes.
+const LONGEST_INPUT: usize = 4096;
+
+impl Update<'_> {
+    pub(super) fn open(&mut self, dialog: Dialog) {
+        let menu = |kind, types: bool| {
+            Overlay::Menu(Menu { kind, query: types.then(String::new), selected: 0 })
+        };
+        let ask = |question, suggestion: &str| Overlay::Prompt(Prompt::new(question, suggestion));
+        let overlay = match dialog {
+            Dialog::Help => Overlay::Help { scroll: 0 },
+            Dialog::Palette => menu(MenuKind::Palette, true),
+            Dialog::Breakpoints => menu(MenuKind::Breakpoints, true),
+            Dialog::Scenarios => {
+                self.effects.push(Effect::ListFiles);
+                menu(MenuKind::Scenarios(Vec::new()), false)
+            }
+            Dialog::WhatIf => {
+                if self.snapshot.serving.is_none() {
+                    self.send(Command::Pause);
+                }
+                menu(MenuKind::WhatIf, false)
+            }
+            Dialog::GoTo => ask(Question::Time, ""),
+            Dialog::Speed => ask(Question::Speed, ""),
+            Dialog::Filter if matches!(self.state.view, View::Cluster | View::Worker) => {
+                ask(Question::LogFilter, &self.state.log.filter)
+            }
+            Dialog::Filter => {
+                self.state.show(View::Requests);
+                ask(Question::RequestFilter, &self.state.requests.filter)
+            }
+            Dialog::Write(document) => ask(Question::Path(document), &self.file_name(document)),
+        };
+        self.state.overlay = Some(overlay);
+    }
+
+    fn file_name(&self, document: Document) -> String {
+        let name = self.snapshot.side().map_or("", |side| &side.name).to_lowercase();
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        let ending = match document {
+            Document::Scenario => "what-if.yaml",
+            Document::Report => "report.json",
+        };
+        words.take(4).chain([ending]).collect::<Vec<_>>().join("-")
+    }
+
+    /// Says whether the key was text for an overlay.
+    pub(super) fn type_key(&mut self, key: KeyEvent) -> bool {
+        let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
+        if let Some(Overlay::Replace(document, path)) = &self.state.overlay {
+            if key.code == KeyCode::Char('y') {
+                self.effects.push(Effect::Write(*document, path.clone(), Existing::Replace));
+            }
+            self.state.overlay = None;
+            return !is_control;
+        }
+        match key.code {
+            KeyCode::Char('u') if is_control => self.edit_text(|text, _| text.clear()),
+            KeyCode::Char(c) if !is_control => self.append_text(&c.to_string()),
+            KeyCode::Backspace => self.edit_text(|text, _| _ = text.pop()),
+            _ => false,
+        }
+    }
+
+    pub(super) fn type_text(&mut self, text: &str) {
+        self.append_text(sanitize(text).trim());
+    }
+
+    fn append_text(&mut self, more: &str) -> bool {
+        self.edit_text(|text, is_suggestion| {
+            if is_suggestion {
+                text.clear();
+            }
+            text.push_str(more);
+            text.truncate(text.floor_char_boundary(LONGEST_INPUT));
+        })
+    }
+
+    fn edit_text(&mut self, edit: impl FnOnce(&mut String, bool)) -> bool {
+        let state = &mut *self.state;
+        match &mut state.overlay {
+            Some(Overlay::Menu(Menu { query: Some(query), selected, .. })) => {
+                edit(query, false);
+                *selected = 0;
+            }
+            Some(Overlay::Prompt(prompt)) => {
+                edit(&mut prompt.text, std::mem::take(&mut prompt.is_suggestion));
+                prompt.error = None;
+                // A filter takes effect as it is typed.
+                if prompt.question == Question::LogFilter {
+                    (state.log.filter, state.log.scroll) = (prompt.text.clone(), 0);
+                } else if prompt.question == Question::RequestFilter {
+                    state.requests.filter = prompt.text.clone();
+                    (state.request, state.requests.row) = (None, 0);
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Says whether an overlay took the action. One that it has no use for closes it.
+    pub(super) fn offer_to_overlay(&mut self, action: Action) -> bool {
+        let Some(mut overlay) = self.state.overlay.take() else { return false };
+        let regions = &self.state.regions;
+        match (&mut overlay, action) {
+            (_, Action::Nothing | Action::Redraw | Action::Suspend) => {
+                self.state.overlay = Some(overlay);
+                return false;
+            }
+            (Overlay::Prompt(prompt), Action::Back) => {
+                match prompt.question {
+                    Question::LogFilter => self.state.log.filter.clear(),
+                    Question::RequestFilter => self.state.requests.filter.clear(),
+                    _ => {}
+                }
+                return true;
+            }
+            (_, Action::Back)
+            | (Overlay::Help { .. }, Action::Open(Dialog::Help) | Action::Inspect) => return true,
+            (Overlay::Help { scroll }, Action::Move(direction)) => {
+                *scroll = direction.from(*scroll, regions.most_scroll + 1, regions.page);
+            }
+            (Overlay::Menu(menu), Action::Move(direction)) => {
+                let total = menu.entries(self.state, self.snapshot).len();
+                menu.selected = direction.from(menu.selected, total, regions.page);
+            }
+            (Overlay::Menu(menu), Action::Open(Dialog::Filter)) => menu.query = Some(String::new()),
+            (Overlay::Menu(menu), Action::Inspect) => return self.choose(menu, menu.selected),
+            (Overlay::Menu(menu), Action::Select(Select::Line(line))) => {
+                return self.choose(menu, line);
+            }
+            (Overlay::Prompt(prompt), Action::Inspect) => match self.answer(prompt) {
+                Ok(()) => return true,
+                Err(error) => prompt.error = Some(error),
+            },
+            (Overlay::Prompt(prompt), Action::Move(_)) => prompt.is_suggestion = false,
+            _ => return false,
+        }
+        self.state.overlay = Some(overlay);
+        true
+    }
+
+    fn choose(&mut self, menu: &Menu, line: usize) -> bool {
+        let chosen = menu.entries(self.state, self.snapshot).into_iter().nth(line);
+        match chosen.map(|entry| entry.choice) {
+            Some(Choice::Do(action)) => self.perform(action),
+            Some(Choice::Load(path)) => {
+                self.forget_selection();
+                self.effects.push(Effect::Load(path));
+            }
+            Some(Choice::AddBreakpoint(text)) => match text.parse() {
+                Ok(condition) => {
+                    self.state.say(format!("Breakpoint set: {condition}. Press c to run to it."));
+                    self.send(Command::AddBreakpoint(condition));
+                }
+                Err(error) => {
+                    self.state.complain(error);
+                    self.state.overlay = Some(Overlay::Menu(menu.clone()));
+                }
+            },
+            Some(Choice::RemoveBreakpoint(index)) => self.send(Command::RemoveBreakpoint(index)),
+            Some(Choice::Turn(knob)) => {
+                let value = knob.value.clone();
+                self.state.overlay =
+                    Some(Overlay::Prompt(Prompt::new(Question::Value(knob), value)));
+            }
+            None => {}
+        }
+        true
+    }
+
+    fn answer(&mut self, prompt: &Prompt) -> Result<(), String> {
+        let text = prompt.text.trim();
+        match &prompt.question {
+            Question::Time => {
+                self.send(Command::Seek(parse_time(text, self.snapshot.playback.now)?))
+            }
+            Question::Speed => self.send(Command::SetSpeed(text.parse()?)),
+            Question::Value(knob) => self.send(Command::Edit(Box::new(knob.event(text)?))),
+            Question::Path(_) if text.is_empty() => return Err("give the file a name".into()),
+            Question::Path(document) => {
+                self.effects.push(Effect::Write(*document, text.into(), Existing::Keep));
+            }
+            Question::RequestFilter | Question::LogFilter => {}
+        }
+        Ok(())
+    }
+}
+
+/// Reads `90`, `1:30.5` or `1m 30s`; after `+` or `-`, counted from `now`.
+fn parse_time(text: &str, now: Nanos) -> Result<Nanos, String> {
+    let length = text.trim_start_matches(['+', '-']);
+    let seconds = length.split(':').try_fold(0.0, |sum, part| {
+        part.trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|n| n.is_finite() && *n >= 0.0)
+            .map(|n| sum * 60.0 + n)
+    });
+    let time = (seconds.map(|seconds| round_nanos(seconds * SECOND as f64)))
+        .or_else(|| length.parse::<Duration>().ok().map(|duration| duration.0))
+        .ok_or("that is not a time; try 42.5, 1:30, 2m or -5s")?;
+    Ok(match text.chars().next() {
+        Some('+') => now + time,
+        Some('-') => now.saturating_sub(time),
+        _ => time,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_read_as_the_screen_writes_them() {
+        let cases = [("90", 90.0), ("01:30.5", 90.5), ("1:00:00", 3600.0), ("2m", 120.0)];
+        for (text, seconds) in cases.into_iter().chain([("+5s", 15.0), ("-1m", 0.0)]) {
+            assert_eq!(parse_time(text, 10 * SECOND), Ok((seconds * 1e9) as Nanos), "{text}");
+        }
+        for text in ["", "soon", "nan", "1:-2", "1::2"] {
+            assert!(parse_time(text, 0).is_err(), "{text}");
+        }
+    }
+}

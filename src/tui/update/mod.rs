@@ -1,0 +1,142 @@
+//! Input changes the state, and leaves effects for the driver. Nothing here does I/O.
+
+mod arrange;
+mod dialog;
+mod navigate;
+mod run;
+
+use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::action::{Action, Arrange, Effect, Move, Run};
+use super::keys;
+use super::state::{State, View};
+use crate::live::{Command, Snapshot};
+
+/// Handles one event from the terminal.
+pub fn on_input(state: &mut State, snapshot: &Snapshot, event: Event) -> Vec<Effect> {
+    let mut update = Update { state, snapshot, effects: Vec::new() };
+    match event {
+        Event::Key(key) if key.kind != KeyEventKind::Release => {
+            update.state.message = None;
+            if !update.type_key(key) {
+                update.perform(keys::action_for(key).unwrap_or(Action::Nothing));
+            }
+        }
+        Event::Paste(text) => update.type_text(&text),
+        Event::Mouse(mouse) => update.perform(mouse_action(update.state, mouse)),
+        Event::Resize(..) => update.effects.push(Effect::Redraw),
+        _ => {}
+    }
+    update.effects
+}
+
+/// Takes up what a new snapshot says: its cue, its notice, and where the selection has gone.
+pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
+    if let Some(cue) = snapshot.cue.filter(|cue| state.seen.cue != Some(cue.serial)) {
+        state.seen.cue = Some(cue.serial);
+        if let Some(name) = cue.view {
+            state.show(View::named(name));
+        }
+        state.side = cue.side.unwrap_or(state.side);
+        state.worker = cue.worker.unwrap_or(state.worker);
+        if cue.request.is_some() {
+            (state.request, state.decisions.role) = (cue.request, None);
+        }
+    }
+    if let Some(notice) = snapshot.notice.as_ref().filter(|n| state.seen.notice != Some(n.serial)) {
+        state.seen.notice = Some(notice.serial);
+        if notice.is_error { state.complain(&notice.text) } else { state.say(&notice.text) }
+    }
+    match (std::mem::replace(&mut state.seen.sides, snapshot.sides.len()), snapshot.sides.len()) {
+        (..2, 2) => state.show(View::Compare),
+        (_, ..2) if state.view == View::Compare => state.show(View::Cluster),
+        _ => {}
+    }
+    state.side = state.side.min(snapshot.sides.len().saturating_sub(1));
+    let Some(side) = snapshot.side() else { return };
+    state.worker = state.worker.min(side.workers.len().saturating_sub(1) as u32);
+    if snapshot.focus.request == state.request && state.request.is_some() {
+        state.requests.row = side.requests.as_ref().map_or(0, |page| state.request_row(page));
+        state.decisions.row = side.router.as_ref().map_or(0, |router| state.decision_row(router));
+    }
+}
+
+/// Ages the message, and says whether it has gone.
+pub fn on_tick(state: &mut State) -> bool {
+    let expired = state.message.take_if(|message| {
+        message.ticks_left = message.ticks_left.saturating_sub(1);
+        message.ticks_left == 0
+    });
+    expired.is_some()
+}
+
+fn mouse_action(state: &State, mouse: MouseEvent) -> Action {
+    let position = Position::new(mouse.column, mouse.row);
+    let pointed = state.regions.action_at(position).unwrap_or(Action::Nothing);
+    let over_log = state.overlay.is_none() && state.regions.log.contains(position);
+    match (mouse.kind, pointed) {
+        (MouseEventKind::Down(MouseButton::Left), _)
+        | (MouseEventKind::Drag(MouseButton::Left), Action::Run(Run::Seek(_))) => pointed,
+        (MouseEventKind::ScrollUp, _) if over_log => Action::Arrange(Arrange::OlderEvents),
+        (MouseEventKind::ScrollDown, _) if over_log => Action::Arrange(Arrange::NewerEvents),
+        (MouseEventKind::ScrollUp, _) => Action::Move(Move::Up),
+        (MouseEventKind::ScrollDown, _) => Action::Move(Move::Down),
+        _ => Action::Nothing,
+    }
+}
+
+struct Update<'a> {
+    state: &'a mut State,
+    snapshot: &'a Snapshot,
+    effects: Vec<Effect>,
+}
+
+impl Update<'_> {
+    fn perform(&mut self, action: Action) {
+        if self.offer_to_overlay(action) {
+            return;
+        }
+        match action {
+            Action::Run(run) => self.run(run),
+            Action::Move(direction) => self.move_cursor(direction),
+            Action::Select(thing) => self.select(thing),
+            Action::Arrange(arrange) => self.arrange(arrange),
+            Action::Open(dialog) => self.open(dialog),
+            Action::Show(view) if View::available(self.snapshot).contains(&view) => {
+                self.state.show(view);
+            }
+            Action::Show(_) => self.state.say("There is one run. Press f to fork it and compare."),
+            Action::NextView | Action::PreviousView => {
+                let views = View::available(self.snapshot);
+                self.state.show(cycle(&views, self.state.view, action == Action::NextView));
+            }
+            Action::Inspect => self.inspect(),
+            Action::Back => self.back(),
+            Action::Redraw => self.effects.push(Effect::Redraw),
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Quit => self.effects.push(Effect::Quit),
+            Action::Nothing => {}
+        }
+    }
+
+    fn send(&mut self, command: Command) {
+        self.effects.push(Effect::Send(command));
+    }
+}
+
+impl State {
+    fn show(&mut self, view: View) {
+        self.view = view;
+        self.trail.clear();
+        self.inspector = None;
+        self.scroll = 0;
+        self.log.scroll = 0;
+    }
+}
+
+/// The item after or before `current`, going round.
+fn cycle<T: Copy + PartialEq>(items: &[T], current: T, forwards: bool) -> T {
+    let place = items.iter().position(|&item| item == current).unwrap_or(0);
+    items[(place + if forwards { 1 } else { items.len() - 1 }) % items.len()]
+}

@@ -1,0 +1,74 @@
+//! The one thing most worth saying: an error, a stop, a caption, or else what to watch for.
+
+use ratatui::layout::{Margin, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use crate::live::Snapshot;
+use crate::tui::state::{State, View};
+use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
+use crate::tui::widget::rect::{Cut, cells};
+use crate::tui::widget::{Canvas, format};
+
+pub struct Banner {
+    /// With none, it is a quiet line and not a box.
+    title: Option<String>,
+    pub text: String,
+    ink: Ink,
+}
+
+pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
+    let side = snapshot.side()?;
+    let boxed = |title: &str, text: &String, ink| Banner {
+        title: Some(title.into()),
+        text: text.clone(),
+        ink,
+    };
+    let quiet = |text: String, ink| Banner { title: None, text, ink };
+    let at_home = state.view == View::Cluster;
+    let warnings = Some(&side.setup.warnings).filter(|all| at_home && !all.is_empty());
+    let description = side.setup.scenario.description.as_ref().filter(|_| at_home);
+    let candidates = [
+        snapshot
+            .load_error
+            .as_ref()
+            .map(|e| boxed("Not loaded; this run is kept", e, Ink::Trouble)),
+        side.stall.as_ref().map(|why| boxed("The run has stalled", why, Ink::Trouble)),
+        snapshot
+            .stop
+            .as_ref()
+            .map(|s| boxed(&format!("Stopped: {}", s.condition), &s.text, Ink::Queue)),
+        (snapshot.caption.as_ref())
+            .map(|it| boxed(&format!("{} of {}", it.number, it.of), &it.text, Ink::Accent)),
+        warnings.map(|all| quiet(format!("warning: {}", all.join("; ")), Ink::Warning)),
+        description.map(|text| quiet(text.replace('\n', " "), Ink::Dim)),
+    ];
+    candidates.into_iter().flatten().find(|banner| state.dismissed.as_ref() != Some(&banner.text))
+}
+
+/// Takes its rows from the bottom of `area`.
+pub(super) fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { state, snapshot, .. }: Scene) {
+    let Some(Banner { title, text, ink }) = current(state, snapshot) else { return };
+    let lines = |margins: u16| format::wrap(&text, area.width.saturating_sub(margins));
+    match title {
+        Some(title) => {
+            let lines = lines(4);
+            let place = area.cut_bottom(cells(lines.len() + 2).min(area.height / 2));
+            let waits = snapshot.playback.paused && ink != Ink::Trouble;
+            let note = if waits { "space to go on" } else { "" };
+            let inside = canvas.frame(place, &title, note.into(), ink);
+            canvas.lines(inside, lines.into_iter().map(Line::from));
+        }
+        None => {
+            let mut lines = lines(2);
+            let place = area.cut_bottom(cells(lines.len()).min(area.height / 9));
+            // What does not fit joins the last row, so that it ends in an ellipsis.
+            let rest =
+                lines.split_off(usize::from(place.height).saturating_sub(1).min(lines.len()));
+            lines.push(rest.join(" "));
+            canvas
+                .lines(place.inner(Margin::new(1, 0)), lines.into_iter().map(|l| l.fg(ink).into()));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The keys that matter most here and now. Each can be clicked.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use crate::tui::action::{Action, Arrange, Dialog, Document, Move, Run, Target};
+use crate::tui::keys;
+use crate::tui::state::View;
+use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
+use crate::tui::widget::Canvas;
+use crate::tui::widget::rect::{Cut, cells};
+
+pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
+    let playback = scene.snapshot.playback;
+    let hint = |action| {
+        let (key, word) = match (keys::hint(action), action) {
+            ((key, _), Action::Run(Run::TogglePause)) if playback.paused => (key, "resume"),
+            ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
+            (hint, _) => hint,
+        };
+        Line::from(vec![key.fg(Ink::Accent).bold(), format!(" {word}").fg(Ink::Dim)])
+    };
+    for action in [Action::Quit, Action::Open(Dialog::Help)] {
+        let line = hint(action);
+        let used = canvas.text_right(area.cut_right(cells(line.width() + 2)), line);
+        canvas.on_click(used, action);
+    }
+    for action in actions(scene) {
+        let Some(used) = canvas.append(&mut area, hint(action)) else { break };
+        canvas.on_click(used, action);
+        area.cut_left(2);
+    }
+}
+
+/// In the order in which room is given to them.
+fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
+    use Action::{Back, Inspect, Open};
+    let (run, arrange) = (Action::Run, Action::Arrange);
+    let mut actions = vec![match snapshot.playback.finished {
+        true => run(Run::Restart),
+        false => run(Run::TogglePause),
+    }];
+    let steps = [run(Run::StepPass), run(Run::StepBack)];
+    let speeds = [run(Run::Faster), run(Run::Slower)];
+    let (filter, what_if) = (Open(Dialog::Filter), Open(Dialog::WhatIf));
+    let track = run(Run::ToNext(Target::SelectedRequest));
+    let save = Open(Dialog::Write(Document::Scenario));
+    match state.view {
+        _ if state.inspector.is_some() => actions.extend([Inspect, Back, track]),
+        View::Cluster => {
+            actions.extend(if snapshot.playback.paused { steps } else { speeds });
+            actions.extend(state.workers.shows_heat_map(side).then_some(arrange(Arrange::HeatMap)));
+            actions.extend([Inspect, run(Run::ToNext(Target::Preemption))]);
+        }
+        View::Worker => {
+            actions.extend(steps);
+            actions.extend([Action::Move(Move::Right), Inspect, Back, run(Run::StepEvent), track]);
+        }
+        View::Requests => {
+            actions.extend([
+                Inspect,
+                filter,
+                arrange(Arrange::NextSort),
+                arrange(Arrange::Reverse),
+            ]);
+        }
+        View::Router => actions.extend([Inspect, run(Run::StepEvent), what_if]),
+        View::Report => actions.extend([Open(Dialog::Write(Document::Report)), run(Run::FlatOut)]),
+        View::Compare => {
+            actions.extend([what_if, arrange(Arrange::OtherSide), run(Run::Unfork), save]);
+        }
+    }
+    let others = [what_if, run(Run::Fork), Open(Dialog::Breakpoints), Open(Dialog::GoTo)];
+    let last = [Open(Dialog::Scenarios), Open(Dialog::Palette)];
+    for action in [&steps[..], &speeds, &others, &last].concat() {
+        if !actions.contains(&action) {
+            actions.push(action);
+        }
+    }
+    actions
+}

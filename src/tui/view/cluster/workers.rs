@@ -1,0 +1,179 @@
+//! A row for each worker: its figures, each beside its recent history.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+
+use crate::base::text::{number, percent};
+use crate::cluster::WorkerStatus;
+use crate::event::WorkerState;
+use crate::live::{Sample, Side};
+use crate::tui::action::{Action, Arrange, Select};
+use crate::tui::state::WorkerSort;
+use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
+use crate::tui::view::vocabulary::{self, ACTIVE, CACHED, changed, counted};
+use crate::tui::widget::chart::round_up;
+use crate::tui::widget::rect::{Cut, cells, first_visible};
+use crate::tui::widget::table::{self, Cell, Column, Table};
+use crate::tui::widget::{Canvas, bar, format, sparkline};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    Figure(WorkerSort),
+    History(Trend),
+    Group,
+    State,
+    KvBar,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trend {
+    Queue,
+    InFlight,
+    Kv,
+    Preemptions,
+}
+
+impl Trend {
+    pub fn of(self, sample: Sample) -> f64 {
+        match self {
+            Self::Queue => sample.queue.into(),
+            Self::InFlight => sample.in_flight.into(),
+            Self::Kv => sample.kv_active.into(),
+            Self::Preemptions => sample.preemptions.into(),
+        }
+    }
+
+    pub fn ink(self) -> Ink {
+        [Ink::Queue, Ink::Accent, Ink::Active, Ink::Warning][self as usize]
+    }
+
+    /// One scale for all of `workers`, so that their rows compare.
+    pub fn top(self, side: &Side, workers: &[&WorkerStatus], samples: u16) -> f64 {
+        let recent = |worker: &&WorkerStatus| side.history.of(worker.id).rev().take(samples.into());
+        let most = workers.iter().flat_map(recent).map(|it| self.of(it)).fold(0.0, f64::max);
+        if self == Self::Kv { 1.0 } else { round_up(most.max(2.0)) }
+    }
+
+    pub fn draw(self, canvas: &mut Canvas, area: Rect, side: &Side, worker: u32, top: f64) {
+        let newest_first = side.history.of(worker).rev().map(|sample| self.of(sample));
+        sparkline::draw(canvas, area, newest_first, top, self.ink());
+    }
+}
+
+fn columns(side: &Side) -> Vec<Column<Key>> {
+    use {Key::*, WorkerSort::*};
+    let is_unusual = |w: &WorkerStatus| w.state != WorkerState::Active || w.slowdown != 1.0;
+    let id_width = cells(side.workers.len().saturating_sub(1).to_string().len() + 1);
+    let trend = |trend| Column::text(History(trend), "", 5).growing(2).luxury(3);
+    let mut columns = vec![Column::text(Figure(Id), "", id_width)];
+    columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).luxury(1)));
+    columns.extend(side.workers.iter().any(is_unusual).then_some(Column::text(State, "state", 8)));
+    columns.extend([
+        Column::number(Figure(Queue), "queue", 6),
+        trend(Trend::Queue).luxury(2),
+        Column::number(Figure(InFlight), "in flight", 10).luxury(1),
+        trend(Trend::InFlight),
+        Column::text(KvBar, "KV blocks", 10).growing(3).luxury(1),
+        Column::number(Figure(Kv), "used", 5),
+        trend(Trend::Kv).luxury(4),
+        Column::number(Figure(Preemptions), "preempt", 8).luxury(1),
+        trend(Trend::Preemptions).growing(1),
+    ]);
+    columns
+}
+
+/// The figures that come only once the histories have room.
+const EXTRAS: [Column<Key>; 3] = [
+    Column::number(Key::Figure(WorkerSort::Busy), "busy", 5).luxury(5),
+    Column::number(Key::Figure(WorkerSort::Hit), "hit", 5).luxury(5),
+    Column::number(Key::Figure(WorkerSort::Recomputed), "recomputed", 11).luxury(6),
+];
+
+/// `index` is that of the scene's side.
+pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: usize, tall: u16) {
+    let Scene { state, side, .. } = scene;
+    let order = state.workers.order(side);
+    let room = usize::from(area.height.saturating_sub(3) / tall);
+    let selected = order.iter().position(|worker| worker.id == state.worker).unwrap_or(0);
+    let first = first_visible(selected, order.len(), room);
+    let visible = &order[first..order.len().min(first + room)];
+
+    let mut note = bar::legend([(ACTIVE, "active"), (CACHED, "cached"), (bar::EMPTY, "free")]);
+    if visible.len() < order.len() {
+        note.push_span(format!("   {}–{} of {}", first + 1, first + visible.len(), order.len()));
+    }
+    let inside = canvas.panel(area, title, note);
+    let extras = EXTRAS.into_iter().take(usize::from(inside.width.saturating_sub(80) / 10));
+    let table = Table::new(columns(side).into_iter().chain(extras), inside);
+    let sorted = Some((Key::Figure(state.workers.sort), !state.workers.reversed));
+    let sorted = sorted.filter(|_| state.workers.sort != WorkerSort::Id);
+    let mut body = table.sortable_header(canvas, sorted, |key| match key {
+        Key::Figure(sort) => Some(Action::Arrange(Arrange::SortWorkers(sort))),
+        _ => None,
+    });
+    canvas.regions.page = room;
+
+    let top = |cell: Cell<Key>| match cell.key {
+        Key::History(trend) => trend.top(side, visible, cell.area.width),
+        _ => 0.0,
+    };
+    let tops: Vec<f64> = table.cells(body).map(top).collect();
+    for worker in visible {
+        let row = body.cut_top(tall);
+        for (cell, &top) in table.cells(row).zip(&tops) {
+            draw_cell(canvas, &cell, side, worker, top);
+        }
+        let is_selected = worker.id == state.worker && index == state.side;
+        let click = Action::Select(Select::Worker { side: index, id: worker.id });
+        table::selectable(canvas, row, is_selected, click);
+    }
+}
+
+fn draw_cell(canvas: &mut Canvas, cell: &Cell<Key>, side: &Side, worker: &WorkerStatus, top: f64) {
+    match cell.key {
+        Key::Figure(figure) => cell.write(canvas, self::figure(side, worker, figure)),
+        Key::History(trend) => trend.draw(canvas, cell.area, side, worker.id, top),
+        Key::Group => {
+            let name = side.groups.get(worker.group).map(vocabulary::group_name);
+            cell.write(canvas, Line::from_iter(name));
+        }
+        Key::State => cell.write(canvas, state(worker)),
+        Key::KvBar => {
+            let parts = vocabulary::kv_parts(worker.kv);
+            bar::meter(canvas, cell.baseline(), &parts, worker.kv.total() as f64);
+        }
+    }
+}
+
+pub fn state(worker: &WorkerStatus) -> Span<'static> {
+    if worker.state == WorkerState::Active && worker.slowdown != 1.0 {
+        return format!("slow {}×", number(worker.slowdown)).fg(Ink::Warning);
+    }
+    vocabulary::worker_state(worker.state)
+}
+
+/// One of a worker's figures, standing out if the last step changed it.
+pub fn figure(side: &Side, worker: &WorkerStatus, figure: WorkerSort) -> Span<'static> {
+    let value = figure.of(worker);
+    let span = match figure {
+        WorkerSort::Id => format!("w{}", worker.id).bold(),
+        WorkerSort::Queue => counted(worker.queue, Ink::Queue),
+        WorkerSort::InFlight => format::tally(worker.in_flight).into(),
+        WorkerSort::Kv => {
+            let used = worker.kv.occupancy();
+            percent(used).fg(Ink::Active.or_alarm(used))
+        }
+        WorkerSort::Preemptions => counted(worker.counters.preemptions, Ink::Warning),
+        WorkerSort::Busy => format::or_dash(value, percent).into(),
+        WorkerSort::Hit => format::or_dash(value, percent).fg(Ink::Cached),
+        WorkerSort::Recomputed => counted(worker.counters.recomputed_tokens, Ink::Warning),
+    };
+    let differs = |before: &WorkerStatus| match figure {
+        WorkerSort::Id => true,
+        WorkerSort::Busy => false,
+        _ => figure.of(before) != value,
+    };
+    changed(span, side.changes.before(worker.id).is_some_and(differs))
+}

@@ -1,0 +1,63 @@
+//! Events in plain words, the newest at the bottom.
+
+use ratatui::layout::Rect;
+use ratatui::style::{Style, Stylize};
+
+use super::Scene;
+use crate::base::text::count;
+use crate::live::{LogLine, Topic};
+use crate::tui::action::{Action, Select};
+use crate::tui::theme::Ink;
+use crate::tui::widget::rect::Cut;
+use crate::tui::widget::{Canvas, format};
+
+pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Scene) {
+    let query = &snapshot.focus.log;
+    let mut note = vec![
+        match query.notable_only {
+            true => "notable only",
+            false => "all",
+        }
+        .into(),
+    ];
+    if !state.log.filter.is_empty() {
+        note.push(format!(" /{}", state.log.filter).fg(Ink::Accent));
+    }
+    if query.rows.start > 0 {
+        note.push(format!(" · {} newer ↓", count(query.rows.start as u64)).fg(Ink::Accent));
+    }
+    let inside = canvas.panel(area, "Events", note);
+    canvas.regions.log = inside;
+    if side.log.lines.is_empty() {
+        return canvas.placeholder(inside, "nothing yet");
+    }
+    let shown = side.log.lines.iter().take(inside.height.into()).rev();
+    for (row, line) in inside.rows().zip(shown) {
+        self::line(canvas, row, line);
+        if line.fresh {
+            canvas.put(row.x - 1, row.y, '•', Ink::Accent);
+        }
+        if let Some(request) = line.request {
+            canvas.on_click(row, Action::Select(Select::Request(request)));
+            if Some(request) == state.request {
+                canvas.select(row);
+            }
+        }
+    }
+}
+
+pub fn line(canvas: &mut Canvas, mut row: Rect, line: &LogLine) {
+    let style: Style = match line.topic {
+        Topic::Routine => Style::new(),
+        Topic::Blocked => Ink::Queue.into(),
+        Topic::Preemption => Ink::Warning.into(),
+        Topic::Trouble => Ink::Trouble.into(),
+        Topic::Cluster => Ink::Shared.into(),
+    };
+    let time = format::clock(line.at);
+    let time = if row.width < 100 { time.strip_prefix("00:").unwrap_or(&time) } else { &time };
+    canvas.append(&mut row, time.fg(Ink::Dim));
+    row.cut_left(1);
+    let text = ratatui::text::Span::styled(&*line.text, style);
+    canvas.text(row, if line.fresh { text.bold() } else { text });
+}

@@ -1,0 +1,45 @@
+//! A list to choose from: commands, scenarios, breakpoints or settings.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+
+use crate::base::text::width;
+use crate::tui::action::{Action, Select};
+use crate::tui::state::{Entry, Menu, MenuKind};
+use crate::tui::theme::Ink;
+use crate::tui::widget::rect::{Cut, cells, centred, first_visible};
+use crate::tui::widget::{Canvas, table};
+
+pub fn draw(canvas: &mut Canvas, screen: Rect, menu: &Menu, entries: &[Entry]) {
+    let (title, note, (columns, rows)) = match menu.kind {
+        MenuKind::Palette => ("Commands", "type to search", (60, 16)),
+        MenuKind::Scenarios(_) => ("Open a scenario", "/ search, or type a path", (110, 24)),
+        MenuKind::Breakpoints => ("Breakpoints", "type a condition", (66, 10)),
+        MenuKind::WhatIf => ("What if", "enter changes it from now on", (72, entries.len())),
+    };
+    let height = cells(rows) + 2 + u16::from(menu.query.is_some());
+    let mut inside = canvas.popup(centred(screen, columns, height), title, note);
+    if let Some(query) = &menu.query {
+        super::prompt::input(canvas, inside.cut_top(1), query, false);
+    }
+    if entries.is_empty() {
+        canvas.placeholder(inside, "nothing matches");
+    }
+    canvas.regions.page = inside.height.into();
+
+    let title_width = cells(entries.iter().map(|entry| width(&entry.title)).max().unwrap_or(0) + 2);
+    let shows_values = matches!(menu.kind, MenuKind::Palette | MenuKind::WhatIf);
+    let first = first_visible(menu.selected, entries.len(), inside.height.into());
+    for (row, (line, entry)) in inside.rows().zip(entries.iter().enumerate().skip(first)) {
+        let mut rest = row;
+        if shows_values {
+            let value = canvas.text_right(rest, entry.detail.as_str().fg(Ink::Accent));
+            rest.cut_right(value.width + 1);
+            canvas.text(rest, &*entry.title);
+        } else {
+            canvas.text(rest.cut_left(title_width.min(row.width * 2 / 3)), &*entry.title);
+            canvas.text(rest, entry.detail.as_str().fg(Ink::Dim));
+        }
+        table::selectable(canvas, row, line == menu.selected, Action::Select(Select::Line(line)));
+    }
+}

@@ -1,0 +1,41 @@
+//! What is drawn over the view.
+
+mod glossary;
+mod help;
+mod menu;
+mod prompt;
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+
+use crate::live::Snapshot;
+use crate::tui::state::{Message, Overlay, State};
+use crate::tui::theme::Ink;
+use crate::tui::widget::rect::{Cut, cells};
+use crate::tui::widget::{Canvas, format};
+
+pub fn draw(canvas: &mut Canvas, screen: Rect, state: &State, snapshot: &Snapshot) {
+    // The first row stays in sight.
+    let mut area = screen;
+    area.cut_top(1);
+    match &state.overlay {
+        Some(Overlay::Help { scroll }) => help::draw(canvas, area, *scroll),
+        Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
+        Some(Overlay::Prompt(it)) => prompt::draw(canvas, area, it),
+        Some(Overlay::Replace(_, path)) => prompt::replace(canvas, area, path),
+        None => {}
+    }
+    if let Some(it) = &state.message {
+        message(canvas, area, it);
+    }
+}
+
+/// In place of the hints.
+fn message(canvas: &mut Canvas, mut area: Rect, Message { text, is_error, .. }: &Message) {
+    let lines = format::wrap(text, area.width.saturating_sub(4));
+    let mut place = area.cut_bottom(cells(lines.len()).min(area.height.div_ceil(3)));
+    canvas.clear(place);
+    let (mark, ink) = if *is_error { (" ✗", Ink::Trouble) } else { (" ›", Ink::Accent) };
+    canvas.text(place.cut_left(3), mark.fg(ink).bold());
+    canvas.lines(place, lines.into_iter().map(|line| line.fg(ink).into()));
+}

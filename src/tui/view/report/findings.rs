@@ -1,0 +1,59 @@
+//! What the figures mean: the objective, the bottleneck, and where a request's time goes.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use crate::base::text::{millis, percent};
+use crate::export::summary;
+use crate::report::{Report, phase_title};
+use crate::tui::theme::Ink;
+use crate::tui::view::vocabulary::{fact, phase_swatch, verdict_mark};
+use crate::tui::widget::rect::{Cut, cells};
+use crate::tui::widget::{Canvas, bar, format};
+
+fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
+    let mut lines = Vec::new();
+    match &report.bottleneck {
+        Some(it) => {
+            let share = format!("  {} of all latency", percent(it.share));
+            lines.push(vec![it.name.fg(Ink::Queue).bold(), share.fg(Ink::Dim)].into());
+            lines.extend(
+                format::wrap(&it.finding, width.saturating_sub(4)).into_iter().map(Line::from),
+            );
+            lines.push(fact("governed by", it.setting.fg(Ink::Accent)).into());
+        }
+        None => lines.push("no request has completed".fg(Ink::Dim).into()),
+    }
+    let verdicts = report.verdicts.iter().map(|verdict| {
+        vec![verdict_mark(verdict.met), format!(" objective {}", summary::verdict(verdict)).into()]
+    });
+    lines.extend(verdicts.map(Line::from));
+    lines
+}
+
+pub fn verdict_height(report: &Report, width: u16) -> u16 {
+    cells(verdict_lines(report, width).len() + 2)
+}
+
+pub fn verdict(canvas: &mut Canvas, area: Rect, report: &Report) {
+    let inside = canvas.panel(area, "Bottleneck", "");
+    canvas.lines(inside, verdict_lines(report, area.width));
+}
+
+pub fn phases_height(report: &Report, _width: u16) -> u16 {
+    if report.phases.is_empty() { 0 } else { cells(report.phases.len() + 2) }
+}
+
+pub fn phases(canvas: &mut Canvas, area: Rect, report: &Report) {
+    let inside = canvas.panel(area, "Where the time goes", "the mean request");
+    let whole: f64 = report.phases.iter().map(|(_, ms)| ms).sum();
+    for (mut row, &(phase, ms)) in inside.rows().zip(&report.phases) {
+        let swatch = phase_swatch(phase);
+        canvas.text(row.cut_left(32), phase_title(phase).fg(swatch.1));
+        canvas.text_right(row.cut_left(10), millis(ms));
+        canvas.text_right(row.cut_left(7), percent(ms / whole).fg(Ink::Dim));
+        row.cut_left(2);
+        bar::meter(canvas, row, &[(swatch, ms)], whole);
+    }
+}

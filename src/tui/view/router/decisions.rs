@@ -1,0 +1,74 @@
+//! Where each request was sent, the newest first.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+
+use crate::base::text::{count, number, plural};
+use crate::live::RouterDetail;
+use crate::tui::action::{Action, Select};
+use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
+use crate::tui::view::vocabulary::{self, CACHED};
+use crate::tui::widget::rect::first_visible;
+use crate::tui::widget::table::{self, Column, Table};
+use crate::tui::widget::{Canvas, bar, format};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    Time,
+    Request,
+    Pool,
+    Place,
+    OverlapBar,
+    Overlap,
+    Cost,
+}
+
+const COLUMNS: [Column<Key>; 7] = [
+    Column::text(Key::Time, "", 11).luxury(1),
+    Column::text(Key::Request, "request", 8).growing(1),
+    Column::text(Key::Pool, "pool", 7),
+    Column::text(Key::Place, "to", 6),
+    Column::text(Key::OverlapBar, "overlap", 7).growing(4).luxury(3),
+    Column::number(Key::Overlap, "blocks", 9).luxury(2),
+    Column::number(Key::Cost, "cost", 7).luxury(2),
+];
+
+pub fn draw(
+    canvas: &mut Canvas,
+    area: Rect,
+    Scene { state, side, .. }: Scene,
+    router: &RouterDetail,
+) {
+    let inside = canvas.panel(area, "Decisions", plural(router.total as u64, "decision"));
+    let columns = COLUMNS.into_iter().filter(|it| it.key != Key::Pool || router.skew.len() > 1);
+    let table = Table::new(columns, inside);
+    let body = table.header(canvas);
+    canvas.regions.page = body.height.into();
+
+    let selected = state.decision_row(router);
+    let first = first_visible(selected, router.total, body.height.into());
+    let rows = (router.first..).zip(&router.decisions).skip(first.saturating_sub(router.first));
+    for (row, (place, decision)) in body.rows().zip(rows) {
+        let (chosen, blocks) = (decision.chosen, decision.prompt_blocks);
+        for cell in table.cells(row) {
+            match cell.key {
+                Key::Time => cell.write(canvas, format::clock(decision.at).fg(Ink::Dim)),
+                Key::Request => cell.write(canvas, &*decision.label),
+                Key::Pool => cell.write(canvas, vocabulary::role(decision.role)),
+                Key::Place => cell.write(canvas, vocabulary::place(side, chosen.place).bold()),
+                Key::OverlapBar => {
+                    let parts = [(CACHED, chosen.overlap_blocks.into())];
+                    bar::meter(canvas, cell.area, &parts, blocks.into());
+                }
+                Key::Overlap => {
+                    let of = format!("/{}", count(blocks)).fg(Ink::Dim);
+                    cell.write(canvas, vec![count(chosen.overlap_blocks).into(), of]);
+                }
+                Key::Cost => cell.write(canvas, number(chosen.cost)),
+            }
+        }
+        let click = Action::Select(Select::Decision(decision.request, decision.role));
+        table::selectable(canvas, row, place == selected, click);
+    }
+}

@@ -1,0 +1,146 @@
+//! One word, glyph and colour for each concept, whichever view shows it.
+
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+use serde::Serialize;
+
+use crate::cluster::Group;
+use crate::event::{Outcome, Phase, Role, Stage, WorkerState};
+use crate::kv::KvUsage;
+use crate::live::{RequestRow, Side};
+use crate::router::Place;
+use crate::tui::theme::Ink;
+use crate::tui::widget::bar::Swatch;
+
+pub const ACTIVE: Swatch = Swatch('■', Ink::Active);
+pub const CACHED: Swatch = Swatch('□', Ink::Cached);
+pub const SHARED: Swatch = Swatch('▣', Ink::Shared);
+
+pub const WAITING: Swatch = Swatch('╌', Ink::Queue);
+pub const PREFILL: Swatch = Swatch('■', Ink::Prefill);
+pub const DECODE: Swatch = Swatch('━', Ink::Decode);
+pub const SLOWED: Swatch = Swatch('≈', Ink::Active);
+pub const MOVING: Swatch = Swatch('›', Ink::Shared);
+pub const SET_BACK: Swatch = Swatch('×', Ink::Warning);
+
+pub const ACTIVITIES: [(Swatch, &str); 6] = [
+    (WAITING, "waiting"),
+    (PREFILL, "prefill"),
+    (MOVING, "KV moving"),
+    (DECODE, "decode"),
+    (SLOWED, "slowed"),
+    (SET_BACK, "preempted"),
+];
+
+/// The letters and colours of two runs.
+pub const SIDES: [(&str, Ink); 2] = [("A", Ink::Accent), ("B", Ink::Shared)];
+
+pub fn kv_parts(kv: KvUsage) -> [(Swatch, f64); 2] {
+    let active = Swatch(ACTIVE.0, ACTIVE.1.or_alarm(kv.occupancy()));
+    [(active, kv.active as f64), (CACHED, kv.cached as f64)]
+}
+
+pub fn phase_swatch(phase: Phase) -> Swatch {
+    use Phase::*;
+    match phase {
+        Frontend | NoWorker | RouterQueue | PassInProgress | BehindKv | BehindBudget
+        | BehindSlot | WaitKv | WaitBudget | WaitSlot | Reservation => WAITING,
+        Prefill => PREFILL,
+        Onboard | Transfer => MOVING,
+        Decode => DECODE,
+        DecodeSlowed | OffloadWait | RankWait | SlowWorker => SLOWED,
+        Preempted | Recompute | Retry => SET_BACK,
+    }
+}
+
+pub fn stage(stage: Stage) -> (&'static str, Swatch) {
+    match stage {
+        Stage::Frontend => ("arriving", WAITING),
+        Stage::RouterQueue => ("at router", WAITING),
+        Stage::NoWorker => ("no worker", WAITING),
+        Stage::Waiting => ("waiting", WAITING),
+        Stage::Loading => ("loading", MOVING),
+        Stage::Prefill => ("prefill", PREFILL),
+        Stage::Reserving => ("reserving", WAITING),
+        Stage::Transfer => ("transfer", MOVING),
+        Stage::Decode => ("decode", DECODE),
+        Stage::Preempted => ("preempted", SET_BACK),
+        Stage::Recompute => ("recompute", SET_BACK),
+        Stage::Retry => ("retry", SET_BACK),
+    }
+}
+
+pub fn stage_span(of: Stage) -> Span<'static> {
+    let (name, Swatch(_, ink)) = stage(of);
+    name.fg(ink)
+}
+
+/// Where a request is, or how it ended.
+pub fn status(row: &RequestRow) -> Span<'static> {
+    match (row.stage, row.record.outcome, row.missed) {
+        (Some(stage), ..) => stage_span(stage),
+        (_, Outcome::Completed, Some(metric)) => format!("✗ {}", metric.name()).fg(Ink::Trouble),
+        (_, Outcome::Completed, None) => "✓ done".fg(Ink::Dim),
+        (_, outcome, _) => outcome.status().fg(Ink::Trouble),
+    }
+}
+
+pub fn worker_state(state: WorkerState) -> Span<'static> {
+    match state {
+        WorkerState::Starting => "starting".fg(Ink::Accent),
+        WorkerState::Active => "active".fg(Ink::Dim),
+        WorkerState::Draining => "draining".fg(Ink::Queue),
+        WorkerState::Failed => "failed".fg(Ink::Trouble).bold(),
+        WorkerState::Removed => "removed".fg(Ink::Faint),
+    }
+}
+
+pub fn role(role: Role) -> Span<'static> {
+    match role {
+        Role::Aggregated => "all".fg(Ink::Dim),
+        Role::Prefill => "prefill".fg(Ink::Prefill),
+        Role::Decode => "decode".fg(Ink::Decode),
+    }
+}
+
+pub fn group_name(group: &Group) -> Span<'_> {
+    Span::styled(&*group.name, role(group.role).style)
+}
+
+/// `w3`, or `w3.1` on a worker with several ranks.
+pub fn place(side: &Side, place: Place) -> String {
+    match side.workers.get(place.worker as usize) {
+        Some(worker) if worker.ranks > 1 => format!("w{}.{}", place.worker, place.rank),
+        _ => format!("w{}", place.worker),
+    }
+}
+
+/// The word that a scenario uses for a kind of thing.
+pub fn keyword(kind: Option<impl Serialize + Default>) -> String {
+    let value = serde_json::to_value(kind.unwrap_or_default()).unwrap_or_default();
+    value.as_str().unwrap_or_default().into()
+}
+
+/// A count that steps back when it is zero.
+pub fn counted(count: impl Into<u64>, ink: Ink) -> Span<'static> {
+    let count = count.into();
+    crate::tui::widget::format::tally(count).fg(if count == 0 { Ink::Dim } else { ink })
+}
+
+/// Makes what the last step changed stand out, with or without colour.
+pub fn changed(span: Span<'_>, is_changed: bool) -> Span<'_> {
+    if is_changed { span.reversed().bold() } else { span }
+}
+
+/// A label and its figure, in a row of such.
+pub fn fact<'a>(label: &str, value: impl Into<Span<'a>>) -> Vec<Span<'a>> {
+    vec![format!("{label} ").fg(Ink::Dim), value.into().bold()]
+}
+
+pub fn in_a_row<'a>(facts: &[Vec<Span<'a>>]) -> Vec<Span<'a>> {
+    facts.join(&Span::raw("   "))
+}
+
+pub fn verdict_mark(is_met: bool) -> Span<'static> {
+    if is_met { "✓".fg(Ink::Good) } else { "✗".fg(Ink::Trouble) }
+}

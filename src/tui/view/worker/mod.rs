@@ -1,0 +1,48 @@
+//! The Worker view: one worker's requests, its last pass and its KV cache.
+
+mod kv_map;
+mod pass;
+mod radix_tree;
+mod ranks;
+mod residents;
+mod summary;
+
+use ratatui::layout::Rect;
+
+use super::{Scene, log};
+use crate::tui::state;
+use crate::tui::widget::Canvas;
+use crate::tui::widget::rect::{Cut, cells};
+
+pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
+    let Scene { state, side, .. } = scene;
+    let Some(detail) = &side.worker else { return };
+    let Some(worker) = side.workers.get(detail.id as usize) else { return };
+    // The pass and the cache shown are those of the selected request's rank.
+    let selected = state::residents(detail).find(|(_, it)| Some(it.id) == state.request);
+    let shown = selected.map_or(0, |(rank, _)| rank);
+    let is_tall = area.height >= 28;
+
+    if is_tall {
+        summary::draw(canvas, area.cut_top(6), side, worker);
+    }
+    if area.height >= 14 {
+        log::draw(canvas, area.cut_bottom((area.height / 4).max(4)), scene);
+    }
+    let Some(rank) = detail.ranks.get(shown) else {
+        let inside = canvas.panel(area, &format!("Worker w{}", worker.id), "← → other workers");
+        return canvas.text_centred(inside, super::cluster::workers::state(worker));
+    };
+    pass::draw(canvas, area.cut_top(5), side, detail, rank);
+
+    let mut right = area.cut_right(if area.width >= 70 { area.width * 3 / 8 } else { 0 });
+    if detail.ranks.len() > 1 {
+        let height = cells(detail.ranks.len() + 3).min(right.height * 3 / 5);
+        ranks::draw(canvas, right.cut_top(height), &detail.ranks, shown);
+    }
+    if !rank.tree.is_empty() {
+        radix_tree::draw(canvas, right.cut_bottom(right.height * 3 / 5), &rank.tree);
+    }
+    kv_map::draw(canvas, right, rank, state.request.map(|id| detail.label(id)));
+    residents::draw(canvas, area, scene, detail);
+}

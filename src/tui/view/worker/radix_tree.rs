@@ -1,0 +1,47 @@
+//! SGLang's radix tree: each node is a run of tokens that the prompts below it share.
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+
+use crate::base::text::{count, plural};
+use crate::kv::TreeNode;
+use crate::tui::theme::Ink;
+use crate::tui::view::vocabulary::{ACTIVE, CACHED, SHARED};
+use crate::tui::widget::rect::{Cut, first_visible};
+use crate::tui::widget::{Canvas, bar};
+
+pub fn draw(canvas: &mut Canvas, area: Rect, tree: &[TreeNode]) {
+    let inside = canvas.panel(area, "Radix tree", plural(tree.len() as u64, "node"));
+    let deepest_selected = tree.iter().rposition(|node| node.selected).unwrap_or(0);
+    let first = first_visible(deepest_selected, tree.len(), inside.height.into());
+    let longest = tree.iter().map(|node| node.tokens).max().unwrap_or(1);
+    let most_indent = usize::from(inside.width / 6);
+
+    // For each depth above the node, whether a sibling is still to come there.
+    let mut is_open: Vec<bool> = Vec::new();
+    let mut rows = inside.rows();
+    for (index, node) in tree.iter().enumerate() {
+        is_open.resize(node.depth as usize, false);
+        if index >= first {
+            let Some(row) = rows.next() else { return };
+            let nearest = &is_open[is_open.len().saturating_sub(most_indent)..];
+            let stem: String = nearest.iter().map(|&open| if open { "│ " } else { "  " }).collect();
+            draw_node(canvas, row, &stem, node, longest);
+        }
+        is_open.push(!node.last_sibling);
+    }
+}
+
+fn draw_node(canvas: &mut Canvas, mut row: Rect, stem: &str, node: &TreeNode, longest: u32) {
+    if node.selected {
+        canvas.select(row);
+        canvas.put(row.x - 1, row.y, '▸', Ink::Accent);
+    }
+    let swatch = [CACHED, ACTIVE, SHARED][node.locks.min(2) as usize];
+    let locks = if node.locks > 0 { plural(node.locks, "lock") } else { "cached".into() };
+    canvas.text_right(row.cut_right(9), locks.fg(swatch.1));
+    let bar_area = row.cut_right(row.width.saturating_sub(14) * 2 / 3);
+    bar::stacked(canvas, bar_area, &[(swatch, node.tokens.into())], longest.into());
+    let branch = format!("{stem}{} ", if node.last_sibling { '╰' } else { '├' });
+    canvas.text(row, vec![branch.fg(Ink::Dim), count(node.tokens).into(), " tok".fg(Ink::Dim)]);
+}

@@ -1,0 +1,211 @@
+//! The frame being drawn. All text passes through here, so none can command the terminal or leave
+//! its area.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+use super::rect::{Cut, cells};
+use crate::base::text;
+use crate::tui::action::Action;
+use crate::tui::theme::Ink;
+
+/// What drawing found out that keys and clicks need to know.
+#[derive(Clone, Debug, Default)]
+pub struct Regions {
+    clicks: Vec<(Rect, Action)>,
+    /// Where the wheel scrolls the events.
+    pub log: Rect,
+    /// How far a page key moves.
+    pub page: usize,
+    /// How many items a row of a grid holds; 0 with no grid on screen.
+    pub grid_columns: usize,
+    /// How far the text on screen can scroll.
+    pub most_scroll: usize,
+}
+
+impl Regions {
+    pub fn action_at(&self, position: Position) -> Option<Action> {
+        self.clicks.iter().rev().find(|(area, _)| area.contains(position)).map(|click| click.1)
+    }
+}
+
+pub struct Canvas {
+    pub buffer: Buffer,
+    pub regions: Regions,
+}
+
+impl Canvas {
+    pub fn new(area: Rect) -> Self {
+        Self { buffer: Buffer::empty(area), regions: Regions::default() }
+    }
+
+    /// Later regions lie over earlier ones.
+    pub fn on_click(&mut self, area: Rect, action: Action) {
+        self.regions.clicks.push((area, action));
+    }
+
+    pub fn put(&mut self, x: u16, y: u16, glyph: char, style: impl Into<Style>) {
+        if let Some(cell) = self.buffer.cell_mut((x, y)) {
+            cell.set_char(glyph).set_style(style);
+        }
+    }
+
+    pub fn fill(&mut self, area: Rect, glyph: char, style: impl Into<Style>) {
+        let style = style.into();
+        for Position { x, y } in area.positions() {
+            self.put(x, y, glyph, style);
+        }
+    }
+
+    pub fn clear(&mut self, area: Rect) {
+        for position in area.intersection(self.buffer.area).positions() {
+            self.buffer[position].reset();
+        }
+    }
+
+    pub fn select(&mut self, area: Rect) {
+        self.buffer.set_style(area, Style::new().bg(Ink::Selection.into()));
+    }
+
+    /// Writes on the first row of `area`, and returns the part of it that was used.
+    pub fn text<'a>(&mut self, area: Rect, line: impl Into<Line<'a>>) -> Rect {
+        let line = line.into();
+        let row = area.intersection(self.buffer.area).cut_top(1);
+        let mut rest = row;
+        for span in &line.spans {
+            let style = line.style.patch(span.style);
+            let used = self.write(rest, &span.content, style);
+            rest.cut_left(used);
+        }
+        Rect { width: row.width - rest.width, ..row }
+    }
+
+    fn write(&mut self, area: Rect, content: &str, style: Style) -> u16 {
+        if area.is_empty() {
+            return 0;
+        }
+        let room = usize::from(area.width);
+        if content.len() <= room && content.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            for (x, glyph) in (area.x..).zip(content.chars()) {
+                self.put(x, area.y, glyph, style);
+            }
+            return cells(content.len());
+        }
+        let safe = text::sanitize(content);
+        self.buffer.set_stringn(area.x, area.y, text::truncate(&safe, room), room, style).0 - area.x
+    }
+
+    pub fn text_right<'a>(&mut self, mut area: Rect, line: impl Into<Line<'a>>) -> Rect {
+        let line = line.into();
+        self.text(area.cut_right(cells(line.width())), line)
+    }
+
+    pub fn text_centred<'a>(&mut self, area: Rect, line: impl Into<Line<'a>>) {
+        let line = line.into();
+        self.text(super::rect::centred(area, cells(line.width()), 1), line);
+    }
+
+    /// Writes at the left of `area` and cuts that off, if all of it fits.
+    pub fn append<'a>(&mut self, area: &mut Rect, line: impl Into<Line<'a>>) -> Option<Rect> {
+        let line = line.into();
+        let width = cells(line.width());
+        (width <= area.width).then(|| self.text(area.cut_left(width), line))
+    }
+
+    pub fn lines<'a>(&mut self, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
+        for (row, line) in area.rows().zip(lines) {
+            self.text(row, line);
+        }
+    }
+
+    /// Wraps `content` into the top of `area`, and cuts that off.
+    pub fn paragraph(&mut self, area: &mut Rect, content: &str, style: impl Into<Style>) {
+        let style = style.into();
+        let lines = super::format::wrap(content, area.width);
+        let rows = area.cut_top(cells(lines.len()));
+        self.lines(rows, lines.into_iter().map(|line| Line::styled(line, style)));
+    }
+
+    /// Says why an area has nothing in it.
+    pub fn placeholder(&mut self, area: Rect, why: &str) {
+        self.text_centred(area, why.fg(Ink::Dim));
+    }
+
+    /// A box with a title, and a note if there is room. Returns the inside.
+    pub fn panel<'a>(&mut self, area: Rect, title: &str, note: impl Into<Line<'a>>) -> Rect {
+        self.frame(area, title, note.into(), Ink::Faint)
+    }
+
+    /// Writes in the lower border of the panel drawn on `area`, if it fits.
+    pub fn footnote(&mut self, mut area: Rect, note: Line) {
+        if note.width() + 4 <= area.width.into() && area.height >= 3 {
+            let spans = [" ".into()].into_iter().chain(note.spans).chain([" ".into()]);
+            self.text_right(area.cut_bottom(1).inner(Margin::new(1, 0)), Line::from_iter(spans));
+        }
+    }
+
+    /// Shows in `window` a page of `height` rows, which `draw` fills, from row `scroll` on.
+    pub fn scrolled(
+        &mut self,
+        window: Rect,
+        height: u16,
+        scroll: usize,
+        draw: impl FnOnce(&mut Self, Rect),
+    ) {
+        let whole = Rect::new(window.x, 0, window.width, height.max(window.height));
+        let mut page = Self::new(whole);
+        draw(&mut page, whole);
+        let hidden = whole.height - window.height;
+        let first = cells(scroll).min(hidden);
+        (self.regions.most_scroll, self.regions.page) = (hidden.into(), window.height.into());
+        for at in window.positions() {
+            self.buffer[at] = page.buffer[(at.x, at.y - window.y + first)].clone();
+        }
+        if first < hidden {
+            self.text_right({ window }.cut_bottom(1), " ↓ more".fg(Ink::Accent));
+        }
+    }
+
+    /// A box over all else, outside which a click goes back.
+    pub fn popup<'a>(&mut self, area: Rect, title: &str, note: impl Into<Line<'a>>) -> Rect {
+        self.on_click(self.buffer.area, Action::Back);
+        self.on_click(area, Action::Nothing);
+        self.clear(area);
+        // A wide glyph just outside would cover the border.
+        for y in (area.top()..area.bottom()).filter(|_| area.x > 0) {
+            let neighbour = &mut self.buffer[(area.x - 1, y)];
+            if text::width(neighbour.symbol()) > 1 {
+                neighbour.reset();
+            }
+        }
+        self.frame(area, title, note.into(), Ink::Accent)
+    }
+
+    pub fn frame(&mut self, area: Rect, title: &str, mut note: Line, border: Ink) -> Rect {
+        if area.width < 5 || area.height < 3 {
+            return Rect { width: 0, height: 0, ..area };
+        }
+        let (right, bottom) = (area.right() - 1, area.bottom() - 1);
+        for (y, first, last) in [(area.y, '╭', '╮'), (bottom, '╰', '╯')] {
+            self.fill(Rect { y, height: 1, ..area }, '─', border);
+            self.put(area.x, y, first, border);
+            self.put(right, y, last, border);
+        }
+        for x in [area.x, right] {
+            self.fill(Rect::new(x, area.y + 1, 1, area.height - 2), '│', border);
+        }
+        let mut top = area.inner(Margin::new(1, 0));
+        if !title.is_empty() {
+            let used = self.text(top, Span::from(format!(" {title} ")).reset().bold());
+            top.cut_left(used.width);
+        }
+        if (1..usize::from(top.width).saturating_sub(2)).contains(&note.width()) {
+            note.spans.insert(0, " ".into());
+            note.spans.push(" ".into());
+            self.text_right(top, note.fg(Ink::Dim));
+        }
+        area.inner(Margin::new(2, 1))
+    }
+}

@@ -1,0 +1,220 @@
+//! Lines over time, in braille dots, with both axes and their units.
+
+use std::ops::Range;
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use super::rect::{Cut, cells};
+use super::{Canvas, format};
+use crate::base::text::DASH;
+use crate::base::time::{MILLISECOND, Nanos, SECOND};
+use crate::tui::theme::Ink;
+
+const AXIS_WIDTH: u16 = 7;
+
+/// How a line is drawn, so that two differ without colour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stroke {
+    Solid,
+    Dotted,
+    Filled,
+}
+
+pub struct Series {
+    pub name: &'static str,
+    pub ink: Ink,
+    pub stroke: Stroke,
+    /// In time order.
+    pub points: Vec<(Nanos, f64)>,
+}
+
+pub struct Chart {
+    pub title: &'static str,
+    /// Writes a value with its unit.
+    pub unit: fn(f64) -> String,
+    pub span: Range<Nanos>,
+    /// Later ones are drawn over earlier ones.
+    pub series: Vec<Series>,
+    /// The axis reaches at least this.
+    pub least_top: f64,
+    /// A level to stay under.
+    pub limit: Option<f64>,
+}
+
+impl Chart {
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
+        let mut plot = canvas.panel(area, self.title, self.legend(area.width));
+        if plot.height < 2 || plot.width < AXIS_WIDTH + 2 {
+            return;
+        }
+        // The labels may use the panel's margin, and the times stand in its lower border.
+        plot = Rect { x: plot.x - 1, width: plot.width + 1, ..plot };
+        let axis = plot.cut_left(AXIS_WIDTH + 1);
+        let values = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let top = round_up(values.fold(self.least_top, f64::max));
+        self.value_axis(canvas, axis, top);
+        self.time_axis(canvas, Rect { y: plot.bottom(), height: 1, ..plot });
+
+        let mut dots = Dots::new(plot);
+        if let Some(limit) = self.limit.filter(|&limit| limit <= top) {
+            let y = plot.bottom() - 1 - cells(dots.level(limit / top) / 4);
+            canvas.fill(Rect { y, height: 1, ..plot }, '╌', Ink::Faint);
+            canvas.text(Rect { y, ..plot }, "objective".fg(Ink::Dim));
+        }
+        for series in &self.series {
+            self.trace(&mut dots, series, top);
+        }
+        dots.draw(canvas);
+    }
+
+    /// Each series with its latest value; or, where that is too long, the last one alone.
+    fn legend(&self, width: u16) -> Line<'static> {
+        let entry = |series: &Series| {
+            let latest = series.points.last().map_or(DASH.into(), |point| (self.unit)(point.1));
+            let glyph = match series.stroke {
+                Stroke::Solid => "⠒⠒",
+                Stroke::Dotted => "⠂⠂",
+                Stroke::Filled => "⣶⣶",
+            };
+            let key = if self.series.len() > 1 { glyph } else { "" };
+            [format!("{key} {} ", series.name).fg(series.ink), latest.reset(), " ".into()]
+        };
+        let mut line = Line::from_iter(self.series.iter().flat_map(entry));
+        if line.width() + self.title.len() + 6 > usize::from(width) {
+            line = Line::from_iter(self.series.last().into_iter().flat_map(entry));
+        }
+        line.spans.pop();
+        if let Some(first) = line.spans.first_mut() {
+            first.content = first.content.trim_start().to_owned().into();
+        }
+        line
+    }
+
+    fn value_axis(&self, canvas: &mut Canvas, mut area: Rect, top: f64) {
+        let rule = area.cut_right(1);
+        canvas.fill(rule, '│', Ink::Faint);
+        let last = area.height - 1;
+        let middle = (area.height >= 5).then_some((last / 2, top / 2.0));
+        for (row, value) in [(0, top), (last, 0.0)].into_iter().chain(middle) {
+            let y = area.y + row;
+            let label = if value > 0.0 { (self.unit)(value) } else { "0".into() };
+            canvas.text_right(Rect { y, ..area }, label.fg(Ink::Dim));
+            canvas.put(rule.x, y, '┤', Ink::Faint);
+        }
+    }
+
+    fn time_axis(&self, canvas: &mut Canvas, area: Rect) {
+        let step = time_step(self.length() / Nanos::from((area.width / 10).max(1)));
+        for time in (self.span.start.next_multiple_of(step)..self.span.end).step_by(step as usize) {
+            let label = match step {
+                SECOND.. => format::whole_clock(time),
+                _ => format::clock(time).trim_start_matches("00:").to_owned(),
+            };
+            let mut place = area;
+            place.cut_left(cells(self.column(time, usize::from(area.width))));
+            canvas.append(&mut place, label.fg(Ink::Dim));
+        }
+    }
+
+    fn length(&self) -> Nanos {
+        self.span.end.saturating_sub(self.span.start).max(1)
+    }
+
+    fn column(&self, time: Nanos, columns: usize) -> usize {
+        let share = time.saturating_sub(self.span.start) as f64 / self.length() as f64;
+        ((share * columns as f64) as usize).min(columns - 1)
+    }
+
+    fn trace(&self, dots: &mut Dots, series: &Series, top: f64) {
+        // Where points share a column, the highest is the one that matters.
+        let mut peaks: Vec<(usize, usize)> = Vec::new();
+        for &(time, value) in &series.points {
+            let (x, y) = (self.column(time, dots.width()), dots.level(value / top));
+            match peaks.last_mut() {
+                Some(last) if last.0 == x => last.1 = last.1.max(y),
+                _ => peaks.push((x, y)),
+            }
+        }
+        let Some(&(mut from)) = peaks.first() else { return };
+        let mut previous = from.1;
+        for to in peaks {
+            for x in (from.0 + 1).min(to.0)..=to.0 {
+                let progress = (x - from.0) as f64 / (to.0 - from.0).max(1) as f64;
+                let y = (from.1 as f64 + progress * (to.1 as f64 - from.1 as f64)).round() as usize;
+                let levels = match series.stroke {
+                    Stroke::Solid => y.min(previous + 1)..y.max(previous.saturating_sub(1)) + 1,
+                    Stroke::Dotted => y..y + (x + 1) % 2,
+                    Stroke::Filled => 0..y + 1,
+                };
+                levels.for_each(|y| dots.set(x, y, series.ink));
+                previous = y;
+            }
+            from = to;
+        }
+    }
+}
+
+/// Two dots across and four up in each cell, counted from the lower left.
+struct Dots {
+    area: Rect,
+    cells: Vec<(u8, Ink)>,
+}
+
+impl Dots {
+    fn new(area: Rect) -> Self {
+        Self { area, cells: vec![(0, Ink::Faint); area.area() as usize] }
+    }
+
+    fn width(&self) -> usize {
+        2 * usize::from(self.area.width)
+    }
+
+    fn level(&self, share: f64) -> usize {
+        (share.clamp(0.0, 1.0) * f64::from(4 * self.area.height - 1)).round() as usize
+    }
+
+    fn set(&mut self, x: usize, y: usize, ink: Ink) {
+        const BITS: [[u8; 4]; 2] = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]];
+        let row = usize::from(self.area.height) - 1 - y / 4;
+        let cell = &mut self.cells[row * usize::from(self.area.width) + x / 2];
+        *cell = (cell.0 | BITS[x % 2][y % 4], ink);
+    }
+
+    fn draw(&self, canvas: &mut Canvas) {
+        for (at, &(bits, ink)) in self.area.positions().zip(&self.cells) {
+            if let Some(glyph) = char::from_u32(0x2800 + u32::from(bits)).filter(|_| bits != 0) {
+                canvas.put(at.x, at.y, glyph, ink);
+            }
+        }
+    }
+}
+
+/// The next round number, so that an axis moves seldom and its middle is round too.
+pub fn round_up(value: f64) -> f64 {
+    let value = if value > 0.0 && value.is_finite() { value } else { 1.0 };
+    let decade = 10f64.powf(value.log10().floor());
+    let tops = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0].map(|factor| factor * decade);
+    tops.into_iter().find(|&top| top >= value).unwrap_or(10.0 * decade)
+}
+
+/// The first round length of time that is at least `least`.
+fn time_step(least: Nanos) -> Nanos {
+    let millis = [1, 2, 5, 10, 20, 50, 100, 200, 500].map(|count| count * MILLISECOND);
+    let seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map(|count| count * SECOND);
+    let round = millis.into_iter().chain(seconds).find(|&step| step >= least);
+    round.unwrap_or_else(|| least.next_multiple_of(3600 * SECOND))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn axes_end_on_round_numbers() {
+        let values = [0.0, 0.07, 1.0, 410.0, 8001.0, f64::NAN];
+        assert_eq!(values.map(round_up), [1.0, 0.08, 1.0, 600.0, 10_000.0, 1.0]);
+        assert_eq!([0, 7 * SECOND].map(time_step), [MILLISECOND, 10 * SECOND]);
+    }
+}
