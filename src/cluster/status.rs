@@ -24,7 +24,7 @@ pub struct WorkerStatus {
     pub kv: KvUsage,
     /// 1 unless it has been slowed.
     pub slowdown: f64,
-    /// How long it has been provisioned: starting, active, draining or failed.
+    /// How long it has been provisioned: starting, active or draining.
     pub uptime: Nanos,
     pub counters: WorkerCounters,
 }
@@ -49,6 +49,16 @@ pub struct WorkerCounters {
     pub decode_steps: u64,
     pub decode_tokens: u64,
     pub evicted_blocks: u64,
+}
+
+impl WorkerCounters {
+    pub(super) fn add_plain_passes(&mut self, passes: u64, tokens: u64, time: Nanos) {
+        self.passes += passes;
+        self.busy += time;
+        self.output_tokens += tokens;
+        self.decode_steps += tokens;
+        self.decode_tokens += tokens;
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +133,6 @@ pub struct Tally {
     /// Handoffs begun, and the bytes that they carry.
     pub transfers: u64,
     pub transfer_bytes: u64,
-    /// Passes longer or larger than the timing table measured.
+    /// Some pass lay outside what the timing table measured.
     pub extrapolated: bool,
 }

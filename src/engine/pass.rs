@@ -1,5 +1,7 @@
 //! What a scheduler decided for one pass, and why.
 
+use super::Census;
+use crate::kv::KvUsage;
 use crate::timing::PassShape;
 use crate::workload::RequestId;
 
@@ -78,21 +80,27 @@ pub enum Shortage {
 
 impl Pass {
     /// Empties it, keeping its memory.
-    pub(super) fn reset(&mut self, token_budget: u32) {
+    pub(super) fn reset(&mut self, token_budget: u32, draft_tokens: u32) {
         self.scheduled.clear();
         self.admitted.clear();
         self.preempted.clear();
         self.loading.clear();
         self.awaiting_offload.clear();
         self.blocked = None;
-        self.shape = PassShape::default();
+        self.shape = PassShape { draft_tokens, ..PassShape::default() };
         self.token_budget = token_budget;
+    }
+
+    pub(super) fn close(&mut self, usage: KvUsage, census: Census) {
+        self.used_blocks = usage.active as u32;
+        (self.running, self.waiting) = (census.running, census.waiting);
     }
 
     /// Every running request decodes, and nothing else happens.
     pub(super) fn is_plain(&self) -> bool {
         self.shape.decode_requests == self.running
             && self.running > 0
+            && self.shape.draft_tokens == 0
             && self.admitted.is_empty()
             && self.preempted.is_empty()
             && self.loading.is_empty()

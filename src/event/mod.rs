@@ -69,7 +69,7 @@ pub enum Event<'a> {
     Tokens {
         count: u64,
     },
-    /// `requests` requests each saw all these gaps between tokens.
+    /// `requests` requests each saw these gaps between tokens, one after another, the last just now.
     TokenGaps {
         gaps: &'a [Nanos],
         requests: u32,

@@ -1,3 +1,17 @@
-//! KV caches.
+//! KV caches: vLLM's block pool, SGLang's radix tree, and the tiers below the GPU.
+//!
+//! None of them has an object for each block. They keep runs of blocks, so their cost follows the
+//! number of requests, whatever the block size or the capacity.
+
+mod pool;
+mod radix;
+mod runs;
+mod tiers;
 mod usage;
-pub use usage::*;
+
+pub use pool::{BlockPool, Hit, Holding};
+pub use radix::{Lease, RadixCache};
+pub use tiers::{Acquire, Finished, HostId, HostTiers, Storage, StorageLimits, TierLimits};
+pub use usage::{
+    BlockRun, BlockState, KvEvent, KvUsage, Medium, TierStatus, TierTraffic, TreeNode,
+};

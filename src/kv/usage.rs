@@ -50,6 +50,14 @@ pub enum KvEvent {
     Removed(Span),
 }
 
+impl KvEvent {
+    pub fn span(self) -> Span {
+        match self {
+            Self::Stored(span) | Self::Removed(span) => span,
+        }
+    }
+}
+
 /// A stretch of the block map. The map lists held blocks, then cached ones from the last to be
 /// evicted to the next, then free ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +66,12 @@ pub struct BlockRun {
     pub state: BlockState,
     /// The request asked about holds these blocks, or would hit them.
     pub selected: bool,
+}
+
+impl BlockRun {
+    pub(super) fn unselected(blocks: u32, state: BlockState) -> Self {
+        Self { blocks, state, selected: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,11 @@
 //! The traffic of a run: what each request asks for, and when it is ready.
 
+mod graph;
 mod interner;
 mod path;
 mod request;
 mod sharing;
+mod source;
 mod statistics;
 pub mod synthetic;
 #[cfg(test)]
@@ -13,6 +15,7 @@ pub use interner::Interner;
 pub use path::{Segment, Span, Strand, TokenPath};
 pub use request::{ClassId, Dependency, RequestId, RequestSpec, Trigger, Turn};
 pub use sharing::Sharing;
+pub use source::Source;
 pub use statistics::Lengths;
 
 /// All the traffic known before a run. It never changes, so checkpoints share it.

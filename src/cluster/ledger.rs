@@ -1,0 +1,92 @@
+//! Splitting a request's time by cause, at no cost for each pass.
+//!
+//! Each rank keeps a running clock for every cause that hits all its requests alike. A request
+//! notes the clocks when it enters a stage, and takes the differences when it leaves. Whatever
+//! they do not explain goes to the stage's own phase, so the phases always add up.
+
+use crate::base::time::Nanos;
+use crate::engine::Shortage;
+use crate::event::{Phase, Phases, Stage};
+use crate::router::Place;
+
+/// Clocks move forward by a whole pass when it starts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clocks {
+    /// The head of the queue was blocked, by each [`Shortage`].
+    pub blocked: [Nanos; 3],
+    pub slowed_by_prefill: Nanos,
+    pub rank_wait: Nanos,
+    pub slow_worker: Nanos,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    pub stage: Stage,
+    /// The rank whose clocks apply.
+    pub place: Option<Place>,
+    since: Nanos,
+    marks: Clocks,
+    /// The part of `blocked` during which this request was itself the head.
+    at_head: [Nanos; 3],
+    awaited_offload: Nanos,
+}
+
+impl Ledger {
+    pub fn open(now: Nanos, stage: Stage, place: Option<Place>, clocks: Clocks) -> Self {
+        Self { stage, place, since: now, marks: clocks, at_head: [0; 3], awaited_offload: 0 }
+    }
+
+    pub fn blocked_at_head(&mut self, shortage: Shortage, time: Nanos) {
+        self.at_head[shortage as usize] += time;
+    }
+
+    pub fn awaited_offload(&mut self, time: Nanos) {
+        self.awaited_offload += time;
+    }
+
+    /// Adds the stage so far to `phases`.
+    pub fn settle(&self, now: Nanos, clocks: &Clocks, phases: &mut Phases) {
+        let mut left = now - self.since;
+        // A request that leaves in mid-pass has been charged for time still to come.
+        let mut charge = |phase, time: Nanos| {
+            let time = time.min(left);
+            left -= time;
+            phases[phase] += time;
+        };
+        let marks = &self.marks;
+        if self.stage == Stage::Waiting {
+            let behind = [Phase::BehindKv, Phase::BehindBudget, Phase::BehindSlot];
+            let at_head = [Phase::WaitKv, Phase::WaitBudget, Phase::WaitSlot];
+            for (cause, own) in self.at_head.into_iter().enumerate() {
+                charge(at_head[cause], own);
+                charge(behind[cause], (clocks.blocked[cause] - marks.blocked[cause]).saturating_sub(own));
+            }
+        }
+        if matches!(self.stage, Stage::Prefill | Stage::Decode) {
+            charge(Phase::OffloadWait, self.awaited_offload);
+            charge(Phase::RankWait, clocks.rank_wait - marks.rank_wait);
+            charge(Phase::SlowWorker, clocks.slow_worker - marks.slow_worker);
+        }
+        if self.stage == Stage::Decode {
+            charge(Phase::DecodeSlowed, clocks.slowed_by_prefill - marks.slowed_by_prefill);
+        }
+        charge(own_phase(self.stage), Nanos::MAX);
+    }
+}
+
+fn own_phase(stage: Stage) -> Phase {
+    match stage {
+        Stage::Frontend => Phase::Frontend,
+        Stage::RouterQueue => Phase::RouterQueue,
+        Stage::NoWorker => Phase::NoWorker,
+        Stage::Waiting => Phase::PassInProgress,
+        Stage::Loading => Phase::Onboard,
+        Stage::Prefill => Phase::Prefill,
+        Stage::Reserving => Phase::Reservation,
+        Stage::Transfer => Phase::Transfer,
+        Stage::Decode => Phase::Decode,
+        Stage::Preempted => Phase::Preempted,
+        Stage::Recompute => Phase::Recompute,
+        Stage::Retry => Phase::Retry,
+    }
+}

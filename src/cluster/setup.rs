@@ -1,0 +1,244 @@
+//! A scenario with its defaults resolved and its impossible combinations refused.
+
+use std::sync::Arc;
+
+use crate::base::text::{count, nearest};
+use crate::engine::{DEFAULT_BLOCKS, Limits};
+use crate::event::Role;
+use crate::kv::{Medium, StorageLimits, TierLimits};
+use crate::router::{PlacementPolicy, Rules};
+use crate::scenario::{
+    Autoscaler, EngineKind, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
+    TierSettings, TimedEvent,
+};
+use crate::timing::Timing;
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub scenario: Scenario,
+    /// The prefill pool comes before the decode pool. Workers are numbered in this order.
+    pub groups: Vec<Group>,
+    pub warnings: Vec<String>,
+    /// Replaces `router.kind`.
+    pub policy: Option<Arc<dyn PlacementPolicy>>,
+    pub(super) storage: Option<StorageLimits>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub name: String,
+    pub role: Role,
+    pub workers: u32,
+    /// With every key that applies to its kind filled in.
+    pub engine: EngineSettings,
+    /// With every key that applies to its kind filled in.
+    pub router: RouterSettings,
+    pub timing: Timing,
+    pub limits: Arc<Limits>,
+    pub autoscaler: Option<Autoscaler>,
+    /// Its pool's own router settings, and the scenario's. Its role's defaults lie between.
+    pub(super) router_layers: [RouterSettings; 2],
+    pub(super) tier_block_bytes: u64,
+}
+
+impl Group {
+    /// A prefill worker's load is all prefill, and a decode worker's all blocks.
+    pub(super) fn router_rules(&self) -> Rules {
+        let mut by_role = RouterSettings::default();
+        match self.role {
+            Role::Aggregated => {}
+            Role::Prefill => by_role.track_active_blocks = Some(false),
+            Role::Decode => {
+                by_role.overlap_score_credit = Some(0.0);
+                by_role.assume_kv_reuse = Some(false);
+                by_role.track_prefill_tokens = Some(false);
+            }
+        }
+        Rules::new(&self.router_layers[0].or(&by_role).or(&self.router_layers[1]))
+    }
+}
+
+fn require(holds: bool, key: impl Into<String>, message: &str) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid::new(key, message)) }
+}
+
+impl Setup {
+    pub fn new(scenario: &Scenario) -> Result<Self, Invalid> {
+        check_topology(scenario)?;
+        let (groups, warnings) = (Vec::new(), Vec::new());
+        let mut setup = Self { scenario: scenario.clone(), groups, warnings, policy: None, storage: None };
+        for (key, settings) in scenario.cluster.parts() {
+            setup.add_group(&key, settings)?;
+        }
+        let block_size = setup.groups[0].limits.block_size;
+        setup.storage = scenario.kv_tiers.as_ref().map(|tiers| storage_limits(tiers, block_size));
+        if let Some(link) = &scenario.cluster.kv_transfer {
+            let known = link.bytes_per_token.or(setup.groups[0].timing.kv_bytes_per_token());
+            require(known.is_some(), "cluster.kv_transfer", "give bytes_per_token: this timing has no model")?;
+        }
+        for (index, event) in scenario.events.iter().enumerate() {
+            let checked = setup.check_event(event).and_then(|()| setup.check_workers_exist(event));
+            checked.map_err(|e| Invalid::new(format!("events.{index}.{}", e.key), e.message))?;
+        }
+        Ok(setup)
+    }
+
+    fn add_group(&mut self, key: &str, settings: GroupSettings) -> Result<(), Invalid> {
+        let scenario = &self.scenario;
+        let (role, name) = match key {
+            "cluster.prefill" => (Role::Prefill, "prefill".into()),
+            "cluster.decode" => (Role::Decode, "decode".into()),
+            _ => (Role::Aggregated, settings.name.clone().unwrap_or(format!("g{}", self.groups.len()))),
+        };
+        let is_pool = role != Role::Aggregated;
+        require(!is_pool || settings.name.is_none(), format!("{key}.name"), "a pool is named by its key")?;
+        let message = "groups share the top-level router; only prefill and decode have their own";
+        require(is_pool || settings.router.is_none(), format!("{key}.router"), message)?;
+        let unique = self.groups.iter().all(|other| other.name != name);
+        require(unique, format!("{key}.name"), "another group has this name")?;
+
+        let own = settings.engine != EngineSettings::default();
+        let engine_key = if own { format!("{key}.engine") } else { "engine".into() };
+        let mut engine = settings.engine.or(&scenario.engine);
+        if settings.engine.num_gpu_blocks.is_some() || settings.engine.kv_cache_tokens.is_some() {
+            engine.num_gpu_blocks = settings.engine.num_gpu_blocks;
+            engine.kv_cache_tokens = settings.engine.kv_cache_tokens;
+        }
+        let mut limits = Limits::new(&engine);
+        let timing = Timing::new(settings.timing.as_ref().unwrap_or(&scenario.timing), |fits| {
+            self.warnings.extend(size_cache(&mut limits, &engine, fits));
+            u64::from(limits.num_blocks) * u64::from(limits.block_size)
+        });
+        let timing_key = if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
+        let timing = timing.map_err(|message| Invalid::new(timing_key, message))?;
+        self.check_engine(&engine_key, &engine, &limits)?;
+
+        let token_bytes = self.scenario.kv_tiers.as_ref().map_or(Some(0), |tiers| {
+            tiers.bytes_per_token.or(timing.kv_bytes_per_token())
+        });
+        require(token_bytes.is_some(), "kv_tiers", "give bytes_per_token: this timing has no model")?;
+        let mut group = Group {
+            name,
+            role,
+            workers: settings.workers.unwrap_or(1),
+            engine: limits.settings(),
+            router: RouterSettings::default(),
+            timing,
+            tier_block_bytes: token_bytes.unwrap_or(0) * u64::from(limits.block_size),
+            limits: Arc::new(limits),
+            autoscaler: settings.autoscaler,
+            router_layers: [settings.router.unwrap_or_default(), self.scenario.router.clone()],
+        };
+        group.router = group.router_rules().settings();
+        self.groups.push(group);
+        Ok(())
+    }
+
+    fn check_engine(&self, key: &str, given: &EngineSettings, limits: &Limits) -> Result<(), Invalid> {
+        let at = |name: &str| format!("{key}.{name}");
+        let once = given.num_gpu_blocks.is_none() || given.kv_cache_tokens.is_none();
+        require(once, at("kv_cache_tokens"), "give this or num_gpu_blocks, not both")?;
+        require(limits.num_blocks > 0, at("block_size"), "the cache is smaller than one block")?;
+        check_chunk(&at("chunked_prefill_size"), limits)?;
+        if let Some(first) = self.groups.first().filter(|g| g.limits.block_size != limits.block_size) {
+            let (name, size) = (&first.name, first.limits.block_size);
+            let message = format!("all workers need one block size, and {name} has {size}");
+            return Err(Invalid::new(at("block_size"), message));
+        }
+        if self.scenario.kv_tiers.is_some() {
+            let message = "tiers are not modelled for sglang; use vllm or trtllm, or drop kv_tiers";
+            require(limits.kind != EngineKind::Sglang, "kv_tiers", message)?;
+            require(limits.prefix_caching, "kv_tiers", "tiers need enable_prefix_caching")?;
+        }
+        Ok(())
+    }
+
+    /// Keys are relative to the event.
+    pub(super) fn check_event(&self, event: &TimedEvent) -> Result<(), Invalid> {
+        let names = || self.groups.iter().map(|group| group.name.as_str());
+        if let Some(name) = event.group.as_deref().filter(|name| names().all(|other| other != *name)) {
+            let hint = nearest(name, names()).map_or(names().collect::<Vec<_>>().join(", "), Into::into);
+            return Err(Invalid::new("group", format!("there is no group {name:?}; try {hint}")));
+        }
+        let closed_loop = self.scenario.workload.concurrency.is_some();
+        let message = "only a closed loop has one; set workload.concurrency, or change speedup";
+        require(closed_loop || event.concurrency.is_none(), "concurrency", message)?;
+        let message = "a closed loop ignores arrival times; change concurrency";
+        require(!closed_loop || event.speedup.is_none(), "speedup", message)?;
+        let fixed = "this cannot change during a run";
+        let classes = event.router.as_ref().and_then(|router| router.queue_classes.as_ref());
+        require(classes.is_none(), "router.queue_classes", fixed)?;
+        let Some(edit) = &event.engine else { return Ok(()) };
+        let fixed_keys = [
+            ("kind", edit.kind.is_some()),
+            ("block_size", edit.block_size.is_some()),
+            ("num_gpu_blocks", edit.num_gpu_blocks.is_some()),
+            ("kv_cache_tokens", edit.kv_cache_tokens.is_some()),
+            ("max_model_len", edit.max_model_len.is_some()),
+            ("enable_prefix_caching", edit.enable_prefix_caching.is_some()),
+            ("dp_size", edit.dp_size.is_some()),
+            ("speculative", edit.speculative.is_some()),
+        ];
+        fixed_keys.iter().try_for_each(|&(key, given)| require(!given, format!("engine.{key}"), fixed))?;
+        let edited = |group: &Group| Limits::new(&edit.or(&group.engine));
+        self.groups.iter().try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
+    }
+
+    /// In a cluster that never grows, a worker's id can be checked before the run.
+    fn check_workers_exist(&self, event: &TimedEvent) -> Result<(), Invalid> {
+        let grows = self.groups.iter().any(|group| group.autoscaler.is_some())
+            || self.scenario.events.iter().any(|event| event.scale_to.is_some());
+        let workers: u32 = self.groups.iter().map(|group| group.workers).sum();
+        let named = [
+            ("fail_worker", event.fail_worker),
+            ("recover_worker", event.recover_worker),
+            ("slow_worker.worker", event.slow_worker.as_ref().map(|slow| slow.worker)),
+        ];
+        let message = format!("workers are numbered from 0 to {}", workers.saturating_sub(1));
+        named.iter().try_for_each(|&(key, id)| require(id.is_none_or(|id| id < workers || grows), key, &message))
+    }
+}
+
+fn check_topology(scenario: &Scenario) -> Result<(), Invalid> {
+    let cluster = &scenario.cluster;
+    let (prefill, decode) = (cluster.prefill.is_some(), cluster.decode.is_some());
+    require(decode || !prefill, "cluster.prefill", "a prefill pool needs a decode pool")?;
+    require(prefill || !decode, "cluster.decode", "a decode pool needs a prefill pool")?;
+    require(!prefill || cluster.groups.is_empty(), "cluster.groups", "give groups, or prefill and decode, not both")?;
+    require(prefill || cluster.kv_transfer.is_none(), "cluster.kv_transfer", "this needs prefill and decode pools")?;
+    let in_parts = prefill || !cluster.groups.is_empty();
+    let message = "give this inside each group or pool";
+    require(!in_parts || cluster.workers.is_none(), "cluster.workers", message)?;
+    require(!in_parts || cluster.autoscaler.is_none(), "cluster.autoscaler", message)
+}
+
+fn check_chunk(key: &str, limits: &Limits) -> Result<(), Invalid> {
+    let chunk = limits.chunked_prefill_size.filter(|_| limits.kind == EngineKind::Sglang);
+    let message = format!("must be a multiple of the block size, {}, or -1", limits.block_size);
+    require(chunk.is_none_or(|chunk| chunk > 0 && chunk % limits.block_size == 0), key, &message)
+}
+
+/// Sets the number of blocks, given the tokens that fit beside the model. Returns any warning.
+fn size_cache(limits: &mut Limits, engine: &EngineSettings, fits: Option<u64>) -> Option<String> {
+    let blocks = |tokens: u64| (tokens / u64::from(limits.block_size)).min(i32::MAX as u64) as u32;
+    let (given, fits) = (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(blocks)), fits.map(blocks));
+    limits.num_blocks = given.or(fits).unwrap_or(DEFAULT_BLOCKS);
+    let fits = count(fits.filter(|&fits| limits.num_blocks > fits)?);
+    Some(format!("{} KV blocks are more than the {fits} that fit beside the model", count(limits.num_blocks)))
+}
+
+fn storage_limits(tiers: &TierSettings, block_size: u32) -> StorageLimits {
+    let limits = |tier: &Tier, default_speed| TierLimits {
+        blocks: tier.blocks.unwrap_or(u32::MAX),
+        gigabytes_per_second: tier.gigabytes_per_second.unwrap_or(default_speed),
+    };
+    let disk = tiers.disk.iter().map(|disk| (Medium::Disk, limits(disk, 7.0)));
+    let store = tiers.object_store.iter().map(|store| (Medium::ObjectStore, limits(store, 4.0)));
+    StorageLimits {
+        policy: tiers.offload,
+        block_size,
+        evict_ahead_blocks: tiers.evict_ahead_tokens.unwrap_or(2048) / block_size,
+        host: limits(&tiers.host, 32.0),
+        shared: disk.chain(store).collect(),
+    }
+}

@@ -1,0 +1,45 @@
+//! The error for a run that cannot go on.
+
+use std::fmt::Write;
+
+use super::Simulation;
+use crate::base::text::duration;
+use crate::engine::Shortage;
+use crate::event::Stage;
+
+const MOST_NAMED: usize = 8;
+
+/// Requests remain and nothing can happen. The text names who waits for what.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Stall(String);
+
+impl Simulation {
+    pub(super) fn stall(&self) -> Stall {
+        let waiting = self.in_flight();
+        let tally = self.tally();
+        let mut text = format!(
+            "the run stalled at {}, with {} in flight and {} still to arrive",
+            duration(self.now),
+            waiting.len(),
+            tally.expected - tally.arrived,
+        );
+        for id in waiting.into_iter().take(MOST_NAMED) {
+            let ledger = &self.flights[&id].ledger;
+            let blocked = ledger.place.and_then(|place| self.rank(place).attempt.blocked);
+            let what = match (ledger.stage, blocked) {
+                (Stage::RouterQueue, _) => "a worker with less prefill booked".into(),
+                (Stage::NoWorker, _) => "a worker to come up".into(),
+                (Stage::Reserving, _) => "room for its KV".into(),
+                (Stage::Loading | Stage::Transfer, _) => "its KV to arrive".into(),
+                (_, Some(head)) if head.request != id => format!("{} to go first", self.label(head.request)),
+                (_, Some(head)) if head.by == Shortage::SequenceSlot => "a sequence slot".into(),
+                (_, Some(head)) if head.by == Shortage::TokenBudget => "token budget".into(),
+                _ => String::from("KV blocks"),
+            };
+            let on = ledger.place.map_or(String::new(), |place| format!(" on worker {}", place.worker));
+            let _ = write!(text, "\n  {} waits{on} for {what}", self.label(id));
+        }
+        Stall(text)
+    }
+}

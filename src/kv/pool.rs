@@ -1,0 +1,328 @@
+//! vLLM's block pool: prefix caching with LRU eviction. The lower tiers are such pools too.
+//!
+//! vLLM's free queue has its unlabelled blocks at the front and its cached ones behind. Here the
+//! first are a count and the second an LRU list of runs:
+//!
+//! ```text
+//! taken first → [ free: a count ][ cached: oldest run, last block first … youngest run ]
+//! ```
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::runs::{RunId, Runs};
+use super::{BlockRun, BlockState, KvEvent, KvUsage};
+use crate::workload::{Span, Strand, TokenPath};
+
+#[derive(Clone, Debug)]
+pub struct BlockPool {
+    block_size: u32,
+    capacity: u32,
+    free: u32,
+    cached: u32,
+    /// Evicted, but not free until their copy to the host ends.
+    offloading: u32,
+    evicted: u64,
+    runs: Runs,
+    events: Vec<KvEvent>,
+}
+
+/// The blocks that one holder has: labelled ones, then unlabelled ones.
+#[derive(Clone, Debug, Default)]
+pub struct Holding {
+    holds: SmallVec<[Hold; 4]>,
+    labelled: u32,
+    unlabelled: u32,
+}
+
+/// `last_piece` and the pieces split off its front, back to block `start`.
+#[derive(Clone, Copy, Debug)]
+struct Hold {
+    last_piece: RunId,
+    start: u32,
+}
+
+/// What a lookup found. It is valid until the pool next changes.
+#[derive(Debug, Default)]
+pub struct Hit {
+    pieces: SmallVec<[(RunId, u32, u32); 8]>,
+    pub blocks: u32,
+    /// Those of them that nobody holds.
+    pub unheld: u32,
+}
+
+impl Holding {
+    pub fn blocks(&self) -> u32 {
+        self.labelled + self.unlabelled
+    }
+
+    pub fn labelled(&self) -> u32 {
+        self.labelled
+    }
+}
+
+impl BlockPool {
+    pub fn new(capacity: u32, block_size: u32) -> Self {
+        Self {
+            block_size,
+            capacity,
+            free: capacity,
+            cached: 0,
+            offloading: 0,
+            evicted: 0,
+            runs: Runs::default(),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    /// Blocks that can be taken without evicting.
+    pub fn free(&self) -> u32 {
+        self.free
+    }
+
+    pub fn offloading(&self) -> u32 {
+        self.offloading
+    }
+
+    /// Blocks that nobody holds: vLLM's free queue.
+    pub fn available(&self) -> u32 {
+        self.free + self.cached + self.offloading
+    }
+
+    pub fn usage(&self) -> KvUsage {
+        let (cached, free) = (self.cached.into(), self.free.into());
+        KvUsage { active: u64::from(self.capacity) - cached - free, cached, free }
+    }
+
+    /// Blocks evicted since the start.
+    pub fn evicted(&self) -> u64 {
+        self.evicted
+    }
+
+    /// The changes not yet announced.
+    pub fn events(&mut self) -> &mut Vec<KvEvent> {
+        &mut self.events
+    }
+
+    /// Finds the cached blocks of `path` from block `from` on, up to `limit`. Changes nothing.
+    pub fn look_up(&self, path: &TokenPath, from: u32, limit: u32) -> Hit {
+        let mut hit = Hit::default();
+        for span in path.spans(from, limit, self.block_size) {
+            let reached = self.runs.follow(span, |id, piece| {
+                hit.pieces.push((id, piece.start, piece.end));
+                hit.blocks += piece.blocks();
+                if self.runs[id].holders == 0 {
+                    hit.unheld += piece.blocks();
+                }
+            });
+            if reached < span.end {
+                break;
+            }
+        }
+        hit
+    }
+
+    /// Visits the parts of `span` that the pool lacks.
+    pub fn missing(&self, span: Span, visit: impl FnMut(Span)) {
+        self.runs.gaps(span, visit);
+    }
+
+    pub fn hold(&mut self, hit: &Hit) -> Holding {
+        let mut holding = Holding { labelled: hit.blocks, ..Holding::default() };
+        for &(mut id, start, end) in &hit.pieces {
+            if self.runs[id].span.start < start {
+                self.runs.split(id, start);
+            }
+            if end < self.runs[id].span.end {
+                id = self.runs.split(id, end);
+            }
+            if self.runs[id].holders == 0 {
+                self.runs.unlink(id);
+                self.cached -= end - start;
+            }
+            self.runs[id].holders += 1;
+            holding.holds.push(Hold { last_piece: id, start });
+        }
+        holding
+    }
+
+    /// A second hold on the labelled blocks of `holding`.
+    pub fn share(&mut self, holding: &Holding) -> Holding {
+        for id in self.pieces(holding) {
+            self.runs[id].holders += 1;
+        }
+        Holding { unlabelled: 0, ..holding.clone() }
+    }
+
+    /// Adds unlabelled blocks, evicting as needed. The caller has checked that there are enough.
+    #[inline]
+    pub fn grow(&mut self, holding: &mut Holding, blocks: u32) {
+        if blocks > self.free {
+            self.evict(blocks - self.free);
+        }
+        self.free -= blocks;
+        holding.unlabelled += blocks;
+    }
+
+    /// Gives back unlabelled blocks, to keep no more than `blocks` in all.
+    pub fn shrink_to(&mut self, holding: &mut Holding, blocks: u32) {
+        let surplus = holding.blocks().saturating_sub(blocks).min(holding.unlabelled);
+        holding.unlabelled -= surplus;
+        self.free += surplus;
+    }
+
+    /// Makes the first `blocks` blocks of a holding on `path` hittable, where they are not yet.
+    pub fn label_prefix(&mut self, holding: &mut Holding, path: &TokenPath, blocks: u32) {
+        for span in path.spans(holding.labelled, blocks, self.block_size) {
+            self.label(holding, span);
+        }
+    }
+
+    /// Labels the next unlabelled blocks of `holding` as `span`.
+    pub fn label(&mut self, holding: &mut Holding, span: Span) {
+        holding.unlabelled -= span.blocks();
+        holding.labelled += span.blocks();
+        let mut new_blocks = 0;
+        self.runs.gaps(span, |gap| {
+            new_blocks += gap.blocks();
+            self.events.push(KvEvent::Stored(gap));
+        });
+        let duplicated = new_blocks < span.blocks();
+        // A longer run keeps its stamp, which is right only if these are the first copies.
+        if let Some(hold) = holding.holds.last() {
+            let run = &mut self.runs[hold.last_piece];
+            let adjoins = run.span.strand == span.strand && run.span.end == span.start;
+            if adjoins && run.holders == 1 && !duplicated {
+                run.span.end = span.end;
+                return;
+            }
+        }
+        let last_piece = self.runs.insert(span, duplicated);
+        holding.holds.push(Hold { last_piece, start: span.start });
+    }
+
+    /// Drops a hold, last block first, so that a prefix outlives what follows it.
+    pub fn release(&mut self, holding: Holding) {
+        self.free += holding.unlabelled;
+        for id in self.pieces(&holding) {
+            self.runs[id].holders -= 1;
+            if self.runs[id].holders == 0 {
+                self.cached += self.runs[id].span.blocks();
+                self.runs.push_youngest(id);
+            }
+        }
+    }
+
+    /// Frees up to `blocks` cached blocks, oldest first.
+    pub fn evict(&mut self, mut blocks: u32) {
+        while blocks > 0 {
+            let Some(id) = self.runs.lru().next() else { return };
+            let run = self.runs[id];
+            let taken = blocks.min(run.span.blocks());
+            let gone = Span { start: run.span.end - taken, ..run.span };
+            if taken == run.span.blocks() {
+                self.runs.remove(id);
+            } else {
+                self.runs[id].span.end = gone.start;
+            }
+            if run.duplicated {
+                self.runs.gaps(gone, |gap| self.events.push(KvEvent::Removed(gap)));
+            } else {
+                announce_removal(&mut self.events, gone);
+            }
+            blocks -= taken;
+            self.cached -= taken;
+            self.free += taken;
+            self.evicted += u64::from(taken);
+        }
+    }
+
+    /// Keeps just-evicted blocks out of use while they are copied to the host.
+    pub fn begin_offload(&mut self, blocks: u32) {
+        self.free -= blocks;
+        self.offloading += blocks;
+    }
+
+    pub fn end_offload(&mut self, blocks: u32) {
+        self.offloading -= blocks;
+        self.free += blocks;
+    }
+
+    /// Visits the strands that would lose blocks if `blocks` more were taken.
+    pub fn threatened(&self, blocks: u32, mut visit: impl FnMut(Strand)) {
+        let mut short = blocks.saturating_sub(self.free);
+        for id in self.runs.lru() {
+            if short == 0 {
+                break;
+            }
+            visit(self.runs[id].span.strand);
+            short = short.saturating_sub(self.runs[id].span.blocks());
+        }
+    }
+
+    /// The block map. `holdings` are all that there are, each with whether it is selected;
+    /// `wanted` is what a selected request that holds nothing would hit.
+    pub fn map<'a>(
+        &self,
+        holdings: impl Iterator<Item = (&'a Holding, bool)> + Clone,
+        wanted: &Hit,
+    ) -> Vec<BlockRun> {
+        let selected = holdings.clone().filter(|&(_, selected)| selected);
+        let lit: FxHashSet<RunId> = selected.flat_map(|(held, _)| self.pieces(held)).collect();
+        let describe = |id: RunId, state| {
+            let blocks = self.runs[id].span.blocks();
+            let hit = wanted.pieces.iter().filter(|piece| piece.0 == id);
+            let hit: u32 = hit.map(|&(_, start, end)| end - start).sum();
+            let selected = if lit.contains(&id) { blocks } else { hit };
+            [(selected, true), (blocks - selected, false)]
+                .map(|(blocks, selected)| BlockRun { blocks, state, selected })
+        };
+        let mut map = Vec::new();
+        let mut seen = FxHashSet::default();
+        for (holding, selected) in holdings {
+            for id in self.pieces(holding).into_iter().rev().filter(|&id| seen.insert(id)) {
+                map.extend(describe(id, BlockState::Active { holders: self.runs[id].holders }));
+            }
+            let state = BlockState::Active { holders: 1 };
+            map.push(BlockRun { blocks: holding.unlabelled, state, selected });
+        }
+        map.push(BlockRun::unselected(self.offloading, BlockState::Offloading));
+        let lru: Vec<RunId> = self.runs.lru().collect();
+        map.extend(lru.into_iter().rev().flat_map(|id| describe(id, BlockState::Cached)));
+        map.push(BlockRun::unselected(self.free, BlockState::Free));
+        map.retain(|run| run.blocks > 0);
+        map
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.runs.size_in_bytes()
+    }
+
+    /// The runs of a holding, last first.
+    fn pieces(&self, holding: &Holding) -> SmallVec<[RunId; 16]> {
+        let mut pieces = SmallVec::new();
+        for hold in holding.holds.iter().rev() {
+            let mut id = hold.last_piece;
+            pieces.push(id);
+            while self.runs[id].span.start > hold.start {
+                id = self.runs[id].earlier_piece;
+                pieces.push(id);
+            }
+        }
+        pieces
+    }
+}
+
+/// Successive evictions usually eat into the same run, so they make one event.
+fn announce_removal(events: &mut Vec<KvEvent>, gone: Span) {
+    match events.last_mut() {
+        Some(KvEvent::Removed(last)) if last.strand == gone.strand && last.start == gone.end => {
+            last.start = gone.start;
+        }
+        _ => events.push(KvEvent::Removed(gone)),
+    }
+}

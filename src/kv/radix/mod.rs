@@ -1,0 +1,286 @@
+//! SGLang's prefix cache: a radix tree whose nodes are runs of full pages.
+//!
+//! A request locks a path from the root and owns its other pages privately. Eviction takes the
+//! least recent unlocked leaf, whole. Nodes split, and never merge.
+
+mod view;
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::{KvEvent, KvUsage};
+use crate::workload::{Strand, TokenPath};
+
+type NodeId = u32;
+const ROOT: NodeId = 0;
+
+#[derive(Clone, Debug)]
+struct Node {
+    /// Any path that runs through it. The root and vacant nodes have none.
+    path: Option<TokenPath>,
+    start: u32,
+    end: u32,
+    parent: NodeId,
+    children: u32,
+    locks: u32,
+    recency: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct RadixCache {
+    page_size: u32,
+    capacity: u32,
+    free: u32,
+    evictable: u32,
+    evicted: u64,
+    nodes: Vec<Node>,
+    vacant: Vec<NodeId>,
+    /// A page's name covers its whole prefix, so one map finds any node's children.
+    by_first_page: FxHashMap<(Strand, u32), NodeId>,
+    /// Unlocked leaves, least recent first.
+    leaves: BTreeSet<(u64, NodeId)>,
+    clock: u64,
+    events: Vec<KvEvent>,
+}
+
+/// One request's pages: a locked path, then private ones.
+#[derive(Clone, Debug, Default)]
+pub struct Lease {
+    node: NodeId,
+    locked: u32,
+    private: u32,
+}
+
+impl Lease {
+    pub fn pages(&self) -> u32 {
+        self.locked + self.private
+    }
+}
+
+impl RadixCache {
+    pub fn new(capacity: u32, page_size: u32) -> Self {
+        let root =
+            Node { path: None, start: 0, end: 0, parent: ROOT, children: 0, locks: 0, recency: 0 };
+        Self {
+            page_size,
+            capacity,
+            free: capacity,
+            evictable: 0,
+            evicted: 0,
+            nodes: vec![root],
+            vacant: Vec::new(),
+            by_first_page: FxHashMap::default(),
+            leaves: BTreeSet::new(),
+            clock: 0,
+            events: Vec::new(),
+        }
+    }
+
+    pub fn free(&self) -> u32 {
+        self.free
+    }
+
+    /// Pages that are free or evictable.
+    pub fn available(&self) -> u32 {
+        self.free + self.evictable
+    }
+
+    pub fn usage(&self) -> KvUsage {
+        let active = (self.capacity - self.available()).into();
+        KvUsage { active, cached: self.evictable.into(), free: self.free.into() }
+    }
+
+    /// Pages evicted since the start.
+    pub fn evicted(&self) -> u64 {
+        self.evicted
+    }
+
+    /// The changes not yet announced.
+    pub fn events(&mut self) -> &mut Vec<KvEvent> {
+        &mut self.events
+    }
+
+    /// Matches up to `pages` pages, which makes them the most recent. Returns how many it found.
+    pub fn touch(&mut self, path: &TokenPath, pages: u32) -> u32 {
+        let node = self.descend(path, pages);
+        self.node(node).end
+    }
+
+    /// Matches up to `pages` pages and locks them.
+    pub fn lease(&mut self, path: &TokenPath, pages: u32) -> Lease {
+        let node = self.descend(path, pages);
+        self.lock(node);
+        Lease { node, locked: self.node(node).end, private: 0 }
+    }
+
+    /// Evicts until `pages` are free, or nothing is left to evict.
+    pub fn make_room(&mut self, pages: u64) {
+        while u64::from(self.free) < pages {
+            let Some((_, id)) = self.leaves.pop_first() else { return };
+            let Node { start, end, parent, .. } = *self.node(id);
+            if let Some(path) = self.node_mut(id).path.take() {
+                self.by_first_page.remove(&self.page_name(&path, start));
+                self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Removed));
+            }
+            self.vacant.push(id);
+            self.free += end - start;
+            self.evictable -= end - start;
+            self.evicted += u64::from(end - start);
+            self.update(parent, |node| node.children -= 1);
+        }
+    }
+
+    /// Adds private pages. The caller has made room.
+    pub fn grow(&mut self, lease: &mut Lease, pages: u32) {
+        self.free -= pages;
+        lease.private += pages;
+    }
+
+    /// Gives back private pages, to keep no more than `pages` in all.
+    pub fn shrink_to(&mut self, lease: &mut Lease, pages: u32) {
+        let surplus = lease.pages().saturating_sub(pages).min(lease.private);
+        lease.private -= surplus;
+        self.free += surplus;
+    }
+
+    /// Moves the first `pages` pages of a lease into the tree, with a node boundary after
+    /// `prompt_pages`. Private copies of pages that the tree has already are freed.
+    pub fn store(&mut self, lease: &mut Lease, path: &TokenPath, pages: u32, prompt_pages: u32) {
+        let pages = pages.max(lease.locked);
+        let mut node = self.descend(path, pages);
+        let found = self.node(node).end;
+        self.free += found - lease.locked;
+        if found < pages {
+            node = self.hang(node, path, pages);
+        }
+        self.lock(node);
+        self.unlock(lease.node);
+        *lease = Lease { node, locked: pages, private: lease.pages() - pages };
+        while node != ROOT && self.node(node).start >= prompt_pages {
+            node = self.node(node).parent;
+        }
+        if self.node(node).end > prompt_pages {
+            self.split(node, prompt_pages);
+        }
+    }
+
+    pub fn release(&mut self, lease: Lease) {
+        self.free += lease.private;
+        self.unlock(lease.node);
+    }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.nodes.len() * (size_of::<Node>() + 48)
+    }
+
+    /// Follows `path` for up to `pages`, splitting the node where the match ends.
+    fn descend(&mut self, path: &TokenPath, pages: u32) -> NodeId {
+        self.clock += 1;
+        let now = self.clock;
+        let mut at = ROOT;
+        while let Some((child, reach)) = self.next_on(path, self.node(at).end, pages) {
+            self.update(child, |node| node.recency = now);
+            if reach < self.node(child).end {
+                return self.split(child, reach);
+            }
+            at = child;
+        }
+        at
+    }
+
+    /// The node that starts with page `page` of `path`, and the page where the two part.
+    fn next_on(&self, path: &TokenPath, page: u32, pages: u32) -> Option<(NodeId, u32)> {
+        if page >= pages {
+            return None;
+        }
+        let id = *self.by_first_page.get(&self.page_name(path, page))?;
+        let node = self.node(id);
+        let common = node.path.as_ref()?.common_tokens(path) / self.page_size;
+        Some((id, common.min(node.end).min(pages).max(page + 1)))
+    }
+
+    /// Cuts a node before page `at`. The tail keeps the id, so leases stay valid; returns the head.
+    fn split(&mut self, tail: NodeId, at: u32) -> NodeId {
+        let head = self.add(Node { end: at, children: 1, ..self.node(tail).clone() });
+        let node = self.node_mut(tail);
+        (node.start, node.parent) = (at, head);
+        self.name(tail);
+        head
+    }
+
+    /// Hangs a new unlocked leaf, which ends at page `end`, under `parent`.
+    fn hang(&mut self, parent: NodeId, path: &TokenPath, end: u32) -> NodeId {
+        self.clock += 1;
+        let (start, recency) = (self.node(parent).end, self.clock);
+        self.update(parent, |node| node.children += 1);
+        self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Stored));
+        self.evictable += end - start;
+        let path = Some(path.clone());
+        self.add(Node { path, start, end, parent, children: 0, locks: 0, recency })
+    }
+
+    fn lock(&mut self, mut id: NodeId) {
+        while id != ROOT {
+            let Node { start, end, parent, locks, .. } = *self.node(id);
+            if locks == 0 {
+                self.evictable -= end - start;
+            }
+            self.update(id, |node| node.locks += 1);
+            id = parent;
+        }
+    }
+
+    fn unlock(&mut self, mut id: NodeId) {
+        while id != ROOT {
+            let Node { start, end, parent, locks, .. } = *self.node(id);
+            if locks == 1 {
+                self.evictable += end - start;
+            }
+            self.update(id, |node| node.locks -= 1);
+            id = parent;
+        }
+    }
+
+    /// Changes a node, keeping `leaves` in step.
+    fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+        let is_evictable_leaf = |node: &Node| id != ROOT && node.children == 0 && node.locks == 0;
+        let node = &mut self.nodes[id as usize];
+        if is_evictable_leaf(node) {
+            self.leaves.remove(&(node.recency, id));
+        }
+        change(node);
+        if is_evictable_leaf(node) {
+            self.leaves.insert((node.recency, id));
+        }
+    }
+
+    fn add(&mut self, node: Node) -> NodeId {
+        let id = self.vacant.pop().unwrap_or(self.nodes.len() as NodeId);
+        match self.nodes.get_mut(id as usize) {
+            Some(slot) => *slot = node,
+            None => self.nodes.push(node),
+        }
+        self.name(id);
+        id
+    }
+
+    fn name(&mut self, id: NodeId) {
+        let node = self.node(id);
+        if let Some(name) = node.path.as_ref().map(|path| self.page_name(path, node.start)) {
+            self.by_first_page.insert(name, id);
+        }
+    }
+
+    fn page_name(&self, path: &TokenPath, page: u32) -> (Strand, u32) {
+        (path.strand_at((page + 1) * self.page_size - 1), page)
+    }
+
+    fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id as usize]
+    }
+}

@@ -1,0 +1,77 @@
+//! The radix cache as a block map and as a tree, for the screen.
+
+use std::cmp::Reverse;
+
+use super::{Lease, NodeId, ROOT, RadixCache};
+use crate::kv::{BlockRun, BlockState, TreeNode};
+use crate::workload::TokenPath;
+
+impl RadixCache {
+    /// `leases` are all that there are, each with whether it is selected; `selected` is the
+    /// content of that request and its length in pages.
+    pub fn map<'a>(
+        &self,
+        leases: impl Iterator<Item = (&'a Lease, bool)>,
+        selected: Option<(&TokenPath, u32)>,
+    ) -> Vec<BlockRun> {
+        let lit = self.matched(selected);
+        let mut ids: Vec<NodeId> = self.in_use().collect();
+        ids.sort_by_key(|&id| match self.node(id) {
+            node if node.locks > 0 => (false, Reverse(0), node.start),
+            node => (true, Reverse(node.recency), node.start),
+        });
+        let describe = |&id: &NodeId| {
+            let node = self.node(id);
+            let state = match node.locks {
+                0 => BlockState::Cached,
+                holders => BlockState::Active { holders },
+            };
+            BlockRun { blocks: node.end - node.start, state, selected: lit.contains(&id) }
+        };
+        let (locked, cached) = ids.split_at(ids.partition_point(|&id| self.node(id).locks > 0));
+        let mut map: Vec<BlockRun> = locked.iter().map(describe).collect();
+        let state = BlockState::Active { holders: 1 };
+        map.extend(
+            leases.map(|(lease, selected)| BlockRun { blocks: lease.private, state, selected }),
+        );
+        map.extend(cached.iter().map(describe));
+        map.push(BlockRun::unselected(self.free, BlockState::Free));
+        map.retain(|run| run.blocks > 0);
+        map
+    }
+
+    /// The nodes depth first. Among siblings, the most locked and then the most recent lead.
+    pub fn tree(&self, selected: Option<(&TokenPath, u32)>) -> Vec<TreeNode> {
+        let lit = self.matched(selected);
+        let mut ids: Vec<NodeId> = self.in_use().collect();
+        ids.sort_by_key(|&id| (self.node(id).parent, self.node(id).locks, self.node(id).recency));
+        let children = |parent: NodeId, depth: u32| {
+            let first = ids.partition_point(|&id| self.node(id).parent < parent);
+            let siblings = &ids[first..first + self.node(parent).children as usize];
+            siblings.iter().enumerate().map(move |(order, &id)| (id, depth, order == 0))
+        };
+        let mut tree = Vec::with_capacity(ids.len());
+        let mut stack: Vec<_> = children(ROOT, 0).collect();
+        while let Some((id, depth, last_sibling)) = stack.pop() {
+            let node = self.node(id);
+            let tokens = (node.end - node.start) * self.page_size;
+            let selected = lit.contains(&id);
+            tree.push(TreeNode { depth, last_sibling, tokens, locks: node.locks, selected });
+            stack.extend(children(id, depth + 1));
+        }
+        tree
+    }
+
+    fn in_use(&self) -> impl Iterator<Item = NodeId> + '_ {
+        (0..self.nodes.len() as NodeId).filter(|&id| self.node(id).path.is_some())
+    }
+
+    /// The nodes that a match would enter, found without refreshing them.
+    fn matched(&self, selected: Option<(&TokenPath, u32)>) -> Vec<NodeId> {
+        let Some((path, pages)) = selected else { return Vec::new() };
+        let next = |&(id, reach): &(NodeId, u32)| {
+            (reach == self.node(id).end).then(|| self.next_on(path, reach, pages)).flatten()
+        };
+        std::iter::successors(self.next_on(path, 0, pages), next).map(|(id, _)| id).collect()
+    }
+}
