@@ -43,6 +43,12 @@ pub struct WatchArgs {
     appearance: Appearance,
 }
 
+impl From<Appearance> for WatchArgs {
+    fn from(appearance: Appearance) -> Self {
+        Self { appearance, ..Self::default() }
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let recipe = Recipe::new(Settings::open(&args.scenario, &args.set)?, args.set)?;
     if !tui::has_terminal() {

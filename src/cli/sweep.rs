@@ -1,14 +1,16 @@
 //! `kvscope sweep`.
 
 use std::collections::BTreeSet;
+use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use super::{ScenarioArgs, console};
+use super::{ScenarioArgs, console, dashboard};
 use crate::base::text::plural;
 use crate::input::InputError;
 use crate::sizing::sweep::journal::{self, Journal, Runs};
 use crate::sizing::sweep::{Axis, Chart, Grid, Shard, Summary, Sweep};
+use crate::tui::{self, Appearance, Picker, Recipe};
 
 /// Run a grid of settings on all cores, and compare cost with latency
 #[derive(clap::Args)]
@@ -40,6 +42,8 @@ pub struct Args {
     merge: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    appearance: Appearance,
 }
 
 #[derive(clap::Args)]
@@ -77,7 +81,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.shard.is_some() {
         return Ok(());
     }
-    args.output.print(sweep.grid.clone(), &runs)?;
+    let summary = args.output.print(sweep.grid.clone(), &runs)?;
+    let Output { json, csv, plain, .. } = args.output;
+    if !(json || csv || plain) && tui::has_terminal() && std::io::stdin().is_terminal() {
+        let table = summary.to_table(&args.output.show).to_string();
+        let mut picker = Picker::new(&summary, &table, args.appearance)?;
+        while let Some(point) = picker.pick()? {
+            let overrides = [args.set.clone(), sweep.grid.overrides(point)].concat();
+            let recipe = Recipe::new(sweep.settings(point)?.clone(), overrides)?;
+            dashboard::watch(recipe, None, args.appearance.into())?;
+        }
+    }
     Ok(())
 }
 

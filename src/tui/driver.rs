@@ -205,7 +205,7 @@ fn check_loaded(snapshot: &Snapshot) -> Result<(), InputError> {
 type Input = mpsc::UnboundedReceiver<io::Result<Event>>;
 
 /// Reads the terminal on a thread of its own, which ends soon after the receiver is dropped.
-fn read_input() -> io::Result<Input> {
+pub fn read_input() -> io::Result<Input> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::Builder::new().name("input".into()).spawn(move || {
         while !sender.is_closed() {

@@ -12,6 +12,7 @@ mod action;
 mod driver;
 mod files;
 mod keys;
+mod pareto;
 mod signals;
 mod source;
 mod state;
@@ -23,6 +24,7 @@ mod widget;
 
 use std::path::PathBuf;
 
+pub use self::pareto::Picker;
 pub use self::source::{Recipe, source};
 pub use self::terminal::is_present as has_terminal;
 use self::theme::{Background, Theme};
@@ -39,13 +41,20 @@ pub struct Appearance {
     theme: Option<Background>,
 }
 
+impl Appearance {
+    fn theme(self) -> Theme {
+        let mut theme = Theme::detect(|name| std::env::var(name).ok());
+        theme.ascii |= self.ascii;
+        theme.background = self.theme.or(theme.background);
+        theme
+    }
+}
+
 /// Shows a session until the user quits. It will not save or export over any of `inputs`.
 ///
 /// It has a runtime of its own, so call it from outside one.
 pub fn run(handle: &Handle, appearance: Appearance, inputs: Vec<PathBuf>) -> anyhow::Result<()> {
-    let mut theme = Theme::detect(|name| std::env::var(name).ok());
-    theme.ascii |= appearance.ascii;
-    theme.background = appearance.theme.or(theme.background);
+    let theme = appearance.theme();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(driver::run(handle, theme, files::Files::new(inputs)))
 }

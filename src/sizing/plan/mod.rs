@@ -9,7 +9,8 @@ use std::sync::Arc;
 pub use self::search::Edge;
 use self::search::Search;
 pub use self::trial::{Setting, Trial, describe_verdict};
-use crate::cluster::{Group, Setup};
+use crate::base::text::duration;
+use crate::cluster::{Group, Setup, Simulation};
 use crate::input::timing_sections;
 use crate::scenario::{Invalid, Objective, Scenario, TimingKind};
 use crate::workload::Workload;
@@ -77,6 +78,21 @@ impl Question {
 
     pub fn groups(&self) -> &[Group] {
         &self.setup.groups
+    }
+
+    /// Whether anything is left to measure.
+    pub fn check_warmup(&self, workload: &Arc<Workload>) -> Result<(), Invalid> {
+        let last_arrival =
+            Simulation::new(Arc::new(self.setup.clone()), Arc::clone(workload)).last_arrival();
+        match self.setup.scenario.warmup.zip(last_arrival) {
+            Some((warmup, last)) if warmup.0 > last && workload.dependencies.is_empty() => {
+                Err(Invalid::new(
+                    "warmup",
+                    format!("the last request arrives at {}; shorten it", duration(last)),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `trying` hears of each run as it starts.

@@ -15,9 +15,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
-pub use self::chart::{Chart, Dot};
+pub use self::chart::Chart;
 pub use self::grid::{Axis, Grid, Shard};
 use self::journal::{Header, Run};
+#[cfg(test)]
+pub use self::summary::tests::summary_of;
 pub use self::summary::{Estimate, Point, Summary};
 use super::Finished;
 use crate::cluster::Setup;
@@ -39,6 +41,7 @@ impl Sweep {
         grid.validate().map_err(InputError::new)?;
         let settle = |point| {
             let settings = base.with(&grid.overrides(point))?;
+            settings.require_workload()?;
             Setup::new(&settings.scenario).map_err(|invalid| settings.locate(&invalid))?;
             Ok(settings)
         };
