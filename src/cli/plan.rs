@@ -32,6 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let question = Question::new(&settings.scenario, args.find, args.max_workers)
         .map_err(|invalid| settings.locate(&invalid))?;
     let loaded = scenario_args::load(&settings)?;
+    console::warn(question.warnings());
     question.check_warmup(&loaded.workload).map_err(|invalid| settings.locate(&invalid))?;
 
     let spinner = console::spinner("planning");

@@ -11,7 +11,7 @@ use crate::scenario::{
     Autoscaler, EngineKind, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
     TierSettings, TimedEvent,
 };
-use crate::timing::Timing;
+use crate::timing::{self, Timing};
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -105,12 +105,14 @@ impl Setup {
             engine.kv_cache_tokens = settings.engine.kv_cache_tokens;
         }
         let mut limits = Limits::new(&engine);
-        let timing = Timing::new(settings.timing.as_ref().unwrap_or(&scenario.timing), |fits| {
+        let timing_settings = settings.timing.as_ref().unwrap_or(&scenario.timing);
+        self.warnings.extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
+        let timing = Timing::new(timing_settings, limits.kind, |fits| {
             self.warnings.extend(size_cache(&mut limits, &engine, fits));
             u64::from(limits.num_blocks) * u64::from(limits.block_size)
         });
         let timing_key = if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
-        let timing = timing.map_err(|message| Invalid::new(timing_key, message))?;
+        let timing = timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
         self.check_engine(&engine_key, &engine, &limits)?;
 
         let token_bytes = self.scenario.kv_tiers.as_ref().map_or(Some(0), |tiers| {

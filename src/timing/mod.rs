@@ -91,13 +91,13 @@ fn on_line((base, slope): (f64, f64), decode_context: u64) -> Nanos {
 
 impl Timing {
     /// `pool_tokens` gets the KV tokens that fit on a rank beside the model, if there is a model,
-    /// and returns the capacity that the rank really has. An error is a sentence for the user.
+    /// and returns the capacity that the rank really has. An error's key is within the section.
     pub fn new(
         settings: &TimingSettings,
+        engine: EngineKind,
         pool_tokens: impl FnOnce(Option<u64>) -> u64,
-    ) -> Result<Self, String> {
-        let engine = EngineKind::Vllm;
-        let deployment = deployment(settings).map_err(|invalid| invalid.message)?;
+    ) -> Result<Self, Invalid> {
+        let deployment = deployment(settings)?;
         let pool_tokens = pool_tokens(deployment.map(|placed| placed.kv_tokens() as u64));
         let speedup = settings.speedup_ratio.unwrap_or(1.0);
         let prefill = MILLISECOND as f64 / speedup;
@@ -114,7 +114,9 @@ impl Timing {
             (_, Some(TimingKind::Table), Some(TimingFile::Table(measured))) => {
                 Formula::Table { table: Arc::new(Table::new(measured)), scale }
             }
-            (_, Some(TimingKind::Table), _) => return Err("the table has not been read".into()),
+            (_, Some(TimingKind::Table), _) => {
+                return Err(Invalid::new("path", "has not been read"));
+            }
             _ => Formula::Constant(bounded(from_ms(settings.pass_ms.unwrap_or(1.0)))),
         };
         Ok(Self {

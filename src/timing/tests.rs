@@ -55,7 +55,9 @@ fn following_decodes_equal_single_passes() {
 #[test]
 fn the_default_model_sizes_the_cache() {
     let mut fits = None;
-    let timing = Timing::new(&TimingSettings::default(), |tokens| *fits.insert(tokens.unwrap()));
+    let timing = Timing::new(&TimingSettings::default(), EngineKind::Vllm, |tokens| {
+        *fits.insert(tokens.unwrap())
+    });
     assert_eq!(timing.unwrap().kv_bytes_per_token(), Some(131_072));
     assert!((440_000..455_000).contains(&fits.unwrap()), "{fits:?}");
 }

@@ -150,7 +150,7 @@ mod tests {
         pty.master.try_clone_reader().unwrap().read_to_end(&mut output).unwrap();
         assert!(!child.wait().unwrap().success());
 
-        let mut parser = vt100::Parser::new(100, 200, 0);
+        let mut parser = vt100::Parser::new(100.try_into().unwrap(), 200.try_into().unwrap(), 0);
         parser.process(&output);
         assert!(String::from_utf8_lossy(&output).contains("\x1b[?1049h"));
         assert!(!parser.screen().alternate_screen() && !parser.screen().hide_cursor());

@@ -16,6 +16,7 @@ use serde::Serialize;
 use self::benchmark::{Benchmark, median};
 use self::fit::{Fit, Knob};
 use crate::base::text::plural;
+use crate::cluster::Setup;
 use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, TimingSettings};
 use crate::timing::{Deployment, deployment};
@@ -72,7 +73,9 @@ impl Evidence {
             .map_err(|invalid| locate(&invalid.key, invalid.message))?
             .ok_or_else(|| locate("kind", "only `kind: roofline` can be calibrated".into()))?;
 
-        let (mut benchmarks, mut warnings) = (Vec::new(), Vec::new());
+        let mut warnings =
+            Setup::new(&server).map_err(|invalid| settings.locate(&invalid))?.warnings;
+        let mut benchmarks = Vec::new();
         for file in files {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let read = read_measurements(file).and_then(|text| {

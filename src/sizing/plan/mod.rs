@@ -76,8 +76,8 @@ impl Question {
         Ok(Self { setup: Setup::new(scenario)?, goal, most_workers })
     }
 
-    pub fn groups(&self) -> &[Group] {
-        &self.setup.groups
+    pub fn warnings(&self) -> &[String] {
+        &self.setup.warnings
     }
 
     /// Whether anything is left to measure.
@@ -123,7 +123,7 @@ impl Question {
             Trial::run(scenario, workload, setting)
         };
         let mut search = Search::new(&run);
-        match (self.goal, self.groups()) {
+        match (self.goal, &self.setup.groups[..]) {
             (Goal::Workers, [prefill, decode]) if scenario.cluster.groups.is_empty() => {
                 let prices =
                     prefill.timing.gpu_price_per_hour().zip(decode.timing.gpu_price_per_hour());

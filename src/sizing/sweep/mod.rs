@@ -158,7 +158,8 @@ impl Sweep {
         metrics.retain(|_, value| value.is_number() || value.is_null());
         let (slo_met, extrapolated) =
             (finished.report.meets_objective(), finished.report.tally.extrapolated);
-        let warnings = [&loaded.warnings[..], &settings.warnings].concat();
+        let warnings =
+            [&loaded.warnings[..], &settings.warnings, &finished.setup.warnings].concat();
         Ok((Run { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
 }
