@@ -165,6 +165,17 @@ impl Header {
         )))
     }
 
+    /// Whether the line is empty, a comment, or the header again, as where files were joined.
+    fn is_filler(&self, cells: &Cells) -> bool {
+        match cells.get(0) {
+            "" if cells.iter().all(str::is_empty) => true,
+            first if cells.count == 1 => is_remark(first),
+            first => {
+                first == self.names[0] && cells.iter().eq(self.names.iter().map(String::as_str))
+            }
+        }
+    }
+
     /// `expected` is how many cells the row before had.
     fn record<'a>(
         &'a self,
@@ -214,14 +225,11 @@ impl Reader<'_, '_> {
                         .into());
                 }
             }
-            let is_repeated_header = cells.iter().eq(header.names.iter().map(String::as_str));
-            if cells.iter().all(str::is_empty)
-                || is_repeated_header
-                || cells.count == 1 && is_remark(cells.get(0))
-            {
+
+            if header.is_filler(&cells) {
                 continue;
             }
-            let record = header.record(&cells, expected, lines.line().is_unfinished);
+            let record = header.record(&cells, expected, lines.is_unfinished());
             self.take(record.as_ref().map_err(Fault::clone))?;
             expected = cells.count;
         }

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::layout::{Field, Layout, normalize};
 use super::record::Record;
-use super::{CUT_OFF, Reader, Stop, is_remark};
+use super::{CUT_OFF, Reader, Stop, flat, is_remark};
 use crate::trace::error::{Fault, WorkloadError, quote};
 use crate::trace::limits;
 use crate::trace::text::{Lines, Unreadable};
@@ -105,7 +105,27 @@ impl Keys {
         meaning
     }
 
+    fn set<'a>(
+        &mut self,
+        record: &mut Record<'a>,
+        key: &'a str,
+        value: &'a str,
+    ) -> Result<(), Fault> {
+        match self.meaning(key, record.layout) {
+            Meaning::Field(field) if value != "null" => {
+                record.set(field, &key[1..key.len() - 1], unquote(value))
+            }
+            Meaning::Object(index) if value.starts_with('{') => {
+                self.inner[index].fill(record, value)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn fill<'a>(&mut self, record: &mut Record<'a>, object: &'a str) -> Result<(), Fault> {
+        if let Some(members) = flat::members(object) {
+            return members.iter().try_for_each(|&(key, value)| self.set(record, key, value));
+        }
         let mut parser = serde_json::Deserializer::from_str(object);
         let filled = parser.deserialize_map(Filler { keys: self, record });
         filled
@@ -129,16 +149,7 @@ impl<'a> Visitor<'a> for Filler<'a, '_> {
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut outcome = Ok(());
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let (key, value) = (key.get(), value.get());
-            outcome = outcome.and_then(|()| match self.keys.meaning(key, self.record.layout) {
-                Meaning::Field(field) if value != "null" => {
-                    self.record.set(field, key.trim_matches('"'), unquote(value))
-                }
-                Meaning::Object(index) if value.starts_with('{') => {
-                    self.keys.inner[index].fill(self.record, value)
-                }
-                _ => Ok(()),
-            });
+            outcome = outcome.and_then(|()| self.keys.set(self.record, key.get(), value.get()));
         }
         Ok(outcome)
     }
@@ -210,8 +221,8 @@ impl Reader<'_, '_> {
         loop {
             let line = lines.line();
             self.place.line = line.number;
-            let object = line.text.trim().trim_end_matches(',');
-            if line.is_unfinished
+            let object = line.text.trim_ascii().trim_end_matches(',');
+            if lines.is_unfinished()
                 && object.starts_with('{')
                 && Nesting::default().scan(object).is_none()
             {

@@ -6,6 +6,7 @@
 mod applied_compute;
 mod csv;
 mod dynamo;
+mod flat;
 mod inline;
 mod json;
 mod layout;

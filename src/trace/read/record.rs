@@ -31,7 +31,7 @@ impl<'a> Record<'a> {
     /// Empty text counts as no value.
     pub fn set(&mut self, field: Field, name: &'a str, text: Cow<'a, str>) -> Result<(), Fault> {
         match self.cell(field) {
-            _ if text.trim().is_empty() => {}
+            _ if text.trim_ascii_start().is_empty() => {}
             Some(earlier) if earlier.text != text => {
                 let message = format!("differs from the {} of the same row", quote(earlier.name));
                 return Err(Fault::in_field(name, message));
@@ -45,6 +45,7 @@ impl<'a> Record<'a> {
         Ok(())
     }
 
+    #[inline]
     pub fn has(&self, field: Field) -> bool {
         self.present & field.bit() != 0
     }
@@ -54,7 +55,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn text(&self, field: Field) -> Option<&str> {
-        self.cell(field).map(|cell| cell.text.trim())
+        self.cell(field).map(|cell| cell.text.trim_ascii())
     }
 
     pub fn fault(&self, field: Field, message: impl Into<String>) -> Fault {

@@ -26,8 +26,6 @@ pub struct Line<'a> {
     pub text: Cow<'a, str>,
     /// From 1.
     pub number: u32,
-    /// The file ends in it, with no line end.
-    pub is_unfinished: bool,
 }
 
 /// Why the rest of a file cannot be read.
@@ -91,6 +89,11 @@ impl Lines {
         self.number
     }
 
+    /// Whether the file ends in the current line, with no line end.
+    pub fn is_unfinished(&self) -> bool {
+        self.exhausted
+    }
+
     /// The current line. One that is not UTF-8 is read as Latin-1, which keeps names distinct.
     pub fn line(&self) -> Line<'_> {
         let bytes = &self.buffer[self.current.clone()];
@@ -98,7 +101,7 @@ impl Lines {
             Ok(text) => Cow::Borrowed(text),
             Err(_) => bytes.iter().copied().map(char::from).collect(),
         };
-        Line { text, number: self.number, is_unfinished: self.exhausted }
+        Line { text, number: self.number }
     }
 
     fn split_line(&mut self) -> Result<bool, Unreadable> {

@@ -44,19 +44,40 @@ pub fn push_ids(list: &str, ids: &mut Vec<u64>) -> Result<(), String> {
 
 /// The usual case, and most of the bytes of a trace: nothing but digits, commas and spaces.
 fn push_plain_ids(list: &str, ids: &mut Vec<u64>) -> Option<()> {
-    let mut bytes = list.bytes();
-    while let Some(first) = bytes.find(|&byte| byte != b' ') {
-        let mut id = u64::from(char::from(first).to_digit(10)?);
-        for byte in bytes.by_ref() {
-            match byte {
-                b'0'..=b'9' => id = id.checked_mul(10)?.checked_add((byte - b'0').into())?,
-                b',' | b' ' => break,
-                _ => return None,
-            }
-        }
+    let mut rest = list.as_bytes();
+    while !rest.is_empty() {
+        let (id, length) =
+            rest.first_chunk().and_then(short_number).or_else(|| any_number(rest))?;
         ids.push(id);
+        rest = match &rest[length..] {
+            [b',', b' ', rest @ ..] | [b',', rest @ ..] | rest @ [] => rest,
+            _ => return None,
+        };
     }
     Some(())
+}
+
+/// A number of one to seven digits at the start of `bytes`, and its length. All eight bytes are
+/// worked on at once, as lanes of one integer.
+fn short_number(bytes: &[u8; 8]) -> Option<(u64, usize)> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let digits = u64::from_le_bytes(*bytes) ^ (EACH * b'0' as u64);
+    // A lane's top bit is set if it is above 9. A carry can only spoil lanes after such a one.
+    let others = (digits.wrapping_add(EACH * (0x7f - 9)) | digits) & (EACH * 0x80);
+    let length = others.trailing_zeros() as usize / 8;
+    if !(1..8).contains(&length) {
+        return None;
+    }
+    let digits = digits << (64 - 8 * length);
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32), length))
+}
+
+fn any_number(bytes: &[u8]) -> Option<(u64, usize)> {
+    let length = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let add = |number: u64, digit: &u8| number.checked_mul(10)?.checked_add((digit - b'0').into());
+    Some((bytes[..length].iter().try_fold(0, add)?, length)).filter(|_| length > 0)
 }
 
 fn id(text: &str) -> Result<u64, String> {
@@ -75,6 +96,26 @@ fn id(text: &str) -> Result<u64, String> {
         Some(whole) => id(&format!("-{whole}")),
         None => {
             Err(format!("{} is not an exact id; write ids as integers or strings", quote(text)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn ids_of_every_length_read_back(wide in prop::collection::vec((any::<u64>(), 0..64_u32), 0..9)) {
+            let written: Vec<u64> = wide.iter().map(|(id, shift)| id >> shift).collect();
+            let spaced = format!("{written:?}");
+            for list in [spaced.replace(' ', ""), spaced.replace(',', ""), spaced] {
+                let mut read = Vec::new();
+                push_ids(&list, &mut read).unwrap();
+                prop_assert_eq!(&read, &written);
+            }
         }
     }
 }
