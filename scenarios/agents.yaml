@@ -22,5 +22,6 @@ cluster:
   workers: 8
 router:
   kind: kv
+  prefill_load_scale: 4   # weigh a hit well above load
 dashboard:
   speed: 3

@@ -11,7 +11,7 @@ description: The router changes from round robin to KV-aware at 10 s. Watch pref
 workload:
   synthetic:
     duration: 2m
-    rate: 20
+    rate: 32
     input_tokens: {min: 4100, max: 4300}
     output_tokens: {mean: 80, stddev: 20}
     shared_prefix: {groups: 24, tokens: 4000}
@@ -22,6 +22,6 @@ router:
 engine:
   num_gpu_blocks: 640
 events:
-  - {at: 10s, router: {kind: kv}}
+  - {at: 10s, router: {kind: kv, prefill_load_scale: 4}}   # weigh a hit well above load
 dashboard:
   speed: 3

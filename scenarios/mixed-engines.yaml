@@ -3,7 +3,7 @@
 #   vllm         admits eagerly, and preempts when the outputs outgrow the cache
 #   trtllm       reserves each whole output first: it never preempts, but queues
 #   speculative  checks draft tokens, so requests finish in fewer passes and free their blocks
-#   dp2          has two data-parallel ranks, each with a cache; round robin gives it two shares
+#   dp2          has two data-parallel ranks, each with a scheduler and a cache, which share the load
 #
 # Try: --set cluster.groups.1.engine.kind=vllm
 version: 1
@@ -13,8 +13,8 @@ workload:
   synthetic:
     duration: 2m
     phases:
-      - {duration: 10s, rate: 30}
-      - {duration: 14s, rate: 5}
+      - {duration: 8s, rate: 22}
+      - {duration: 16s, rate: 4}
     input_tokens: {mean: 300, stddev: 50}
     output_tokens: {min: 500, max: 1100}
 cluster:

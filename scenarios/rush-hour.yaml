@@ -13,10 +13,10 @@ workload:
   synthetic:
     duration: 10m
     phases:
-      - {duration: 8s, rate: 110}
-      - {duration: 6s, rate: 110, ramp_to: 25}
-      - {duration: 12s, rate: 25}
-      - {duration: 6s, rate: 25, ramp_to: 110}
+      - {duration: 5s, rate: 100}
+      - {duration: 3s, rate: 100, ramp_to: 15}
+      - {duration: 18s, rate: 15}
+      - {duration: 4s, rate: 15, ramp_to: 60}
     input_tokens: {distribution: lognormal, mean: 1400, stddev: 700, min: 600, max: 8000}
     output_tokens: {distribution: lognormal, mean: 350, stddev: 250, max: 2000}
     shared_prefix: {groups: 12, tokens: 512, skew: 0.8}   # system prompts

@@ -21,6 +21,7 @@ cluster:
   workers: 8
 router:
   kind: kv
+  prefill_load_scale: 4   # weigh a hit well above load
 events:
   - {at: 10s, router: {kv_event_delay: 5s}}
 dashboard:

@@ -65,8 +65,7 @@ impl Scenario {
     pub fn run(&self) -> Result<Report, Error> {
         let settings = &self.settings;
         settings.require_workload().map_err(bad_input)?;
-        let mut setup = Setup::new(&settings.scenario)
-            .map_err(|invalid| bad_input(settings.locate(&invalid)))?;
+        let mut setup = Setup::clone(&settings.setup);
         setup.policy = self.policy.clone();
         let loaded = settings.load(&mut |_| {}).map_err(bad_input)?;
         let mut simulation = Simulation::new(setup.into(), loaded.workload);

@@ -1,7 +1,6 @@
 //! `kvscope check`.
 
 use super::{ScenarioArgs, console, scenario_args};
-use crate::cluster::Setup;
 use crate::export::table::labelled;
 use crate::input::resolved_yaml;
 
@@ -20,9 +19,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.scenario.settings()?;
-    let setup = Setup::new(&settings.scenario).map_err(|invalid| settings.locate(&invalid))?;
-    crate::live::check_conditions(&settings.scenario)
-        .map_err(|invalid| settings.locate(&invalid))?;
     let traffic = if settings.scenario.workload.is_empty() {
         console::warn(&settings.warnings);
         console::warn(["there is no workload, so only `kvscope serve` can run this"]);
@@ -37,7 +33,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         "{} is valid.\n\nSettings, with defaults filled in",
         settings.title()
     ))?;
-    console::print(indented(&resolved_yaml(&setup)?))?;
+    console::print(indented(&resolved_yaml(&settings.setup)?))?;
     console::print(format_args!("\nWorkload\n{}", indented(&traffic)))?;
     Ok(())
 }

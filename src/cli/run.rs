@@ -89,11 +89,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     console::warn(losses(recorder.records()));
     let printed = args.print(&settings, &report);
     // A closed pipe must not open the gate.
-    if args.require_slo && report.meets_objective() == Some(false) {
-        let missed = report.verdicts.iter().filter(|verdict| !verdict.met).map(summary::verdict);
-        bail!("objective {}", missed.collect::<Vec<_>>().join("; "));
+    if args.require_slo {
+        gate(&report)?;
     }
     Ok(printed?)
+}
+
+fn gate(report: &Report) -> anyhow::Result<()> {
+    let missed = report.verdicts.iter().filter(|verdict| !verdict.met).map(summary::verdict);
+    match report.meets_objective() {
+        Some(true) => Ok(()),
+        Some(false) => bail!("objective {}", missed.collect::<Vec<_>>().join("; ")),
+        None => bail!("no request falls under the objective; see `warmup` and `slo.classes`"),
+    }
 }
 
 impl Args {

@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::{console, scenario_args};
 use crate::base::text::{count, duration};
 use crate::base::time::{END_OF_TIME, MILLISECOND, Nanos, SECOND};
-use crate::cluster::{Setup, Simulation};
+use crate::cluster::Simulation;
 use crate::event::{Event, Observer};
 use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
@@ -23,8 +23,7 @@ const STRIDE: Duration = Duration::from_millis(50);
 
 /// Loads the workload, and prints all warnings.
 pub fn start(settings: &Settings) -> Result<Simulation, InputError> {
-    let setup = Setup::new(&settings.scenario).map_err(|invalid| settings.locate(&invalid))?;
-    Ok(Simulation::new(setup.into(), scenario_args::load(settings)?.workload))
+    Ok(Simulation::new(settings.setup.clone(), scenario_args::load(settings)?.workload))
 }
 
 /// Turns SIGINT and SIGTERM into an error, so that half-written files are removed on the way out.

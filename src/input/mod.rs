@@ -12,6 +12,8 @@ mod save;
 mod settings;
 mod sheet;
 mod source;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod traffic;
 pub mod yaml;

@@ -7,6 +7,8 @@ use super::source::{self, Pipe, Source};
 use super::yaml::{self, Node, Origin, SyntaxError};
 use super::{InputError, files, timing, traffic};
 use crate::base::text::{sanitize, truncate};
+use crate::cluster::Setup;
+use crate::live::check_conditions;
 use crate::scenario::{Invalid, Scenario};
 use crate::trace::{Built, Summary, WorkloadError};
 use crate::workload::Workload;
@@ -19,6 +21,8 @@ const TRACE_CLUSTER: &str = "{cluster: {workers: 8}, router: {kind: kv}}";
 pub struct Settings {
     /// Its paths lead from the working directory.
     pub scenario: Scenario,
+    /// The scenario with its defaults resolved.
+    pub setup: Arc<Setup>,
     /// Each says where it comes from.
     pub warnings: Vec<String>,
     /// The YAML file, if there is one.
@@ -150,15 +154,18 @@ impl Document {
                 InputError::new(format!("{}: {message}", self.place(Some(origin))))
             })?;
         }
-        let scenario = self.scenario(path.as_deref()).map_err(|invalid| self.locate(&invalid))?;
-        let warnings =
-            scenario.unused_keys().iter().map(|key| self.locate(key).to_string()).collect();
-        Ok(Settings { scenario, warnings, path, document: self })
+        let setup = self.setup(path.as_deref()).map_err(|invalid| self.locate(&invalid))?;
+        let scenario = setup.scenario.clone();
+        let unused = scenario.unused_keys().into_iter().map(|key| self.locate(&key).to_string());
+        let others = setup.warnings.iter().map(|warning| format!("{}: {warning}", self.label));
+        let warnings = unused.chain(others).collect();
+        Ok(Settings { scenario, setup: setup.into(), warnings, path, document: self })
     }
 
-    fn scenario(&self, file: Option<&Path>) -> Result<Scenario, Invalid> {
+    fn setup(&self, file: Option<&Path>) -> Result<Setup, Invalid> {
         let mut scenario: Scenario = yaml::decode(&self.root)?;
         scenario.validate()?;
+        check_conditions(&scenario)?;
         let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
         files::rewrite(&mut scenario, |key, path| {
             // A path on the command line was most likely completed by the shell.
@@ -170,7 +177,12 @@ impl Document {
             }
         });
         timing::read_files(&mut scenario)?;
-        Ok(scenario)
+        for (section, timing) in timing::sections(&mut scenario) {
+            let within =
+                |inner: Invalid| Invalid::new(format!("{section}.{}", inner.key), inner.message);
+            crate::timing::deployment(timing).map_err(within)?;
+        }
+        Setup::new(&scenario)
     }
 
     fn locate(&self, Invalid { key, message }: &Invalid) -> InputError {

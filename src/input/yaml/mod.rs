@@ -40,20 +40,20 @@ enum Value {
 }
 
 impl Node {
-    fn child(&self, name: &str) -> Option<&Node> {
-        match &self.value {
-            Value::Map(entries) => entries.iter().find(|(key, _)| **key == *name).map(|(_, v)| v),
-            Value::List(items) => items.get(name.parse::<usize>().ok()?),
-            _ => None,
-        }
-    }
-
     /// Where the dotted `key` is written, or else the nearest section around it.
     pub fn origin_of(&self, key: &str) -> Option<Origin> {
-        let descent = key.split('.').scan(self, |node, name| {
-            *node = node.child(name)?;
-            Some(node.origin)
-        });
-        descent.last()
+        let (child, rest) = match &self.value {
+            // A name may itself hold dots, so the key is not simply split at them.
+            Value::Map(entries) => entries.iter().find_map(|(name, child)| {
+                let rest = key.strip_prefix(&**name)?;
+                Some((child, if rest.is_empty() { rest } else { rest.strip_prefix('.')? }))
+            })?,
+            Value::List(items) => {
+                let (position, rest) = key.split_once('.').unwrap_or((key, ""));
+                (items.get(position.parse::<usize>().ok()?)?, rest)
+            }
+            _ => return None,
+        };
+        child.origin_of(rest).or(Some(child.origin))
     }
 }

@@ -9,7 +9,7 @@ use super::{Node, Origin, Value};
 use crate::base::text::{count, truncate};
 
 pub(super) const MAX_DEPTH: usize = 32;
-const MAX_VALUES: u64 = 2_000_000;
+const MAX_VALUES: u64 = 1_000_000;
 /// Each value that an alias repeats counts once, and once more for each byte of its text.
 const MAX_REPEATED: u64 = 1_000_000;
 
@@ -21,6 +21,11 @@ pub struct SyntaxError {
 
 /// Reads one document. An empty text is an empty value.
 pub fn parse(text: &str) -> Result<Node, SyntaxError> {
+    // The parser reads ahead to the end of a bracketed value, at some 100 bytes for each mark.
+    let marks = text.bytes().filter(|byte| b",:[]{}&!*?\"'".contains(byte));
+    if marks.count() as u64 > MAX_VALUES {
+        return Err(SyntaxError { line: 1, message: too_many("punctuation marks") });
+    }
     let mut builder = Builder {
         parser: Parser::new_from_str(text),
         line: 1,
@@ -88,10 +93,7 @@ impl<'a> Builder<'a> {
         self.check_depth(depth)?;
         self.values += 1;
         if self.values > MAX_VALUES {
-            let most = count(MAX_VALUES);
-            return Err(
-                self.error(format!("more than {most} values; put requests in a trace file"))
-            );
+            return Err(self.error(too_many("values")));
         }
         let mut extent = Extent { weight: 1, depth: 0 };
         let (anchor, value) = match event {
@@ -159,6 +161,7 @@ impl<'a> Builder<'a> {
                 Event::Scalar(key, ..) => key.into(),
                 _ => return Err(self.error("a key must be a plain word")),
             };
+            self.values += 1;
             let line = self.line;
             if let Some(first) = lines.insert(key.clone(), line) {
                 let key = truncate(&key, 60);
@@ -190,6 +193,10 @@ impl<'a> Builder<'a> {
         }
         Ok(())
     }
+}
+
+fn too_many(things: &str) -> String {
+    format!("more than {} {things}; put the requests in a trace file", count(MAX_VALUES))
 }
 
 fn scalar(text: &str, plain: bool) -> Value {
