@@ -5,3 +5,4 @@ mod exports;
 mod run;
 mod scenarios;
 mod support;
+mod traces;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::links::{Links, Names, sessions};
+use crate::trace::log::Log;
 use crate::trace::table::{Row, Spawn};
 use crate::workload::Trigger;
 
@@ -15,11 +16,30 @@ pub fn sort(rows: &mut [Row]) {
 }
 
 /// `rows` are sorted, and a request only ever waits for an earlier one.
-pub fn link(rows: &[Row], spawns: &[Spawn], names: &Names<'_>, links: &mut Links) {
+pub fn link(
+    rows: &[Row],
+    spawns: &[Spawn],
+    names: &Names<'_>,
+    links: &mut Links,
+    log: &mut Log<'_>,
+) {
     let sessions = sessions(rows);
     let by_name: FxHashMap<_, _> = sessions.iter().map(|(name, turns)| (name, turns)).collect();
     let spawns: FxHashMap<_, _> =
         spawns.iter().map(|spawn| (&spawn.child_session, spawn)).collect();
+    let has_context = |row: &&Row| sessions.is_empty() || row.details().session.is_some();
+    let strays = rows.iter().filter(|row| !has_context(row));
+    log.warn_of_rows(
+        strays.map(|row| row.place),
+        "without the agent_context that others have, left to arrive as recorded",
+    );
+    let is_orphan = |row: &&Row| {
+        row.details().parent.as_ref().is_some_and(|parent| !by_name.contains_key(parent))
+    };
+    log.warn_of_rows(
+        rows.iter().filter(is_orphan).map(|row| row.place),
+        "whose parent session is not in the trace",
+    );
     // Pairs of a request and one whose end it waits for.
     let mut joins = Vec::new();
     for (name, turns) in &sessions {

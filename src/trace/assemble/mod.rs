@@ -97,7 +97,7 @@ fn link(
     check_repeats(rows, &names, log)?;
     links.follow_names(rows, &names, table.is_partial || log.has_skipped(), log)?;
     match format {
-        Dynamo => agents::link(rows, &table.spawns, &names, &mut links),
+        Dynamo => agents::link(rows, &table.spawns, &names, &mut links, log),
         Bailian => links.follow_parents(rows, &names),
         _ => {}
     }

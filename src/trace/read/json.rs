@@ -298,6 +298,11 @@ impl Reader<'_, '_> {
     }
 
     fn layout_of(&self, object: &str) -> Result<Layout, Fault> {
+        if let Some(members) = flat::members(object) {
+            return self.layout_for(
+                &members.iter().map(|(key, _)| unquote(key).into()).collect::<Vec<_>>(),
+            );
+        }
         let keys: BTreeMap<String, IgnoredAny> =
             serde_json::from_str(object).map_err(|error| syntax_fault(object, &error))?;
         self.layout_for(&keys.into_keys().collect::<Vec<_>>())

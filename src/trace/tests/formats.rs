@@ -122,6 +122,16 @@ fn a_dynamo_trace_is_sorted_and_its_agents_linked() {
 }
 
 #[test]
+fn gaps_in_a_dynamo_agent_context_are_told() {
+    let events = String::from_utf8(sample("traces/dynamo.jsonl")).unwrap();
+    assert_warned(&read(events.replacen("main", "gone", 1), ""), "1 row whose parent session");
+    assert_warned(
+        &read(events.replacen("agent_context", "x", 1), ""),
+        "1 row without the agent_context",
+    );
+}
+
+#[test]
 fn a_dynamo_tool_span_names_who_uses_a_child() {
     let span = r#"{"schema": "dynamo.request.trace.v1", "event_type": "tool_end", "tool": {"claude":
         {"child_session_id": "side", "source_request_id": "first", "consumer_request_id": "third"}}}"#;

@@ -12,6 +12,8 @@ use crate::trace::limits;
 
 type Bytes = Box<dyn Read>;
 
+/// Text may start with this many control bytes by accident.
+const STRAY_CONTROLS: usize = 3;
 const UNPACK: &str = "unpack it first; only gzip and zstd are read directly";
 const EXPORT: &str = "export it as CSV or JSON Lines";
 
@@ -63,7 +65,9 @@ pub fn decode(file: Bytes) -> io::Result<(Bytes, Option<&'static str>)> {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => &[],
         [1..=255, 0, 1..=255, 0, ..] => &[0xff, 0xfe],
         [0, 1..=255, 0, 1..=255, ..] => &[0xfe, 0xff],
-        _ if head.contains(&0) => return Err(refusal(format!("this is not text; {EXPORT}"))),
+        _ if head.iter().filter(|&&byte| byte < b'\t').count() > STRAY_CONTROLS => {
+            return Err(refusal(format!("this is not text; {EXPORT}")));
+        }
         _ => return Ok((plain, compression)),
     };
     Ok((Box::new(DecodeReaderBytesBuilder::new().build(added_mark.chain(plain))), compression))

@@ -1,0 +1,120 @@
+//! Traces and conversations, from the file to the report.
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, number};
+
+const ONE_WORKER: &str = "cluster: {workers: 1}\ntiming: {kind: constant, pass_ms: 1}\n";
+
+fn sample(path: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/{path}", env!("CARGO_MANIFEST_DIR"))).expect("a sample")
+}
+
+/// The report of a sample on the default cluster. Every sample has the same name there.
+fn report(path: &str) -> Value {
+    Sandbox::new().write("sample", sample(path)).run("run sample --json").json()
+}
+
+/// `keys` of each request of a workload on one worker with 1 ms passes, in order of id.
+fn requests<const N: usize>(workload: &str, keys: [&str; N]) -> Vec<[f64; N]> {
+    let sandbox = Sandbox::new();
+    let scenario = format!("{ONE_WORKER}engine: {{block_size: 4}}\nworkload: {workload}");
+    sandbox.write("a.yaml", scenario).run("run a.yaml --requests rows.jsonl").ok();
+    let mut rows = sandbox.json_lines("rows.jsonl");
+    rows.sort_by_key(|row| row["request_id"].to_string());
+    rows.iter().map(|row| keys.map(|key| number(row, key))).collect()
+}
+
+#[test]
+fn awkward_files_give_the_report_of_the_clean_one() {
+    let mooncake = [
+        "windows.jsonl",
+        "loose-numbers.jsonl",
+        "unsorted.jsonl",
+        "epoch.jsonl",
+        "wide-ids.jsonl",
+        "array.json",
+    ];
+    let azure = ["spreadsheet.csv", "unicode-text.csv", "midnight.csv"];
+    for (clean, awkward) in [("clean.jsonl", &mooncake[..]), ("clean.csv", &azure)] {
+        let expected = report(&format!("inputs/{clean}"));
+        assert_eq!(number(&expected, "total_input_tokens"), 3512.0);
+        for name in awkward {
+            assert_eq!(report(&format!("inputs/{name}")), expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn broken_files_are_refused() {
+    let cases = [
+        ("truncated.jsonl", "line 4"),
+        ("too-few-ids.jsonl", "line 3"),
+        ("negative.jsonl", "line 2"),
+        ("lfs-pointer.jsonl", "Git LFS pointer"),
+        ("header-only.csv", "no requests"),
+    ];
+    for (name, part) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.write(name, sample(&format!("inputs/{name}")));
+        sandbox.run(&format!("run {name}")).refused(&[name, part]);
+    }
+}
+
+#[test]
+fn every_format_runs_to_its_end() {
+    let cases = [
+        ("inputs/week-gap.jsonl", 5.0, 40.0),
+        ("inputs/zero-output.jsonl", 5.0, 36.0),
+        ("traces/sessions.jsonl", 4.0, 70.0),
+        ("traces/agentic.jsonl", 4.0, 133.0),
+        ("traces/agentic-v2.jsonl", 3.0, 42.0),
+        ("traces/applied-compute.jsonl", 6.0, 160.0),
+        ("traces/dynamo.jsonl", 4.0, 48.0),
+        ("traces/bailian.jsonl", 3.0, 34.0),
+        ("traces/burstgpt.csv", 3.0, 294.0),
+        ("traces/vidur.csv", 4.0, 1224.0),
+    ];
+    for (path, completed, output) in cases {
+        let report = report(path);
+        let found = ["completed_requests", "total_output_tokens"].map(|key| number(&report, key));
+        assert_eq!(found, [completed, output], "{path}");
+    }
+}
+
+#[test]
+fn shared_ids_are_found_in_the_cache() {
+    let sandbox = Sandbox::new();
+    let run = sandbox
+        .run_with_stdin("run - --json --set cluster.workers=1", sample("inputs/clean.jsonl"));
+    assert!((number(&run.json(), "prefix_cache_reused_ratio") - 1536.0 / 3512.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_later_turn_reuses_decoded_blocks() {
+    let synthetic = "{synthetic: {conversations: 1, turns: 2, input_tokens: 8, output_tokens: 9, followup_tokens: 4}}";
+    let delta = "{session_prompts: delta, requests: [{session_id: a, input_length: 8, output_length: 9}, \
+                 {session_id: a, input_length: 4, output_length: 1}]}";
+    for workload in [synthetic, delta] {
+        assert_eq!(
+            requests(workload, ["input_length", "cached_tokens"]),
+            [[8.0, 0.0], [21.0, 16.0]]
+        );
+    }
+}
+
+#[test]
+fn think_time_counts_from_the_end_of_a_turn_in_either_loop() {
+    let traffic = "synthetic: {conversations: 2, turns: 2, think_time: 100ms, output_tokens: 10, rate: 1, arrivals: constant}";
+    let arrivals = |mode| requests(&format!("{{{traffic}, {mode}}}"), ["arrival_ms"]).concat();
+    assert_eq!(arrivals("speedup: 2"), [0.0, 60.0, 500.0, 560.0]);
+    assert_eq!(arrivals("concurrency: 1"), [0.0, 110.0, 120.0, 230.0]);
+}
+
+#[test]
+fn a_request_waits_for_the_last_of_those_it_names() {
+    let workload = "{requests: [{request_id: a, input_length: 4, output_length: 3}, \
+                    {request_id: b, input_length: 4, output_length: 8}, \
+                    {request_id: c, wait_for: [a, b], tool_wait_ms: 20, input_length: 4, output_length: 1}]}";
+    assert_eq!(requests(workload, ["arrival_ms"]).concat(), [0.0, 0.0, 28.0]);
+}
