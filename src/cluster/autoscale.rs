@@ -55,7 +55,8 @@ impl Simulation {
         if to == from || (self.now < cool_until && from >= least) {
             return;
         }
-        self.scalers[index].cool_until = self.after(settings.cooldown.map_or(DEFAULT_COOLDOWN, |c| c.0));
+        self.scalers[index].cool_until =
+            self.after(settings.cooldown.map_or(DEFAULT_COOLDOWN, |c| c.0));
         let (measured, target) = (load / f64::from(from.max(1)), settings.target);
         out.emit(self.now, Event::Autoscaled { group, from, to, measured, target });
         self.scale(group, to, out);
@@ -71,7 +72,9 @@ impl Simulation {
             worker.ranks.iter().map(|rank| rank.engine.usage()).sum::<KvUsage>().occupancy()
         };
         match metric {
-            ScalingMetric::InFlight => at_router + f64::from(workers.map(Worker::in_flight).sum::<u32>()),
+            ScalingMetric::InFlight => {
+                at_router + f64::from(workers.map(Worker::in_flight).sum::<u32>())
+            }
             ScalingMetric::Queue => at_router + f64::from(workers.map(Worker::queue).sum::<u32>()),
             ScalingMetric::Kv => workers.map(occupancy).sum(),
         }

@@ -46,7 +46,10 @@ impl Simulation {
     pub(super) fn plan_cruise(&mut self, id: u32) -> Nanos {
         let worker = &mut self.workers[id as usize];
         let ([rank], cruise) = (&mut worker.ranks[..], &mut worker.cruise) else { return 0 };
-        if worker.slowdown != 1.0 || !rank.reserving.is_empty() || rank.pass.shape.prefill_requests > 0 {
+        if worker.slowdown != 1.0
+            || !rank.reserving.is_empty()
+            || rank.pass.shape.prefill_requests > 0
+        {
             return 0;
         }
         // An eviction has a time that matters if its event is delayed, or if it starts a copy.
@@ -69,7 +72,10 @@ impl Simulation {
         }
         let timing = &self.groups[worker.group].timing;
         timing.following_decodes(&rank.pass.shape, passes, &mut cruise.lengths);
-        cruise.threatened.iter().for_each(|&strand| self.threats.entry(strand).or_default().push(id));
+        cruise
+            .threatened
+            .iter()
+            .for_each(|&strand| self.threats.entry(strand).or_default().push(id));
         cruise.planned = true;
         self.cruising += 1;
         cruise.lengths.iter().sum()
@@ -120,7 +126,9 @@ impl Simulation {
 
     /// Lets the router hear of every eviction so far that could change a request's overlap.
     pub(super) fn reveal_evictions(&mut self, id: RequestId, out: &mut Out<'_>) {
-        let Some(flight) = self.flights.get(&id).filter(|_| !self.threats.is_empty()) else { return };
+        let Some(flight) = self.flights.get(&id).filter(|_| !self.threats.is_empty()) else {
+            return;
+        };
         let mut lagging = SmallVec::<[u32; 8]>::new();
         for segment in flight.spec.path.segments() {
             lagging.extend(self.threats.get(&segment.strand).into_iter().flatten().copied());

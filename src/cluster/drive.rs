@@ -245,7 +245,9 @@ impl Simulation {
         let wake = self.agenda.wakes.peek().map(|wake| wake.0);
         let timer = self.agenda.timers.peek().map(|timer| timer.0);
         let transfer = self.storage.as_ref().and_then(Storage::next_deadline);
-        [timer, transfer, self.source.next_time(), self.next_event()].into_iter().fold(wake, earliest)
+        [timer, transfer, self.source.next_time(), self.next_event()]
+            .into_iter()
+            .fold(wake, earliest)
     }
 
     /// Requests wait for a worker, and none will ever come.

@@ -6,7 +6,6 @@ use super::{Out, Simulation, pool_of};
 use crate::base::time::Duration;
 use crate::engine::Limits;
 use crate::event::{Event, Failure, Outcome, Role, WorkerState};
-use crate::router::Rules;
 use crate::scenario::{Burst, EngineSettings, Invalid, RouterSettings, TimedEvent};
 use crate::workload::{RequestId, RequestSpec, TokenPath};
 
@@ -84,7 +83,8 @@ impl Simulation {
         self.bursts_to_come -= 1;
         let over = u128::from(burst.over.unwrap_or_default().0);
         for index in 0..burst.requests {
-            let arrival = self.after((over * u128::from(index) / u128::from(burst.requests)) as u64);
+            let arrival =
+                self.after((over * u128::from(index) / u128::from(burst.requests)) as u64);
             let path = TokenPath::new(&[], self.next_request_id());
             self.submit(RequestSpec::new(arrival, burst.input_tokens, burst.output_tokens, path));
         }
@@ -94,12 +94,13 @@ impl Simulation {
         let only = named.map(|group| pool_of(self.groups[group].role));
         for group in &mut self.groups {
             let pool = pool_of(group.role);
-            group.router_layers = match only {
+            let layer = match only {
                 Some(only) if only != pool => continue,
-                Some(_) => [edit.or(&group.router_layers[0]), group.router_layers[1].clone()],
-                None => [group.router_layers[0].without(edit), edit.or(&group.router_layers[1])],
+                Some(_) => &mut group.router_layers[0],
+                None => &mut group.router_layers[1],
             };
-            let rules: Rules = group.router_rules();
+            *layer = edit.or(layer);
+            let rules = group.router_rules();
             group.router = rules.settings();
             self.routers[pool].set_rules(rules);
         }
@@ -122,7 +123,8 @@ impl Simulation {
     }
 
     fn find_in_flight(&self, label: &str) -> Option<RequestId> {
-        let numbered = label.strip_prefix('r').and_then(|number| number.parse().ok()).map(RequestId);
+        let numbered =
+            label.strip_prefix('r').and_then(|number| number.parse().ok()).map(RequestId);
         let is_it = |id: &RequestId| match &self.flights[id].spec.name {
             Some(name) => **name == *label,
             None => Some(*id) == numbered,

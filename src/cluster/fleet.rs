@@ -42,8 +42,10 @@ impl Simulation {
                 self.agenda.timers.push((self.after(startup), Timer::WorkerReady(id)));
             }
         }
-        let workers = self.workers.iter().zip(0..).filter(|(w, _)| w.group == group && w.is_wanted());
-        let mut surplus: Vec<_> = workers.map(|(w, id)| (w.state == WorkerState::Starting, id)).collect();
+        let workers =
+            self.workers.iter().zip(0..).filter(|(w, _)| w.group == group && w.is_wanted());
+        let mut surplus: Vec<_> =
+            workers.map(|(w, id)| (w.state == WorkerState::Starting, id)).collect();
         surplus.sort_unstable();
         for (starting, id) in surplus.into_iter().skip(target as usize).rev() {
             if starting {

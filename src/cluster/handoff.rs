@@ -50,8 +50,11 @@ impl Simulation {
             self.unrouted.push_back((id, if handoff.prefilled { DECODE } else { PREFILL }));
             return;
         };
-        let [Some(from), Some(to)] = flight.legs.map(|leg| leg.map(|leg| leg.place)) else { return };
-        let (link, prefill) = (self.setup.scenario.cluster.kv_transfer.as_ref(), &self.groups[PREFILL]);
+        let [Some(from), Some(to)] = flight.legs.map(|leg| leg.map(|leg| leg.place)) else {
+            return;
+        };
+        let (link, prefill) =
+            (self.setup.scenario.cluster.kv_transfer.as_ref(), &self.groups[PREFILL]);
         let tokens = match link.map(|link| link.mode).unwrap_or_default() {
             TransferMode::FullPrompt => flight.spec.input_length + flight.record.output_length,
             TransferMode::DestinationMissing => blocks * self.groups[DECODE].limits.block_size,
@@ -71,7 +74,9 @@ impl Simulation {
 
     pub(super) fn end_transfer(&mut self, id: RequestId, retries: u32, out: &mut Out<'_>) {
         let flight = self.flights.get_mut(&id).filter(|flight| flight.record.retries == retries);
-        let Some(transfer) = flight.and_then(|flight| flight.handoff.take()?.transfer) else { return };
+        let Some(transfer) = flight.and_then(|flight| flight.handoff.take()?.transfer) else {
+            return;
+        };
         self.leave_pool(id, PREFILL, out);
         self.unpark(id, transfer.to, Some(Stage::Decode), out);
     }

@@ -155,7 +155,8 @@ impl Simulation {
     fn describe(&self, id: u32, worker: &Worker) -> WorkerStatus {
         let mut counters = worker.counters;
         counters.busy += worker.wake.map_or(0, |_| self.now - worker.pass_started);
-        counters.evicted_blocks += worker.ranks.iter().map(|rank| rank.engine.evicted()).sum::<u64>();
+        counters.evicted_blocks +=
+            worker.ranks.iter().map(|rank| rank.engine.evicted()).sum::<u64>();
         WorkerStatus {
             id,
             group: worker.group,

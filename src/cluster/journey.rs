@@ -209,7 +209,9 @@ impl Simulation {
 
     /// Hands a request to the rank that it was just placed on.
     fn dispatch(&mut self, id: RequestId, pool: Pool, out: &mut Out<'_>) {
-        let Some(Leg { place, .. }) = self.flights.get(&id).and_then(|f| f.legs[pool]) else { return };
+        let Some(Leg { place, .. }) = self.flights.get(&id).and_then(|f| f.legs[pool]) else {
+            return;
+        };
         self.interrupt(place.worker, out);
         let Some(flight) = self.flights.get_mut(&id) else { return };
         let worker = &mut self.workers[place.worker as usize];
@@ -228,7 +230,8 @@ impl Simulation {
             Stage::Reserving
         } else {
             let hands_off = flight.handoff.is_some();
-            rank.engine.enqueue(self.now, if hands_off { sequence.for_handoff() } else { sequence });
+            rank.engine
+                .enqueue(self.now, if hands_off { sequence.for_handoff() } else { sequence });
             flight.admitted_as = Stage::Prefill;
             Stage::Waiting
         };

@@ -59,7 +59,10 @@ impl Ledger {
             let at_head = [Phase::WaitKv, Phase::WaitBudget, Phase::WaitSlot];
             for (cause, own) in self.at_head.into_iter().enumerate() {
                 charge(at_head[cause], own);
-                charge(behind[cause], (clocks.blocked[cause] - marks.blocked[cause]).saturating_sub(own));
+                charge(
+                    behind[cause],
+                    (clocks.blocked[cause] - marks.blocked[cause]).saturating_sub(own),
+                );
             }
         }
         if matches!(self.stage, Stage::Prefill | Stage::Decode) {

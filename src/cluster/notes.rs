@@ -75,7 +75,8 @@ impl Simulation {
     }
 
     fn note_preemption(&mut self, place: Place, preemption: Preemption, out: &mut Out<'_>) {
-        let progress = self.rank(place).engine.find(preemption.victim).map(|found| found.progress());
+        let progress =
+            self.rank(place).engine.find(preemption.victim).map(|found| found.progress());
         let Some(flight) = self.flights.get_mut(&preemption.victim) else { return };
         flight.note_progress(progress.unwrap_or_default());
         flight.record.preemptions += 1;
@@ -95,7 +96,8 @@ impl Simulation {
 
     fn note_admission(&mut self, place: Place, admission: Admission, out: &mut Out<'_>) {
         let Some(flight) = self.flights.get_mut(&admission.request) else { return };
-        let (record, counters) = (&mut flight.record, &mut self.workers[place.worker as usize].counters);
+        let (record, counters) =
+            (&mut flight.record, &mut self.workers[place.worker as usize].counters);
         let again = std::mem::replace(&mut flight.was_admitted, true);
         let cached = admission.cached.min(record.input_length);
         if !again {

@@ -130,7 +130,10 @@ impl Simulation {
             if !changes.is_empty() {
                 self.routers[worker.pool].announce(at, rank.slot, Medium::Gpu, changes);
                 if out.needs.every_pass {
-                    out.emit(at, Event::KvChanged { place: rank.place, medium: Medium::Gpu, changes });
+                    out.emit(
+                        at,
+                        Event::KvChanged { place: rank.place, medium: Medium::Gpu, changes },
+                    );
                 }
                 changes.clear();
             }
@@ -193,7 +196,10 @@ impl Simulation {
             if !changes.is_empty() {
                 self.routers[worker.pool].announce(at, rank.slot, Medium::Host, changes);
                 if out.needs.every_pass {
-                    out.emit(at, Event::KvChanged { place: rank.place, medium: Medium::Host, changes });
+                    out.emit(
+                        at,
+                        Event::KvChanged { place: rank.place, medium: Medium::Host, changes },
+                    );
                 }
                 changes.clear();
             }
@@ -210,7 +216,8 @@ fn time_pass(worker: &mut Worker, timing: &Timing) -> Nanos {
         longest = longest.max(rank.own_length);
         if shape.prefill_requests > 0 {
             let PassShape { decode_requests, decode_context, draft_tokens, .. } = *shape;
-            let alone = PassShape { decode_requests, decode_context, draft_tokens, ..PassShape::default() };
+            let alone =
+                PassShape { decode_requests, decode_context, draft_tokens, ..PassShape::default() };
             let decoding = if decode_requests > 0 { timing.pass(&alone) } else { 0 };
             rank.clocks.slowed_by_prefill += rank.own_length.saturating_sub(decoding);
         }

@@ -66,7 +66,8 @@ impl Setup {
     pub fn new(scenario: &Scenario) -> Result<Self, Invalid> {
         check_topology(scenario)?;
         let (groups, warnings) = (Vec::new(), Vec::new());
-        let mut setup = Self { scenario: scenario.clone(), groups, warnings, policy: None, storage: None };
+        let mut setup =
+            Self { scenario: scenario.clone(), groups, warnings, policy: None, storage: None };
         for (key, settings) in scenario.cluster.parts() {
             setup.add_group(&key, settings)?;
         }
@@ -74,7 +75,11 @@ impl Setup {
         setup.storage = scenario.kv_tiers.as_ref().map(|tiers| storage_limits(tiers, block_size));
         if let Some(link) = &scenario.cluster.kv_transfer {
             let known = link.bytes_per_token.or(setup.groups[0].timing.kv_bytes_per_token());
-            require(known.is_some(), "cluster.kv_transfer", "give bytes_per_token: this timing has no model")?;
+            require(
+                known.is_some(),
+                "cluster.kv_transfer",
+                "give bytes_per_token: this timing has no model",
+            )?;
         }
         for (index, event) in scenario.events.iter().enumerate() {
             let checked = setup.check_event(event).and_then(|()| setup.check_workers_exist(event));
@@ -88,10 +93,17 @@ impl Setup {
         let (role, name) = match key {
             "cluster.prefill" => (Role::Prefill, "prefill".into()),
             "cluster.decode" => (Role::Decode, "decode".into()),
-            _ => (Role::Aggregated, settings.name.clone().unwrap_or(format!("g{}", self.groups.len()))),
+            _ => (
+                Role::Aggregated,
+                settings.name.clone().unwrap_or(format!("g{}", self.groups.len())),
+            ),
         };
         let is_pool = role != Role::Aggregated;
-        require(!is_pool || settings.name.is_none(), format!("{key}.name"), "a pool is named by its key")?;
+        require(
+            !is_pool || settings.name.is_none(),
+            format!("{key}.name"),
+            "a pool is named by its key",
+        )?;
         let message = "groups share the top-level router; only prefill and decode have their own";
         require(is_pool || settings.router.is_none(), format!("{key}.router"), message)?;
         let unique = self.groups.iter().all(|other| other.name != name);
@@ -106,19 +118,28 @@ impl Setup {
         }
         let mut limits = Limits::new(&engine);
         let timing_settings = settings.timing.as_ref().unwrap_or(&scenario.timing);
-        self.warnings.extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
+        self.warnings
+            .extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
         let timing = Timing::new(timing_settings, limits.kind, |fits| {
             self.warnings.extend(size_cache(&mut limits, &engine, fits));
             u64::from(limits.num_blocks) * u64::from(limits.block_size)
         });
-        let timing_key = if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
-        let timing = timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
+        let timing_key =
+            if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
+        let timing =
+            timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
         self.check_engine(&engine_key, &engine, &limits)?;
 
-        let token_bytes = self.scenario.kv_tiers.as_ref().map_or(Some(0), |tiers| {
-            tiers.bytes_per_token.or(timing.kv_bytes_per_token())
-        });
-        require(token_bytes.is_some(), "kv_tiers", "give bytes_per_token: this timing has no model")?;
+        let token_bytes = self
+            .scenario
+            .kv_tiers
+            .as_ref()
+            .map_or(Some(0), |tiers| tiers.bytes_per_token.or(timing.kv_bytes_per_token()));
+        require(
+            token_bytes.is_some(),
+            "kv_tiers",
+            "give bytes_per_token: this timing has no model",
+        )?;
         let mut group = Group {
             name,
             role,
@@ -136,13 +157,20 @@ impl Setup {
         Ok(())
     }
 
-    fn check_engine(&self, key: &str, given: &EngineSettings, limits: &Limits) -> Result<(), Invalid> {
+    fn check_engine(
+        &self,
+        key: &str,
+        given: &EngineSettings,
+        limits: &Limits,
+    ) -> Result<(), Invalid> {
         let at = |name: &str| format!("{key}.{name}");
         let once = given.num_gpu_blocks.is_none() || given.kv_cache_tokens.is_none();
         require(once, at("kv_cache_tokens"), "give this or num_gpu_blocks, not both")?;
         require(limits.num_blocks > 0, at("block_size"), "the cache is smaller than one block")?;
         check_chunk(&at("chunked_prefill_size"), limits)?;
-        if let Some(first) = self.groups.first().filter(|g| g.limits.block_size != limits.block_size) {
+        if let Some(first) =
+            self.groups.first().filter(|g| g.limits.block_size != limits.block_size)
+        {
             let (name, size) = (&first.name, first.limits.block_size);
             let message = format!("all workers need one block size, and {name} has {size}");
             return Err(Invalid::new(at("block_size"), message));
@@ -158,8 +186,11 @@ impl Setup {
     /// Keys are relative to the event.
     pub(super) fn check_event(&self, event: &TimedEvent) -> Result<(), Invalid> {
         let names = || self.groups.iter().map(|group| group.name.as_str());
-        if let Some(name) = event.group.as_deref().filter(|name| names().all(|other| other != *name)) {
-            let hint = nearest(name, names()).map_or(names().collect::<Vec<_>>().join(", "), Into::into);
+        if let Some(name) =
+            event.group.as_deref().filter(|name| names().all(|other| other != *name))
+        {
+            let hint =
+                nearest(name, names()).map_or(names().collect::<Vec<_>>().join(", "), Into::into);
             return Err(Invalid::new("group", format!("there is no group {name:?}; try {hint}")));
         }
         let closed_loop = self.scenario.workload.concurrency.is_some();
@@ -181,9 +212,13 @@ impl Setup {
             ("dp_size", edit.dp_size.is_some()),
             ("speculative", edit.speculative.is_some()),
         ];
-        fixed_keys.iter().try_for_each(|&(key, given)| require(!given, format!("engine.{key}"), fixed))?;
+        fixed_keys
+            .iter()
+            .try_for_each(|&(key, given)| require(!given, format!("engine.{key}"), fixed))?;
         let edited = |group: &Group| Limits::new(&edit.or(&group.engine));
-        self.groups.iter().try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
+        self.groups
+            .iter()
+            .try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
     }
 
     /// In a cluster that never grows, a worker's id can be checked before the run.
@@ -197,7 +232,9 @@ impl Setup {
             ("slow_worker.worker", event.slow_worker.as_ref().map(|slow| slow.worker)),
         ];
         let message = format!("workers are numbered from 0 to {}", workers.saturating_sub(1));
-        named.iter().try_for_each(|&(key, id)| require(id.is_none_or(|id| id < workers || grows), key, &message))
+        named.iter().try_for_each(|&(key, id)| {
+            require(id.is_none_or(|id| id < workers || grows), key, &message)
+        })
     }
 }
 
@@ -206,8 +243,16 @@ fn check_topology(scenario: &Scenario) -> Result<(), Invalid> {
     let (prefill, decode) = (cluster.prefill.is_some(), cluster.decode.is_some());
     require(decode || !prefill, "cluster.prefill", "a prefill pool needs a decode pool")?;
     require(prefill || !decode, "cluster.decode", "a decode pool needs a prefill pool")?;
-    require(!prefill || cluster.groups.is_empty(), "cluster.groups", "give groups, or prefill and decode, not both")?;
-    require(prefill || cluster.kv_transfer.is_none(), "cluster.kv_transfer", "this needs prefill and decode pools")?;
+    require(
+        !prefill || cluster.groups.is_empty(),
+        "cluster.groups",
+        "give groups, or prefill and decode, not both",
+    )?;
+    require(
+        prefill || cluster.kv_transfer.is_none(),
+        "cluster.kv_transfer",
+        "this needs prefill and decode pools",
+    )?;
     let in_parts = prefill || !cluster.groups.is_empty();
     let message = "give this inside each group or pool";
     require(!in_parts || cluster.workers.is_none(), "cluster.workers", message)?;
@@ -223,10 +268,14 @@ fn check_chunk(key: &str, limits: &Limits) -> Result<(), Invalid> {
 /// Sets the number of blocks, given the tokens that fit beside the model. Returns any warning.
 fn size_cache(limits: &mut Limits, engine: &EngineSettings, fits: Option<u64>) -> Option<String> {
     let blocks = |tokens: u64| (tokens / u64::from(limits.block_size)).min(i32::MAX as u64) as u32;
-    let (given, fits) = (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(blocks)), fits.map(blocks));
+    let (given, fits) =
+        (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(blocks)), fits.map(blocks));
     limits.num_blocks = given.or(fits).unwrap_or(DEFAULT_BLOCKS);
     let fits = count(fits.filter(|&fits| limits.num_blocks > fits)?);
-    Some(format!("{} KV blocks are more than the {fits} that fit beside the model", count(limits.num_blocks)))
+    Some(format!(
+        "{} KV blocks are more than the {fits} that fit beside the model",
+        count(limits.num_blocks)
+    ))
 }
 
 fn storage_limits(tiers: &TierSettings, block_size: u32) -> StorageLimits {

@@ -32,12 +32,15 @@ impl Simulation {
                 (Stage::NoWorker, _) => "a worker to come up".into(),
                 (Stage::Reserving, _) => "room for its KV".into(),
                 (Stage::Loading | Stage::Transfer, _) => "its KV to arrive".into(),
-                (_, Some(head)) if head.request != id => format!("{} to go first", self.label(head.request)),
+                (_, Some(head)) if head.request != id => {
+                    format!("{} to go first", self.label(head.request))
+                }
                 (_, Some(head)) if head.by == Shortage::SequenceSlot => "a sequence slot".into(),
                 (_, Some(head)) if head.by == Shortage::TokenBudget => "token budget".into(),
                 _ => String::from("KV blocks"),
             };
-            let on = ledger.place.map_or(String::new(), |place| format!(" on worker {}", place.worker));
+            let on =
+                ledger.place.map_or(String::new(), |place| format!(" on worker {}", place.worker));
             let _ = write!(text, "\n  {} waits{on} for {what}", self.label(id));
         }
         Stall(text)

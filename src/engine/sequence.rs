@@ -161,8 +161,9 @@ impl Sequence {
             shape.prefill_requests += 1;
             shape.prefill_tokens += tokens;
             shape.prefill_context += context;
-            shape.prefill_attention =
-                shape.prefill_attention.saturating_add(tokens * context + tokens * (tokens + 1) / 2);
+            shape.prefill_attention = shape
+                .prefill_attention
+                .saturating_add(tokens * context + tokens * (tokens + 1) / 2);
         }
         pass.scheduled.push(Scheduled {
             request: self.id,

@@ -55,10 +55,6 @@ impl Holding {
     pub fn blocks(&self) -> u32 {
         self.labelled + self.unlabelled
     }
-
-    pub fn labelled(&self) -> u32 {
-        self.labelled
-    }
 }
 
 impl BlockPool {
@@ -278,8 +274,11 @@ impl BlockPool {
             let hit = wanted.pieces.iter().filter(|piece| piece.0 == id);
             let hit: u32 = hit.map(|&(_, start, end)| end - start).sum();
             let selected = if lit.contains(&id) { blocks } else { hit };
-            [(selected, true), (blocks - selected, false)]
-                .map(|(blocks, selected)| BlockRun { blocks, state, selected })
+            [(selected, true), (blocks - selected, false)].map(|(blocks, selected)| BlockRun {
+                blocks,
+                state,
+                selected,
+            })
         };
         let mut map = Vec::new();
         let mut seen = FxHashSet::default();

@@ -151,7 +151,12 @@ impl Bottleneck {
             name: cause.name,
             share,
             setting: if chunks { "engine.chunked_prefill_size" } else { cause.setting },
-            finding: format!("{} of all latency was spent {}. {}", percent(share), cause.spent, cause.remedy),
+            finding: format!(
+                "{} of all latency was spent {}. {}",
+                percent(share),
+                cause.spent,
+                cause.remedy
+            ),
         })
     }
 }

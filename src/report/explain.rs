@@ -48,12 +48,15 @@ pub fn phase_title(phase: Phase) -> &'static str {
 }
 
 fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> String) -> String {
-    let name = |place: Option<Place>| place.map_or("its worker".into(), |p| format!("w{}", p.worker));
+    let name =
+        |place: Option<Place>| place.map_or("its worker".into(), |p| format!("w{}", p.worker));
     let worker = name(record.place);
     match phase {
         Phase::Frontend => "on its way to the router: network, parsing and tokenising".into(),
         Phase::NoWorker => "waited at the router for a worker to come up".into(),
-        Phase::RouterQueue => "waited at the router while every worker had a prefill backlog".into(),
+        Phase::RouterQueue => {
+            "waited at the router while every worker had a prefill backlog".into()
+        }
         Phase::PassInProgress => "arrived in mid-pass, and waited for that pass to end".into(),
         Phase::BehindKv => "waited behind another request, which lacked KV blocks".into(),
         Phase::BehindBudget => "waited behind another request, which lacked token budget".into(),
@@ -61,7 +64,9 @@ fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> Str
         Phase::WaitKv => "first in the queue, it waited for KV blocks".into(),
         Phase::WaitBudget => "first in the queue, it waited for token budget".into(),
         Phase::WaitSlot => "first in the queue, it waited for a sequence slot".into(),
-        Phase::Onboard => format!("loaded {} from a lower tier", plural(record.onboarded_tokens, "token")),
+        Phase::Onboard => {
+            format!("loaded {} from a lower tier", plural(record.onboarded_tokens, "token"))
+        }
         Phase::Prefill => prefill(record, &name(record.prefill_place.or(record.place))),
         Phase::Reservation => format!("waited for {worker} to have room for its KV"),
         Phase::Transfer => format!("its KV moved from {} to {worker}", name(record.prefill_place)),
@@ -71,8 +76,12 @@ fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> Str
         Phase::RankWait => "its passes waited for a slower data-parallel rank".into(),
         Phase::SlowWorker => "its worker was running slow".into(),
         Phase::Preempted => preempted(record, label),
-        Phase::Recompute if record.recomputed_tokens == 0 => "resumed from its own cached blocks".into(),
-        Phase::Recompute => format!("recomputed {} of lost KV", plural(record.recomputed_tokens, "token")),
+        Phase::Recompute if record.recomputed_tokens == 0 => {
+            "resumed from its own cached blocks".into()
+        }
+        Phase::Recompute => {
+            format!("recomputed {} of lost KV", plural(record.recomputed_tokens, "token"))
+        }
         Phase::Retry => {
             format!("started again elsewhere after {}", plural(record.retries, "worker failure"))
         }
@@ -86,7 +95,8 @@ fn prefill(record: &RequestRecord, worker: &str) -> String {
         cached => format!("{} of {} were cached", count(cached), count(record.input_length)),
     };
     let turn = record.turn.as_ref().filter(|turn| turn.index > 0);
-    let turn = turn.map_or(String::new(), |turn| format!(" (turn {} of its conversation)", turn.index + 1));
+    let turn = turn
+        .map_or(String::new(), |turn| format!(" (turn {} of its conversation)", turn.index + 1));
     format!("computed {computed} on {worker}; {hit}{turn}")
 }
 

@@ -82,7 +82,8 @@ impl Sums {
             self.measured.add(record);
             self.cached_tokens += u64::from(record.cached_tokens);
             self.most_cached_tokens += u64::from(record.most_cached_tokens);
-            if rules.slo.as_ref().is_some_and(|slo| missed(slo, &rules.workload, record).is_none()) {
+            if rules.slo.as_ref().is_some_and(|slo| missed(slo, &rules.workload, record).is_none())
+            {
                 self.good.add(record);
             }
         }

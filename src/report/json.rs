@@ -21,7 +21,10 @@ impl Report {
     pub fn to_json(&self) -> Object {
         let (tally, workers) = (&self.tally, &self.workers[..]);
         let mut object = Object::new();
-        extend(&mut object, json!({"num_requests": tally.arrived, "duration_ms": self.duration_ms}));
+        extend(
+            &mut object,
+            json!({"num_requests": tally.arrived, "duration_ms": self.duration_ms}),
+        );
         object.extend(figures(&self.overall));
         object.extend(stats("itl_ms", &self.itl));
         object.extend(stats("output_token_throughput_per_user", &self.tokens_per_second_per_user));
@@ -56,9 +59,12 @@ impl Report {
     }
 
     fn findings(&self) -> Value {
-        let phases: Object = self.phases.iter().map(|(p, ms)| (p.key().into(), json!(ms))).collect();
+        let phases: Object =
+            self.phases.iter().map(|(p, ms)| (p.key().into(), json!(ms))).collect();
         let class = |(name, class): &(String, Figures)| {
-            Value::Object([("name".into(), json!(name))].into_iter().chain(figures(class)).collect())
+            Value::Object(
+                [("name".into(), json!(name))].into_iter().chain(figures(class)).collect(),
+            )
         };
         let prompt_tokens = total(&self.workers, |counters| counters.prompt_tokens);
         json!({

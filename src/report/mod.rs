@@ -15,7 +15,7 @@ mod tests;
 
 pub use bottleneck::Bottleneck;
 pub use explain::{Explained, explain, phase_title};
-pub use figures::{Figures, Goodput};
+pub use figures::Figures;
 pub use objective::{Metric, Verdict, missed};
 pub use recorder::{Mark, Recorder};
 pub use stats::Stats;

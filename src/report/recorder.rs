@@ -92,7 +92,9 @@ impl Recorder {
 
     fn keep(&mut self, record: &RequestRecord) {
         self.state.sums[0].add(record, &self.rules);
-        if let Some(sums) = record.class.and_then(|class| self.state.sums.get_mut(usize::from(class) + 1)) {
+        if let Some(sums) =
+            record.class.and_then(|class| self.state.sums.get_mut(usize::from(class) + 1))
+        {
             sums.add(record, &self.rules);
         }
         if let Some(index) = self.state.ended.checked_sub(self.forgotten) {

@@ -34,7 +34,12 @@ impl Stats {
     }
 
     /// `sample` gives the sample of a rank, and is asked in rising order.
-    pub(super) fn new(count: u64, mean: f64, variance: f64, mut sample: impl FnMut(u64) -> f64) -> Self {
+    pub(super) fn new(
+        count: u64,
+        mean: f64,
+        variance: f64,
+        mut sample: impl FnMut(u64) -> f64,
+    ) -> Self {
         if count == 0 {
             return Self::default();
         }

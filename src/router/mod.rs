@@ -119,10 +119,6 @@ impl Router {
         }
     }
 
-    pub fn rules(&self) -> &Rules {
-        &self.rules
-    }
-
     pub fn set_rules(&mut self, rules: Rules) {
         self.rules = rules;
     }
@@ -204,7 +200,11 @@ impl Router {
     }
 
     /// Chooses a rank and books the request on it. Nothing, if no rank can take it.
-    pub fn place(&mut self, query: &Query<'_>, with_candidates: bool) -> Option<(Decision, Booking)> {
+    pub fn place(
+        &mut self,
+        query: &Query<'_>,
+        with_candidates: bool,
+    ) -> Option<(Decision, Booking)> {
         let narrowed: Option<Vec<Slot>> = query.eligible.map(|eligible| {
             self.open.iter().copied().filter(|&slot| eligible(&self.seats[slot as usize])).collect()
         });
@@ -244,6 +244,13 @@ impl Router {
         indexes.sum::<usize>() + (self.seats.len() + self.queue.len() + self.unheard.len()) * 80
     }
 
+    #[cfg(test)]
+    pub fn is_unloaded(&self) -> bool {
+        let Loads { requests, prefill_tokens, blocks, .. } = &self.loads;
+        self.queued() == 0
+            && [requests, prefill_tokens, blocks].into_iter().flatten().all(|&x| x == 0.0)
+    }
+
     fn book(&mut self, slot: Slot, spec: &RequestSpec, decision: &Decision) -> Booking {
         let (rules, chosen) = (&self.rules, &decision.chosen);
         let cached_blocks = f64::from(chosen.overlap_blocks)
@@ -252,7 +259,8 @@ impl Router {
         let cached = (cached_blocks * f64::from(self.block_size) + 0.5) as u32;
         let booking = Booking {
             slot,
-            prefill_tokens: u32::from(rules.track_prefill) * spec.input_length.saturating_sub(cached),
+            prefill_tokens: u32::from(rules.track_prefill)
+                * spec.input_length.saturating_sub(cached),
             blocks: u32::from(rules.track_blocks) * decision.prompt_blocks,
             shares_blocks: rules.assume_reuse,
         };
@@ -280,7 +288,8 @@ impl Router {
     }
 
     fn catch_up(&mut self, now: Nanos) {
-        while let Some((_, slot, medium, event)) = self.unheard.pop_front_if(|event| event.0 <= now) {
+        while let Some((_, slot, medium, event)) = self.unheard.pop_front_if(|event| event.0 <= now)
+        {
             self.hear(slot, medium, event);
         }
     }

@@ -101,13 +101,15 @@ impl Router {
         costs.clear();
         costs.extend(gpu.iter().map(|&blocks| rules.credit * real(blocks)));
         if rules.credit_decay > 0.0 {
-            let least = self.open.iter().map(|&slot| booked[slot as usize]).fold(f64::MAX, f64::min);
+            let least =
+                self.open.iter().map(|&slot| booked[slot as usize]).fold(f64::MAX, f64::min);
             let prompt = f64::from(input_length.next_multiple_of(self.block_size));
             for (credit, booked) in costs.iter_mut().zip(booked) {
                 *credit /= 1.0 + rules.credit_decay * (booked - least).max(0.0) / prompt;
             }
         }
-        for (weight, above, reach) in [(rules.host_weight, &*gpu, &*host), (rules.disk_weight, host, disk)]
+        for (weight, above, reach) in
+            [(rules.host_weight, &*gpu, &*host), (rules.disk_weight, host, disk)]
         {
             for ((credit, above), reach) in costs.iter_mut().zip(above).zip(reach) {
                 *credit += weight * real(reach - above);
@@ -121,7 +123,8 @@ impl Router {
         let scale = if rules.track_prefill { rules.prefill_scale } else { 0.0 };
         let (prompt, per_token) = (f64::from(input_length), 1.0 / f64::from(self.block_size));
         let loads = loads.prefill_tokens.iter().zip(&loads.blocks).zip(&loads.requests);
-        for ((cost, &shared), ((booked, blocks), requests)) in costs.iter_mut().zip(&*shared).zip(loads)
+        for ((cost, &shared), ((booked, blocks), requests)) in
+            costs.iter_mut().zip(&*shared).zip(loads)
         {
             let prefill = (booked + prompt) * per_token - *cost;
             let prefill = if prefill > 0.0 { prefill } else { 0.0 };

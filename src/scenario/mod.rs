@@ -74,11 +74,6 @@ macro_rules! layered {
             pub fn or(&self, base: &Self) -> Self {
                 Self { $($field: Option::or(Clone::clone(&self.$field), Clone::clone(&base.$field))),+ }
             }
-
-            /// These settings, less the keys that `other` gives.
-            pub fn without(&self, other: &Self) -> Self {
-                Self { $($field: Clone::clone(&self.$field).filter(|_| other.$field.is_none())),+ }
-            }
         }
     };
 }

@@ -176,7 +176,8 @@ impl Source {
         };
         while let Some(&root) = self.graph.roots.get(self.cursor) {
             let flow = self.graph.flow_of(root);
-            if self.open_flows.len() >= concurrency as usize && !self.open_flows.contains_key(&flow) {
+            if self.open_flows.len() >= concurrency as usize && !self.open_flows.contains_key(&flow)
+            {
                 return;
             }
             self.open_flows.insert(flow, self.graph.flow_size(flow));
@@ -193,7 +194,9 @@ impl Source {
         for edge in self.graph.dependents(id).iter().filter(|edge| edge.trigger == trigger) {
             let time = match self.concurrency {
                 Some(_) => now.saturating_add(edge.delay),
-                None => now.saturating_add(self.pace.scale(edge.delay)).max(self.earliest(edge.request)),
+                None => {
+                    now.saturating_add(self.pace.scale(edge.delay)).max(self.earliest(edge.request))
+                }
             };
             let (met, earliest) = self.waiting.remove(&edge.request).unwrap_or_default();
             let (met, time) = (met + 1, time.max(earliest));

@@ -16,7 +16,8 @@ impl Sglang {
         if !self.limits.prefix_caching || self.waiting.is_empty() {
             return;
         }
-        if self.limits.schedule_policy == SchedulePolicy::Lpm && self.waiting.len() <= MOST_MATCHED {
+        if self.limits.schedule_policy == SchedulePolicy::Lpm && self.waiting.len() <= MOST_MATCHED
+        {
             self.sort_by_longest_hit();
             return;
         }

@@ -161,7 +161,8 @@ impl Vllm {
     fn chunk(&self, uncomputed: u32, budget: &Budget) -> Result<u32, Refusal> {
         let tokens = uncomputed.min(budget.cap);
         // A preempted sequence may have outgrown the whole budget, and could then never return.
-        let whole_only = !self.limits.chunked_prefill && tokens <= self.limits.max_num_batched_tokens;
+        let whole_only =
+            !self.limits.chunked_prefill && tokens <= self.limits.max_num_batched_tokens;
         if tokens > budget.left && whole_only {
             return Err((Shortage::TokenBudget, None));
         }

@@ -31,9 +31,11 @@ impl RadixCache {
         let (locked, cached) = ids.split_at(ids.partition_point(|&id| self.node(id).locks > 0));
         let mut map: Vec<BlockRun> = locked.iter().map(describe).collect();
         let state = BlockState::Active { holders: 1 };
-        map.extend(
-            leases.map(|(lease, selected)| BlockRun { blocks: lease.private, state, selected }),
-        );
+        map.extend(leases.map(|(lease, selected)| BlockRun {
+            blocks: lease.private,
+            state,
+            selected,
+        }));
         map.extend(cached.iter().map(describe));
         map.push(BlockRun::unselected(self.free, BlockState::Free));
         map.retain(|run| run.blocks > 0);

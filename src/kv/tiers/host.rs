@@ -63,7 +63,12 @@ impl HostTiers<'_> {
     pub fn computed(&mut self, path: &TokenPath, blocks: u32) {
         if !self.storage.offloads_on_eviction() {
             let spans: Spans = path.spans(0, blocks, self.storage.limits.block_size).collect();
-            self.storage.offload(self.now, self.host, &spans, Source::Computed(path.clone(), blocks));
+            self.storage.offload(
+                self.now,
+                self.host,
+                &spans,
+                Source::Computed(path.clone(), blocks),
+            );
         }
     }
 

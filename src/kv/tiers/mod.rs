@@ -44,7 +44,9 @@ pub struct HostId(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finished {
     /// A copy to the host ended, which frees this many GPU blocks.
-    Offload { gpu_blocks: u32 },
+    Offload {
+        gpu_blocks: u32,
+    },
     Load(RequestId),
     Background,
 }
@@ -159,7 +161,8 @@ impl Storage {
     }
 
     pub fn size_in_bytes(&self) -> usize {
-        let stores = self.stores.iter().map(|store| store.pool.size_in_bytes() + size_of::<Store>());
+        let stores =
+            self.stores.iter().map(|store| store.pool.size_in_bytes() + size_of::<Store>());
         stores.sum::<usize>() + self.transfers.len() * size_of::<Transfer>()
     }
 

@@ -36,7 +36,8 @@ impl Storage {
         let mut staging_room = self.stores[host].pool.available() - near.unheld;
         for store in 0..self.limits.shared.len() {
             let start = from + found.blocks;
-            let blocks = self.stores[store].pool.look_up(path, start, limit).blocks.min(staging_room);
+            let blocks =
+                self.stores[store].pool.look_up(path, start, limit).blocks.min(staging_room);
             staging_room -= blocks;
             found.runs.push((store, start, blocks));
             found.blocks += blocks;
@@ -91,8 +92,9 @@ impl Storage {
     }
 
     pub(super) fn cancel_read(&mut self, now: Nanos, request: RequestId) {
-        self.abandon(now, |transfer| {
-            matches!(&transfer.cargo, Cargo::Read(read) if read.request == request)
-        });
+        self.abandon(
+            now,
+            |transfer| matches!(&transfer.cargo, Cargo::Read(read) if read.request == request),
+        );
     }
 }

@@ -65,7 +65,13 @@ impl Store {
 
 impl Storage {
     /// Starts copying to a host what it lacks of `spans`. Returns how many blocks that is.
-    pub(super) fn offload(&mut self, now: Nanos, host: HostId, spans: &[Span], from: Source) -> u32 {
+    pub(super) fn offload(
+        &mut self,
+        now: Nanos,
+        host: HostId,
+        spans: &[Span],
+        from: Source,
+    ) -> u32 {
         let store = self.store_of(host);
         let spans = self.stores[store].lacking(spans);
         if spans.is_empty() { 0 } else { self.start_write(now, host, store, spans, from) }
