@@ -24,7 +24,8 @@ impl PlacementPolicy for BoundedAffinity {
 }
 
 fn main() -> Result<(), Error> {
-    let scenario = Scenario::open("kv-routing")?;
+    // Without its event, which changes the router in the middle of the run.
+    let scenario = Scenario::open("kv-routing")?.with("events", "null")?;
     let contenders = [
         ("round_robin", scenario.with("router.kind", "round_robin")?),
         ("kv", scenario.with("router.kind", "kv")?),

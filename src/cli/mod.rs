@@ -23,10 +23,11 @@ mod sweep;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::scenario_args::ScenarioArgs;
-use crate::input::InputError;
+use crate::base::text::nearest;
+use crate::input::{Builtin, InputError};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -84,7 +85,7 @@ impl Cli {
 
 /// Runs the `kvscope` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    match Cli::parse().run() {
+    match check_spelling().and_then(|()| Cli::parse().run()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -95,6 +96,26 @@ pub fn main() -> ExitCode {
                 None => 1,
             })
         }
+    }
+}
+
+/// A mistyped command would otherwise be taken for the name of a scenario.
+fn check_spelling() -> anyhow::Result<()> {
+    let first = std::env::args_os().nth(1).and_then(|word| word.into_string().ok());
+    let is_unknown_word = |word: &String| {
+        word.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && Builtin::named(word).is_none()
+            && !std::path::Path::new(word).exists()
+    };
+    let Some(word) = first.filter(is_unknown_word) else { return Ok(()) };
+    let cli = Cli::command();
+    match nearest(&word, cli.get_subcommands().map(clap::Command::get_name)) {
+        Some(likely) if likely != word => {
+            let message =
+                format!("`{word}` is not a command or a scenario; did you mean `{likely}`?");
+            Err(InputError::new(message).into())
+        }
+        _ => Ok(()),
     }
 }
 

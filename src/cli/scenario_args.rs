@@ -21,11 +21,6 @@ impl ScenarioArgs {
     pub fn settings(&self) -> Result<Settings, InputError> {
         Settings::open(&self.scenario, &self.set)
     }
-
-    /// The settings and the workload, which must be there.
-    pub fn load(&self) -> Result<Loaded, InputError> {
-        load(&self.settings()?)
-    }
 }
 
 /// Reads the workload, which must be there, behind a progress bar, and prints all warnings.

@@ -3,6 +3,7 @@
 //! Each worker is a process, with counters and a thread of passes for each rank. Requests are
 //! asynchronous slices of one more process, each with its stages nested inside it.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
@@ -12,9 +13,9 @@ use super::json;
 use super::sink::Sink;
 use crate::base::time::{Nanos, to_ms};
 use crate::cluster::{Simulation, WorkerStatus};
-use crate::engine::Pass;
-use crate::event::{Event, Needs, Observer, RequestRecord, Role, Stage};
+use crate::event::{Event, Needs, Observer, RequestRecord, Role, Stage, WorkerState};
 use crate::router::Place;
+use crate::timing::PassShape;
 use crate::workload::RequestId;
 
 const REQUESTS_PID: u64 = 1;
@@ -38,7 +39,7 @@ pub struct Perfetto<W> {
     sink: Sink<W>,
     stages: FxHashMap<RequestId, Stage>,
     /// Passes are written when they end, since a failure can cut one short.
-    passes: FxHashMap<Place, Nanos>,
+    passes: BTreeMap<Place, (Nanos, PassShape)>,
     /// The values last written, by worker.
     counters: FxHashMap<u32, [u64; COUNTERS.len()]>,
     /// The workers that something has happened to since then.
@@ -74,6 +75,7 @@ impl<W: Write> Perfetto<W> {
 
     /// Names the tracks and closes the JSON.
     pub fn finish(mut self, simulation: &Simulation) -> io::Result<()> {
+        self.cut_passes(simulation.now(), |_| true);
         for WorkerStatus { id: worker, role, ranks, .. } in simulation.workers() {
             let title = match role {
                 Role::Aggregated => format!("worker {worker}"),
@@ -113,9 +115,15 @@ impl<W: Write> Perfetto<W> {
         }
     }
 
-    fn end_pass(&mut self, at: Nanos, place: Place, pass: &Pass) {
-        let Some(start) = self.passes.remove(&place) else { return };
-        let shape = pass.shape;
+    /// Ends the passes in progress on the workers that `is_cut` picks.
+    fn cut_passes(&mut self, at: Nanos, is_cut: impl Fn(u32) -> bool) {
+        let places: Vec<_> =
+            self.passes.keys().copied().filter(|place| is_cut(place.worker)).collect();
+        places.into_iter().for_each(|place| self.end_pass(at, place));
+    }
+
+    fn end_pass(&mut self, at: Nanos, place: Place) {
+        let Some((start, shape)) = self.passes.remove(&place) else { return };
         let kind = match (shape.prefill_requests, shape.decode_requests) {
             (0, _) => "decode",
             (_, 0) => "prefill",
@@ -151,13 +159,13 @@ impl<W: Write> Observer for Perfetto<W> {
             }
             Event::Routed { decision, .. } => self.touched.push(decision.chosen.place.worker),
             Event::KvChanged { place, .. } => self.touched.push(place.worker),
-            Event::PassStarted { place, .. } => {
+            Event::PassStarted { place, pass, .. } => {
                 self.touched.push(place.worker);
-                self.passes.insert(place, at);
+                self.passes.insert(place, (at, pass.shape));
             }
-            Event::PassEnded { place, pass } => {
+            Event::PassEnded { place, .. } => {
                 self.touched.push(place.worker);
-                self.end_pass(at, place, pass);
+                self.end_pass(at, place);
             }
             Event::Preempted { place, preemption } => {
                 self.note(
@@ -168,6 +176,9 @@ impl<W: Write> Observer for Perfetto<W> {
                 );
             }
             Event::WorkerChanged { worker, state } => {
+                if matches!(state, WorkerState::Failed | WorkerState::Removed) {
+                    self.cut_passes(at, |other| other == worker);
+                }
                 self.note(at, worker, &format!("{state:?}").to_lowercase(), json!({}));
             }
             _ => {}

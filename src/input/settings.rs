@@ -38,8 +38,6 @@ pub struct Loaded {
     pub summary: Summary,
     /// Those of the settings, then those of the workload.
     pub warnings: Vec<String>,
-    /// The YAML file, if there is one.
-    pub path: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -106,7 +104,6 @@ impl Settings {
             workload: workload.into(),
             summary,
             warnings: self.warnings.iter().cloned().chain(warnings).chain(unknown).collect(),
-            path: self.path.clone(),
         })
     }
 

@@ -135,8 +135,12 @@ fn looks_like_scenario(head: &[u8]) -> bool {
     let Ok(head) = to_utf8(head) else { return false };
     let head = String::from_utf8_lossy(&head);
     if !head.trim_start().starts_with('{') {
-        let keys = head.lines().filter_map(|line| line.split_once(':'));
-        return keys.into_iter().any(|(key, _)| SECTIONS.contains(&key));
+        let is_array = head.trim_start().starts_with('[');
+        let mut keys = head.lines().filter_map(|line| line.split_once(':'));
+        return keys.any(|(key, _)| {
+            SECTIONS.contains(&key)
+                || !is_array && key.trim_start_matches(['{', ' ', '\t']) == "\"workload\""
+        });
     }
     type Object = std::collections::BTreeMap<String, IgnoredAny>;
     let mut objects = serde_json::Deserializer::from_str(&head).into_iter::<Object>();

@@ -38,6 +38,8 @@ const BAD_SCENARIOS: &[(&str, &[&str])] = &[
     ("slo: {percentile: 99}", &["at least one of"]),
     ("version: 2", &["line 3", "version 1"]),
     ("cluster:\n\tworkers: 2", &["line 4", "not valid YAML"]),
+    ("```", &["Markdown fence on line 3"]),
+    ("seed:\u{a0}1\nname: a", &["line 3 has a no-break space"]),
     ("---\nseed: 1", &["a second document"]),
     ("seed: &a [*a]", &["line 3", "alias"]),
 ];
@@ -73,6 +75,7 @@ fn a_bad_override_is_named() {
 fn a_missing_source_is_named() {
     let sandbox = Sandbox::new();
     sandbox.run("run stedy").refused(&["no such file", "`steady`"]);
+    sandbox.run("chek steady").refused(&["`check`?"]);
     sandbox.run("run .").refused(&["a folder"]);
     sandbox.write("empty.yaml", "").run("run empty.yaml").refused(&["empty.yaml", "workload"]);
     sandbox

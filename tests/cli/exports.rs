@@ -77,7 +77,9 @@ fn a_week_with_no_traffic_takes_few_rows() {
 #[test]
 fn the_perfetto_trace_has_every_pass_and_closes_every_slice() {
     let sandbox = Sandbox::new();
-    sandbox.run("run tiny --perfetto t.json --passes passes.jsonl").ok();
+    let outage = ["--set", "events=[{at: 75ms, fail_worker: 0}, {at: 80ms, recover_worker: 0}]"];
+    let mut command = sandbox.command("run tiny --perfetto t.json --passes passes.jsonl");
+    Finished::from(command.args(outage).output().unwrap()).ok();
     let trace: Value = serde_json::from_str(&sandbox.read("t.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
     let of_kind = |kind: &'static str| events.iter().filter(move |event| event["ph"] == kind);

@@ -58,12 +58,14 @@ fn a_scenario_reads_the_same_however_it_is_written() {
         "cluster": {"workers": 2},
         "engine": {"num_gpu_blocks": 1000, "enable_prefix_caching": false},
     });
-    let forms: [(&str, Vec<u8>); 9] = [
+    let forms: [(&str, Vec<u8>); 11] = [
         ("windows.yaml", format!("\u{feff}{}", plain.replace('\n', "\r\n\r\n")).into()),
         ("utf16.YML", utf16),
         ("no-extension", format!("---\n{plain}...\n").into()),
         ("compact.json", json.to_string().into()),
         ("tabs.json", format!("{json:#}").replace("  ", "\t").into()),
+        ("commented.json", format!("# mine\n{json:#}").into()),
+        ("case.yaml", format!("{plain}router: {{kind: Round-Robin}}").into()),
         ("old.yaml", plain.replace("1000", "1_000").replace("false", "No").into()),
         ("loose.yaml", plain.replace("1000", "1e3").replace(": 2", ": \"2.0\"").into()),
         ("merge.yaml", plain.replace("{workers: 2}", "{<<: {workers: 7}, workers: 2}").into()),
@@ -176,4 +178,25 @@ fn help_completions_and_schema_cover_the_commands() {
         assert!(sandbox.run(&format!("completions {shell}")).ok().stdout.contains("require-slo"));
     }
     assert!(sandbox.run("schema").json()["properties"]["workload"].is_object());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_gets_a_progress_bar_that_clears_itself() {
+    use std::io::Read;
+
+    let pty = portable_pty::native_pty_system().openpty(portable_pty::PtySize::default()).unwrap();
+    let mut command = portable_pty::CommandBuilder::new(crate::support::BINARY);
+    command.args(["run", "tiny"]);
+    command.env("TERM", "xterm");
+    let mut child = pty.slave.spawn_command(command).unwrap();
+    drop(pty.slave);
+    let mut bytes = Vec::new();
+    pty.master.try_clone_reader().unwrap().read_to_end(&mut bytes).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert!(String::from_utf8_lossy(&bytes).contains("running ["));
+    let mut terminal = vt100::Parser::new(60.try_into().unwrap(), 80.try_into().unwrap(), 0);
+    terminal.process(&bytes);
+    let screen = terminal.screen().contents();
+    assert!(screen.starts_with("Tiny") && !screen.contains("running ["), "{screen}");
 }

@@ -221,7 +221,12 @@ impl<'de> de::Deserializer<'de> for &Node {
         visitor: V,
     ) -> Decoded<V::Value> {
         match (&self.value, self.text()) {
-            (_, Some(word)) => visitor.visit_enum(StrDeserializer::new(word)),
+            (_, Some(word)) => {
+                // `vLLM`, `FP8` and `round-robin` can each mean only one thing.
+                let plain = word.to_lowercase().replace('-', "_");
+                let known = variants.iter().copied().find(|variant| *variant == plain);
+                visitor.visit_enum(StrDeserializer::new(known.unwrap_or(word)))
+            }
             (Value::Map(entries), _) if entries.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(self.entries(&[])?))
             }

@@ -28,6 +28,7 @@ pub fn parse(text: &str) -> Result<Node, SyntaxError> {
     }
     let mut builder = Builder {
         parser: Parser::new_from_str(text),
+        text,
         line: 1,
         anchors: FxHashMap::default(),
         values: 0,
@@ -63,6 +64,7 @@ impl Extent {
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
     /// Of the latest event.
     line: u32,
     anchors: FxHashMap<usize, (Value, Extent)>,
@@ -80,7 +82,8 @@ impl<'a> Builder<'a> {
             Some(Ok(next)) => next,
             Some(Err(error)) => {
                 self.line = error.marker().line() as u32;
-                return Err(self.error(format!("this is not valid YAML: {}", error.info())));
+                let hint = pasting_damage(self.text).unwrap_or_default();
+                return Err(self.error(format!("this is not valid YAML: {}{hint}", error.info())));
             }
             None => return Ok(Event::StreamEnd),
         };
@@ -193,6 +196,18 @@ impl<'a> Builder<'a> {
         }
         Ok(())
     }
+}
+
+/// What copying from a web page leaves behind, and the parser does not name.
+fn pasting_damage(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        if line.starts_with("```") {
+            Some(format!("; remove the Markdown fence on line {number}"))
+        } else {
+            line.contains('\u{a0}')
+                .then(|| format!("; line {number} has a no-break space, so retype its spaces"))
+        }
+    })
 }
 
 fn too_many(things: &str) -> String {
