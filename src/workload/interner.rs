@@ -6,7 +6,7 @@
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Segment, Strand};
 
@@ -15,7 +15,7 @@ use super::{Segment, Strand};
 #[derive(Clone, Debug, Default)]
 pub struct Interner {
     first_strand: u64,
-    /// The ids of all runs, end to end.
+    /// Holds the ids of all runs.
     ids: Vec<u64>,
     /// Where each run lies in `ids`.
     runs: Vec<Range<usize>>,
@@ -30,6 +30,12 @@ impl Interner {
         Self { first_strand, ..Self::default() }
     }
 
+    /// One for about `chains` chains that lie end to end in `ids`, so that none need be copied.
+    pub fn holding(ids: Vec<u64>, chains: usize) -> Self {
+        let forks = FxHashMap::with_capacity_and_hasher(chains, FxBuildHasher);
+        Self { first_strand: 0, ids, runs: Vec::with_capacity(chains), forks }
+    }
+
     /// The number that the next new strand gets.
     pub fn next_strand(&self) -> u64 {
         self.first_strand + self.runs.len() as u64
@@ -38,6 +44,10 @@ impl Interner {
     /// How many ids it holds, at 8 bytes each.
     pub fn held_ids(&self) -> usize {
         self.ids.len()
+    }
+
+    pub fn ids(&self, range: Range<usize>) -> &[u64] {
+        &self.ids[range]
     }
 
     /// A strand that no chain of ids leads to.
@@ -56,27 +66,47 @@ impl Interner {
         length: u32,
         segments: &mut Vec<Segment>,
     ) {
-        let mut rest = &chain[..chain.len().min(length.div_ceil(block_size) as usize)];
+        let (start, runs) = (self.ids.len(), self.runs.len());
+        self.ids.extend_from_slice(chain);
+        self.intern_held(start..self.ids.len(), block_size, length, segments);
+        // Only the ids of a new run are kept.
+        let mut kept = 0;
+        if let Some(run) = self.runs.get_mut(runs) {
+            kept = run.len();
+            self.ids.copy_within(run.clone(), start);
+            *run = start..start + kept;
+        }
+        self.ids.truncate(start + kept);
+    }
+
+    /// The same, for a chain among the ids that it holds.
+    pub fn intern_held(
+        &mut self,
+        chain: Range<usize>,
+        block_size: u32,
+        length: u32,
+        segments: &mut Vec<Segment>,
+    ) {
+        let mut rest =
+            chain.start..chain.end.min(chain.start + length.div_ceil(block_size) as usize);
         let mut prefix = 0;
-        let mut depth = 0;
-        while let Some(&id) = rest.first() {
-            let (run, matched) = match self.forks.entry((prefix, id)) {
+        while !rest.is_empty() {
+            let (run, matched) = match self.forks.entry((prefix, self.ids[rest.start])) {
                 Entry::Occupied(fork) => {
                     let known = &self.ids[self.runs[*fork.get()].clone()];
-                    (*fork.get(), known.iter().zip(rest).take_while(|(a, b)| a == b).count())
+                    let pairs = known.iter().zip(&self.ids[rest.clone()]);
+                    (*fork.get(), pairs.take_while(|(a, b)| a == b).count())
                 }
                 Entry::Vacant(fork) => {
-                    let run = *fork.insert(self.runs.len());
-                    self.runs.push(self.ids.len()..self.ids.len() + rest.len());
-                    self.ids.extend_from_slice(rest);
-                    (run, rest.len())
+                    self.runs.push(rest.clone());
+                    (*fork.insert(self.runs.len() - 1), rest.len())
                 }
             };
-            rest = &rest[matched..];
+            rest.start += matched;
             prefix = self.runs[run].start + matched;
-            depth += matched as u32;
+            let covered = ((rest.start - chain.start) as u32).saturating_mul(block_size);
             let strand = Strand::shared(self.first_strand + run as u64);
-            segments.push(Segment { strand, end: depth.saturating_mul(block_size).min(length) });
+            segments.push(Segment { strand, end: covered.min(length) });
         }
     }
 }

@@ -35,6 +35,9 @@ pub fn settle(
     log: &mut Log<'_>,
 ) -> Result<Option<(u32, BlockSizeSource)>, WorkloadError> {
     if table.ids.is_empty() {
+        if given.is_some() {
+            log.warn("the workload's block_size has no effect, since no row has hash_ids");
+        }
         return Ok(None);
     }
     let rows = &table.rows;

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::links::Seat;
 use crate::scenario::SharedPrefix;
-use crate::trace::table::{Row, Table};
+use crate::trace::table::Row;
 use crate::workload::{Interner, Segment, Strand};
 
 pub struct Content<'a> {
-    table: &'a Table,
+    rows: &'a [Row],
     block_size: u32,
     is_delta: bool,
     shared_prefix: Option<SharedPrefix>,
@@ -24,17 +24,19 @@ pub struct Content<'a> {
 
 impl<'a> Content<'a> {
     pub fn new(
-        table: &'a Table,
+        rows: &'a [Row],
+        ids: Vec<u64>,
         block_size: u32,
         is_delta: bool,
         shared_prefix: Option<SharedPrefix>,
     ) -> Self {
+        let chains = rows.iter().filter(|row| !row.ids.is_empty()).count();
         Self {
-            table,
+            rows,
             block_size,
             is_delta,
             shared_prefix,
-            interner: Interner::default(),
+            interner: Interner::holding(ids, chains),
             conversations: FxHashMap::default(),
             groups: FxHashMap::default(),
             next_group: 0,
@@ -50,7 +52,7 @@ impl<'a> Content<'a> {
             return &self.segments;
         };
         // From the first output on, nothing in a session is like anything in another.
-        self.add_prompt(&self.table.rows[seat.first], Some(seat));
+        self.add_prompt(&self.rows[seat.first], Some(seat));
         let end = seat.history + row.input_length() + row.output;
         if self.segments.last().is_none_or(|last| last.end < end) {
             let strand = *self
@@ -74,22 +76,19 @@ impl<'a> Content<'a> {
             );
         }
         let (start, end) = (row.ids.start as usize, row.ids.end as usize);
-        let prompt = &self.table.ids[start..end];
-        let output = &self.table.ids[end..end + row.details().output_ids as usize];
-        let full_blocks = prompt.get(..(input / self.block_size) as usize);
-        match full_blocks.filter(|_| !output.is_empty()) {
-            None => self.interner.intern(prompt, self.block_size, input, &mut self.segments),
-            Some(full_blocks) => {
-                self.chain.clear();
-                self.chain.extend(full_blocks.iter().chain(output));
-                self.interner.intern(
-                    &self.chain,
-                    self.block_size,
-                    input + row.output,
-                    &mut self.segments,
-                );
-            }
+        let output = end..end + row.details().output_ids as usize;
+        let full_blocks = start..start + (input / self.block_size) as usize;
+        if output.is_empty() || full_blocks.end > end {
+            return self.interner.intern_held(
+                start..end,
+                self.block_size,
+                input,
+                &mut self.segments,
+            );
         }
+        self.chain.clear();
+        self.chain.extend(self.interner.ids(full_blocks).iter().chain(self.interner.ids(output)));
+        self.interner.intern(&self.chain, self.block_size, input + row.output, &mut self.segments);
     }
 
     /// Conversations take the groups in turn.

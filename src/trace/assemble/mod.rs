@@ -57,8 +57,8 @@ pub fn assemble(
     count_empty_rows(&table.rows, &links, &mut arrivals, format, log);
     schedule::shift(&mut arrivals, &table.rows, log)?;
 
-    let content =
-        Content::new(&table, block_size.map_or(1, |(size, _)| size), is_delta, trace.shared_prefix);
+    let (ids, size) = (std::mem::take(&mut table.ids), block_size.map_or(1, |(size, _)| size));
+    let content = Content::new(&table.rows, ids, size, is_delta, trace.shared_prefix);
     let prompts = if is_delta { SessionPrompts::Delta } else { SessionPrompts::Full };
     let may_be_delta = !matches!(format, Dynamo | Bailian | AppliedComputeAgentic);
     let session_prompts = (links.has_later_turns && may_be_delta).then_some(prompts);

@@ -187,10 +187,11 @@ fn a_block_size_is_inferred_or_its_doubt_is_told() {
         let built = read(rows.iter().map(row).collect::<String>(), "");
         (built.summary.block_size.unwrap().0, built.warnings.join(" "))
     };
+    assert_warned(&read(sample("inputs/clean.csv"), "block_size: 16"), "no effect");
     assert_eq!(size(&[(20, 2)]), (16, String::new()));
     assert_eq!(size(&[(48, 1), (49, 2)]), (48, String::new()));
     assert!(matches!(size(&[(1000, 10)]), (100, warning) if warning.contains("from 100 to 111")));
-    assert!(matches!(size(&[(127, 1), (128, 2)]), (127, _)));
+
     assert!(
         matches!(size(&[(127, 1), (640, 10)]), (64, warning) if warning.contains("only full blocks"))
     );

@@ -185,6 +185,14 @@ fn impossible_settings_are_named_by_their_key() {
         ),
         ("synthetic: {classes: [{name: a}, {name: a}]}", "classes.1.name"),
         ("synthetic: {duration: 1h, rate: 1000000}", "more than 30,000,000 requests"),
+        (
+            "synthetic: {duration: 1m, phases: [{duration: 1h, rate: 1000000}]}",
+            "more than 30,000,000",
+        ),
+        (
+            "synthetic: {conversations: 1000, turns: {mean: 200}, fan_out: 500}",
+            "more than 30,000,000",
+        ),
         ("synthetic: {turns: 3, input_tokens: 9000000}", "outgrows"),
         ("synthetic: {requests: 9000, rate: 0.000001}", "70 years"),
     ];

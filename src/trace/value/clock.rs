@@ -107,7 +107,7 @@ impl Clock {
 }
 
 fn is_date(text: &str) -> bool {
-    text.contains([':', '/'])
+    text.bytes().any(|byte| byte == b':' || byte == b'/')
         || text.bytes().filter(|&byte| byte == b'-').count() == 2 && !text.starts_with('-')
 }
 

@@ -17,6 +17,7 @@ const SLACK: f64 = 1e-7;
 
 struct Phase {
     start_seconds: f64,
+    seconds: f64,
     /// Arrivals expected before it.
     expected_before: f64,
     rate: f64,
@@ -66,6 +67,7 @@ impl StartTimes {
         if expected > 0.0 {
             self.phases.push(Phase {
                 start_seconds: self.cycle_seconds,
+                seconds,
                 expected_before: self.expected_in_cycle,
                 rate,
                 slope: (final_rate - rate) / seconds,
@@ -80,7 +82,11 @@ impl StartTimes {
         let cycles = (to_seconds(end) / self.cycle_seconds).floor();
         let rest = to_seconds(end) - cycles * self.cycle_seconds;
         let started = self.phases.iter().take_while(|phase| phase.start_seconds < rest);
-        cycles * self.expected_in_cycle + started.last().map_or(0.0, |phase| phase.expected_before)
+        let within = |phase: &Phase| {
+            let seconds = (rest - phase.start_seconds).min(phase.seconds);
+            phase.expected_before + (phase.rate + phase.slope * seconds / 2.0) * seconds
+        };
+        cycles * self.expected_in_cycle + started.last().map_or(0.0, within)
     }
 
     fn time_at(&self, position: f64) -> Option<Nanos> {

@@ -18,6 +18,17 @@ pub fn count(amount: Amount, least: u32, stream: &mut Stream) -> u32 {
     }
 }
 
+/// About what [`count`] gives on average.
+pub fn typical(amount: Amount) -> f64 {
+    match amount {
+        Quantity::Fixed(count) => count.into(),
+        Quantity::Drawn(Spread { mean, min, max, .. }) => {
+            let (min, max) = (min.unwrap_or(0.0), max.unwrap_or(f64::MAX));
+            mean.map_or(min.midpoint(max), |mean| mean.max(min).min(max))
+        }
+    }
+}
+
 pub fn wait(pause: Pause, stream: &mut Stream) -> Nanos {
     round_nanos(match pause.in_nanos() {
         Quantity::Fixed(nanos) => nanos,

@@ -29,11 +29,12 @@ const DEFAULT_OUTPUT: Amount = Quantity::Fixed(128);
 pub fn generate(settings: &SyntheticSettings, seed: u64) -> Result<Workload, Invalid> {
     let times = StartTimes::new(settings, seed);
     let (most_requests, end) = stopping_point(settings);
-    let is_counted = most_requests.or(settings.conversations).is_some();
-    if !is_counted && times.expected_until(end) > f64::from(MAX_WORKLOAD_REQUESTS) {
+    let classes = settings.resolved_classes();
+    let starts = times.expected_until(end).min(settings.conversations.map_or(f64::MAX, f64::from));
+    if most_requests.is_none() && starts * typical_requests(&classes) > MAX_WORKLOAD_REQUESTS.into()
+    {
         return Err(too_many());
     }
-    let classes = settings.resolved_classes();
     let shares = draw::Weighted::new(classes.iter().map(|class| class.share.unwrap_or(1.0)));
     let mut class_stream = random::stream(seed, "classes", 0);
     let mut generator = Generator::new(seed, most_requests);
@@ -74,6 +75,21 @@ fn stopping_point(settings: &SyntheticSettings) -> (Option<u32>, Nanos) {
             (None, settings.phases.iter().map(|p| p.duration.0).fold(0, Nanos::saturating_add))
         }
     }
+}
+
+fn turns(class: &TrafficClass) -> Amount {
+    let fans_out = class.fan_out.is_some_and(|fan_out| fan_out != Quantity::Fixed(0));
+    class.turns.unwrap_or(Quantity::Fixed(if fans_out { 2 } else { 1 }))
+}
+
+/// About how many requests a conversation has, so that too many are refused before they are made.
+fn typical_requests(classes: &[TrafficClass]) -> f64 {
+    let share = |class: &TrafficClass| class.share.unwrap_or(1.0);
+    let weighted = |class: &TrafficClass| {
+        let turns = draw::typical(turns(class));
+        share(class) * (turns + (turns - 1.0) * class.fan_out.map_or(0.0, draw::typical))
+    };
+    classes.iter().map(weighted).sum::<f64>() / classes.iter().map(share).sum::<f64>()
 }
 
 fn too_many() -> Invalid {
@@ -130,9 +146,7 @@ impl Generator {
 
     fn add_conversation(&mut self, mut conversation: Conversation<'_>) -> Result<(), Invalid> {
         let class = conversation.class;
-        let fan_out = class.fan_out.filter(|&fan_out| fan_out != Quantity::Fixed(0));
-        let usual_turns = Quantity::Fixed(if fan_out.is_some() { 2 } else { 1 });
-        let turns = draw::count(class.turns.unwrap_or(usual_turns), 1, &mut self.shapes);
+        let turns = draw::count(turns(class), 1, &mut self.shapes);
         let input = class.input_tokens.unwrap_or(DEFAULT_INPUT);
         let followup = class.followup_tokens.unwrap_or(input);
         let mut prompt = draw::count(input, 1, &mut self.inputs);
@@ -155,7 +169,8 @@ impl Generator {
             let history = prompt + output;
             prompt = history;
             awaited.clear();
-            for _ in 0..fan_out.map_or(0, |fan_out| draw::count(fan_out, 0, &mut self.shapes)) {
+            for _ in 0..class.fan_out.map_or(0, |fan_out| draw::count(fan_out, 0, &mut self.shapes))
+            {
                 let task = history + draw::count(followup, 1, &mut self.inputs);
                 let added = self.add_request(&conversation, turn, task, Some(history))?;
                 let Some((branch, output)) = added else { break };
