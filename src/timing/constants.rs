@@ -1,6 +1,6 @@
 //! The roofline's constants, with their built-in values.
 
-use crate::scenario::{Calibration, EngineKind};
+use crate::scenario::{Calibration, EngineKind, Precision, TimingSettings};
 
 /// [`Calibration`] with every value filled in.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,15 +16,21 @@ pub struct Constants {
 }
 
 impl Constants {
-    /// What `given` leaves out comes from the fit that docs/timing.md describes.
-    pub fn new(given: Calibration, engine: EngineKind) -> Self {
+    /// What the settings leave out comes from the fit that docs/timing.md describes.
+    pub fn new(settings: &TimingSettings, engine: EngineKind) -> Self {
+        let given = settings.calibration.unwrap_or_default();
+        // Quantized kernels come less near their higher peak.
+        let compute_efficiency = match settings.precision.unwrap_or_default() {
+            Precision::Bf16 => 0.65,
+            Precision::Fp8 | Precision::Fp4 => 0.5,
+        };
         let (pass_overhead_us, sequence_overhead_us) = match engine {
             EngineKind::Vllm => (500.0, 20.0),
             EngineKind::Sglang => (300.0, 10.0),
             EngineKind::Trtllm => (300.0, 10.0),
         };
         Self {
-            compute_efficiency: given.compute_efficiency.unwrap_or(0.65),
+            compute_efficiency: given.compute_efficiency.unwrap_or(compute_efficiency),
             attention_efficiency: given.attention_efficiency.unwrap_or(0.5),
             memory_efficiency: given.memory_efficiency.unwrap_or(0.85),
             link_efficiency: given.link_efficiency.unwrap_or(0.6),

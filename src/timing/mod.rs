@@ -21,7 +21,7 @@ pub use self::deployment::Deployment;
 use self::roofline::{Roofline, real};
 use self::table::Table;
 #[cfg(test)]
-pub use self::trust::CHECKS;
+pub use self::trust::{CHECKS, Check};
 pub use self::trust::{trust, warning};
 use crate::base::time::{MILLISECOND, Nanos, SECOND, from_ms, round_nanos};
 use crate::scenario::{EngineKind, Invalid, TimingFile, TimingKind, TimingSettings};
@@ -105,7 +105,7 @@ impl Timing {
         let scale = Scale { prefill, decode };
         let formula = match (&deployment, settings.kind, settings.file.as_deref()) {
             (Some(deployment), ..) => {
-                let constants = Constants::new(settings.calibration.unwrap_or_default(), engine);
+                let constants = Constants::new(settings, engine);
                 Formula::Roofline(Roofline::new(deployment, &constants, speedup))
             }
             (_, Some(TimingKind::Polynomial), _) => {

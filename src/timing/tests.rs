@@ -147,12 +147,12 @@ fn the_roofline_adds_up() {
 fn each_setting_moves_the_time_its_way() {
     let ms = |json: Value, shape: PassShape| to_ms(timing(json).pass(&shape));
     let (long, wide) = (prefill(8192, 0), decode(64, 4000));
-    assert!(ms(json!({"precision": "fp8"}), long) < 0.7 * ms(json!({}), long));
+    assert!(ms(json!({"precision": "fp8"}), long) < 0.85 * ms(json!({}), long));
     assert!(ms(json!({"kv_cache_dtype": "fp8"}), wide) < 0.8 * ms(json!({}), wide));
     assert!((ms(json!({"speedup_ratio": 2}), long) * 2.0 - ms(json!({}), long)).abs() < 1e-5);
     // An A100 has no fp8 arithmetic: it only reads less.
     let a100 = |precision: &str, shape| ms(json!({"gpu": "a100", "precision": precision}), shape);
-    assert_eq!(a100("fp8", long), a100("bf16", long));
+    assert!(a100("fp8", long) >= a100("bf16", long));
     assert!(a100("fp8", decode(1, 1)) < 0.7 * a100("bf16", decode(1, 1)));
 
     let mixture = |parallel: bool, shape| {

@@ -1,8 +1,12 @@
 //! Tests of the real binary, as one crate so that there is one link step.
 
 mod bad_input;
+mod calibrate;
 mod exports;
+mod plan;
 mod run;
 mod scenarios;
 mod support;
+mod sweep;
+mod timing;
 mod traces;

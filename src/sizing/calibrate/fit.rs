@@ -5,23 +5,14 @@ use rayon::prelude::*;
 use super::benchmark::Benchmark;
 use super::engine_of;
 use super::solver::{Problem, Unknown};
-use crate::scenario::{Calibration, EngineKind, TimingSettings};
+use crate::scenario::{EngineKind, Precision, Scenario, TimingSettings};
 use crate::sizing::three_digits;
 use crate::timing::Constants;
 
-const ENGINES: [EngineKind; 3] = [EngineKind::Vllm, EngineKind::Sglang, EngineKind::Trtllm];
-
-/// A value for everything that can be fitted.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fit {
-    /// In the order of [`ENGINES`]. They differ only in the two overheads of an engine.
-    constants: [Constants; 3],
-    request_overhead_ms: f64,
-}
-
+/// Something that can be fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Knob {
-    Compute,
+    Compute { quantized: bool },
     Attention,
     Memory,
     Link,
@@ -33,26 +24,39 @@ pub enum Knob {
 }
 
 impl Knob {
-    /// Those that can have an effect on these benchmarks.
-    pub fn relevant_to(benchmarks: &[Benchmark]) -> Vec<Self> {
-        let mut knobs = vec![Self::Compute, Self::Attention, Self::Memory, Self::Layer];
-        if benchmarks.iter().any(|b| b.scenario.timing.tensor_parallel > Some(1)) {
+    /// Those that have an effect on this server.
+    fn of(server: &Scenario) -> Vec<Self> {
+        let quantized = server.timing.precision.unwrap_or_default() != Precision::Bf16;
+        let engine = engine_of(server);
+        let mut knobs =
+            vec![Self::Compute { quantized }, Self::Attention, Self::Memory, Self::Layer];
+        knobs.extend([Self::Pass(engine), Self::Sequence(engine), Self::Request]);
+        if server.timing.tensor_parallel > Some(1) {
             knobs.extend([Self::Link, Self::Collective]);
         }
-        let used =
-            |&engine: &EngineKind| benchmarks.iter().any(|b| engine_of(&b.scenario) == engine);
-        knobs.extend(
-            ENGINES.into_iter().filter(used).flat_map(|e| [Self::Pass(e), Self::Sequence(e)]),
-        );
-        knobs.push(Self::Request);
         knobs
+    }
+
+    fn key(self, timing: &mut TimingSettings) -> &mut Option<f64> {
+        let calibration = timing.calibration.get_or_insert_default();
+        match self {
+            Self::Compute { .. } => &mut calibration.compute_efficiency,
+            Self::Attention => &mut calibration.attention_efficiency,
+            Self::Memory => &mut calibration.memory_efficiency,
+            Self::Link => &mut calibration.link_efficiency,
+            Self::Layer => &mut calibration.layer_overhead_us,
+            Self::Collective => &mut calibration.collective_latency_us,
+            Self::Pass(_) => &mut calibration.pass_overhead_us,
+            Self::Sequence(_) => &mut calibration.sequence_overhead_us,
+            Self::Request => &mut timing.request_overhead_ms,
+        }
     }
 
     /// The solver sees `ln(value + offset)`, so that it moves by ratios and can still reach 0.
     /// Returns the offset, and the least and greatest value.
     fn scale(self) -> (f64, f64, f64) {
         match self {
-            Self::Compute | Self::Attention | Self::Memory | Self::Link => (0.0, 0.001, 1.0),
+            Self::Compute { .. } | Self::Attention | Self::Memory | Self::Link => (0.0, 0.001, 1.0),
             Self::Layer | Self::Sequence(_) => (5.0, 0.0, 1e6),
             Self::Collective => (1.0, 0.0, 1e6),
             Self::Pass(_) => (300.0, 0.0, 1e7),
@@ -61,53 +65,64 @@ impl Knob {
     }
 }
 
+/// A value for each of some knobs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fit(pub Vec<(Knob, f64)>);
+
 impl Fit {
-    /// The values that `timing` gives or implies.
-    pub fn of(timing: &TimingSettings) -> Self {
-        let given = timing.calibration.unwrap_or_default();
-        Self {
-            constants: ENGINES.map(|engine| Constants::new(given, engine)),
-            request_overhead_ms: timing.request_overhead_ms.unwrap_or(0.0),
+    /// The knobs that bear on these benchmarks, with the values that their scenarios give or imply.
+    pub fn before(benchmarks: &[Benchmark]) -> Self {
+        let mut values: Vec<(Knob, f64)> = Vec::new();
+        for Benchmark { scenario, .. } in benchmarks {
+            let calibration = Some(Constants::new(&scenario.timing, engine_of(scenario)).into());
+            let mut timing = TimingSettings { calibration, ..scenario.timing.clone() };
+            for knob in Knob::of(scenario) {
+                if values.iter().all(|&(known, _)| known != knob) {
+                    values.push((knob, knob.key(&mut timing).unwrap_or(0.0)));
+                }
+            }
         }
+        Self(values)
     }
 
-    /// `timing` with these values written in.
-    pub fn apply(&self, timing: &TimingSettings, engine: EngineKind) -> TimingSettings {
-        TimingSettings {
-            calibration: Some(Calibration::from(self.constants[engine as usize])),
-            request_overhead_ms: Some(self.request_overhead_ms),
-            ..timing.clone()
+    /// The server's timing, with the values that bear on it written in. Those of its links are
+    /// written even for one GPU, in case it is given more.
+    pub fn timing_of(&self, server: &Scenario) -> TimingSettings {
+        let (knobs, mut timing) = (Knob::of(server), server.timing.clone());
+        for &(knob, value) in &self.0 {
+            if knobs.contains(&knob) || matches!(knob, Knob::Link | Knob::Collective) {
+                *knob.key(&mut timing) = Some(value);
+            }
         }
+        timing
     }
 
     pub fn simulate(&self, benchmark: &Benchmark) -> Result<Vec<f64>, String> {
-        benchmark.simulate(self.apply(&benchmark.scenario.timing, engine_of(&benchmark.scenario)))
+        benchmark.simulate(self.timing_of(&benchmark.scenario))
     }
 
-    /// Moves `knobs` from these values to the best, rounded to three digits. A larger `inertia`
-    /// asks for more evidence before one moves.
-    pub fn improve(&self, knobs: &[Knob], benchmarks: &[Benchmark], inertia: f64) -> Self {
+    /// The best values near these, to three digits. A larger `inertia` asks for more evidence
+    /// before one moves.
+    pub fn improve(&self, benchmarks: &[Benchmark], inertia: f64) -> Self {
         let moved_to = |at: &[f64], round: fn(f64) -> f64| {
-            let mut fit = self.clone();
-            for (&knob, &x) in knobs.iter().zip(at) {
+            let value = |(&(knob, _), &x): (&(Knob, f64), &f64)| {
                 let (offset, min, max) = knob.scale();
-                let value = round(libm::exp(x) - offset).clamp(min, max);
-                fit.places(knob).into_iter().for_each(|place| *place = value);
-            }
-            fit
+                (knob, round(libm::exp(x) - offset).clamp(min, max))
+            };
+            Self(self.0.iter().zip(at).map(value).collect())
         };
         let residuals = |at: &[f64]| {
             let fit = moved_to(at, |value| value);
             benchmarks.par_iter().flat_map_iter(|benchmark| fit.log_errors(benchmark)).collect()
         };
-        let unknown = |&knob: &Knob| {
+        let unknown = |&(knob, value): &(Knob, f64)| {
             let (offset, min, max) = knob.scale();
             let [start, min, max] =
-                [*self.clone().places(knob)[0], min, max].map(|v| libm::log(v + offset));
-            Unknown { start: start.clamp(min, max), min, max }
+                [value.clamp(min, max), min, max].map(|v| libm::log(v + offset));
+            Unknown { start, min, max }
         };
         let problem = Problem {
-            unknowns: knobs.iter().map(unknown).collect(),
+            unknowns: self.0.iter().map(unknown).collect(),
             weights: benchmarks.iter().flat_map(|b| &b.measurements).map(|m| m.weight).collect(),
             inertia,
             residuals: &residuals,
@@ -122,25 +137,5 @@ impl Fit {
         };
         let pairs = simulated.iter().zip(&benchmark.measurements);
         pairs.map(|(ms, measured)| libm::log(ms / measured.ms).max(-HOPELESS)).collect()
-    }
-
-    /// Everywhere that a knob's value is kept.
-    fn places(&mut self, knob: Knob) -> Vec<&mut f64> {
-        let shared: fn(&mut Constants) -> &mut f64 = match knob {
-            Knob::Compute => |constants| &mut constants.compute_efficiency,
-            Knob::Attention => |constants| &mut constants.attention_efficiency,
-            Knob::Memory => |constants| &mut constants.memory_efficiency,
-            Knob::Link => |constants| &mut constants.link_efficiency,
-            Knob::Layer => |constants| &mut constants.layer_overhead_us,
-            Knob::Collective => |constants| &mut constants.collective_latency_us,
-            Knob::Pass(engine) => {
-                return vec![&mut self.constants[engine as usize].pass_overhead_us];
-            }
-            Knob::Sequence(engine) => {
-                return vec![&mut self.constants[engine as usize].sequence_overhead_us];
-            }
-            Knob::Request => return vec![&mut self.request_overhead_ms],
-        };
-        self.constants.iter_mut().map(shared).collect()
     }
 }

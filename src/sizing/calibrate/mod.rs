@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::benchmark::{Benchmark, median};
-use self::fit::{Fit, Knob};
+use self::fit::Fit;
 use crate::base::text::plural;
 use crate::cluster::Setup;
 use crate::input::{InputError, Settings, read_measurements};
@@ -87,10 +87,9 @@ impl Evidence {
                 .extend(read.map_err(|why| InputError::new(format!("{}: {why}", file.display())))?);
         }
         keep_closest(&mut benchmarks, &ours, engine_of(&server), &mut warnings);
-        let own_timing = Fit::of(&server.timing);
         benchmarks.retain(|benchmark| {
             let left_out = |why| warnings.push(format!("{}: left out: {why}", benchmark.label));
-            own_timing.simulate(benchmark).map_err(left_out).is_ok()
+            Fit::default().simulate(benchmark).map_err(left_out).is_ok()
         });
         if !benchmarks.iter().flat_map(|b| &b.measurements).any(|measured| measured.weight > 0.0) {
             warnings.insert(0, "there is no measurement to fit to".into());
@@ -107,9 +106,8 @@ impl Evidence {
     }
 
     pub fn calibrate(&self) -> Result<Calibrated, String> {
-        let before = Fit::of(&self.server.timing);
-        let knobs = Knob::relevant_to(&self.benchmarks);
-        let after = before.improve(&knobs, &self.benchmarks, INERTIA);
+        let before = Fit::before(&self.benchmarks);
+        let after = before.improve(&self.benchmarks, INERTIA);
         let compare = |benchmark: &Benchmark| -> Result<Vec<Comparison>, String> {
             let simulated = before.simulate(benchmark)?.into_iter().zip(after.simulate(benchmark)?);
             let pairs = benchmark.measurements.iter().zip(simulated);
@@ -126,7 +124,7 @@ impl Evidence {
         let comparisons: Vec<_> =
             self.benchmarks.par_iter().map(compare).collect::<Result<_, _>>()?;
         Ok(Calibrated {
-            timing: after.apply(&self.server.timing, engine_of(&self.server)),
+            timing: after.timing_of(&self.server),
             comparisons: comparisons.into_iter().flatten().collect(),
         })
     }

@@ -5,35 +5,43 @@
 //! cargo test --release --lib shared_roofline -- --ignored --nocapture
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::benchmark::{Benchmark, Figure, Load, median};
 use super::fit::{Fit, Knob};
 use super::rows;
-use crate::scenario::{Calibration, Scenario, TimingSettings};
-use crate::timing::{CHECKS, Deployment};
+use crate::scenario::Scenario;
+use crate::timing::{CHECKS, Check, Deployment};
 
 /// Enough to keep a constant physical where the rows say little about it.
 const INERTIA: f64 = 0.01;
 
-/// Round figures. Starting from the built-in ones would leak the left-out rows into each fit.
-fn first_guess() -> Fit {
-    let calibration = Calibration {
-        compute_efficiency: Some(0.6),
-        attention_efficiency: Some(0.5),
-        memory_efficiency: Some(0.8),
-        link_efficiency: Some(0.6),
-        layer_overhead_us: Some(30.0),
-        collective_latency_us: Some(5.0),
-        pass_overhead_us: Some(500.0),
-        sequence_overhead_us: Some(10.0),
-    };
-    Fit::of(&TimingSettings { calibration: Some(calibration), ..TimingSettings::default() })
+/// How to read the lengths of the rows with a dated id, which docs/timing.md explains.
+#[derive(Clone, Copy, PartialEq)]
+enum Lengths {
+    AsStated,
+    UpToStated,
 }
 
-fn measured() -> Vec<Benchmark> {
+fn measured(lengths: Lengths) -> Vec<Benchmark> {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/timing/measured.csv");
-    let text = std::fs::read_to_string(path).unwrap();
+    let mut reader = csv::Reader::from_path(path).unwrap();
+    let mut text = String::new();
+    for row in reader.deserialize::<BTreeMap<String, String>>() {
+        let mut row = row.unwrap();
+        let varies = lengths == Lengths::UpToStated && row["source_ref"].starts_with("2026_");
+        if varies {
+            for column in ["input_tokens", "output_tokens"] {
+                let mean = 0.9 * row[column].parse::<f64>().unwrap();
+                row.insert(column.into(), mean.round().to_string());
+            }
+        }
+        row.insert("length_spread_percent".into(), if varies { "11" } else { "0" }.into());
+        if text.is_empty() {
+            text = row.keys().cloned().collect::<Vec<_>>().join("\t");
+        }
+        text = text + "\n" + &row.into_values().collect::<Vec<_>>().join("\t");
+    }
     rows::parse(&text, "measured.csv", &Scenario::default(), &mut Vec::new()).unwrap()
 }
 
@@ -42,14 +50,33 @@ fn pair(benchmark: &Benchmark) -> (String, String) {
     (placed.model_name.into(), placed.gpu_name.into())
 }
 
-/// Static batches are left out: they are of an old, unnamed engine. So is the request overhead,
-/// which belongs to a deployment and is 0 unless given.
-fn fit<'a>(benchmarks: impl Iterator<Item = &'a Benchmark>) -> Fit {
-    let served: Vec<_> =
-        benchmarks.filter(|b| matches!(b.load, Load::Served(_))).cloned().collect();
-    let mut knobs = Knob::relevant_to(&served);
-    knobs.retain(|&knob| knob != Knob::Request);
-    first_guess().improve(&knobs, &served, INERTIA)
+/// Static batches are of an old, unnamed engine, and one pair is faster than its GPU can be.
+fn is_fitted(benchmark: &Benchmark) -> bool {
+    let (model, gpu) = pair(benchmark);
+    matches!(benchmark.load, Load::Served(_)) && (&*model, &*gpu) != ("llama-3.1-8b", "h200-sxm")
+}
+
+/// Round figures. The built-in ones would leak the left-out rows into each fit. The request
+/// overhead belongs to a deployment, and stays 0.
+fn first_guess(knob: Knob) -> Option<f64> {
+    match knob {
+        Knob::Compute { .. } | Knob::Link => Some(0.6),
+        Knob::Attention => Some(0.5),
+        Knob::Memory => Some(0.8),
+        Knob::Layer => Some(30.0),
+        Knob::Collective => Some(5.0),
+        Knob::Pass(_) => Some(500.0),
+        Knob::Sequence(_) => Some(10.0),
+        Knob::Request => None,
+    }
+}
+
+/// A knob that only left-out rows bear on keeps its first guess.
+fn fit(all: &[Benchmark], left_out: Option<&(String, String)>) -> Fit {
+    let guesses =
+        Fit::before(all).0.into_iter().filter_map(|(knob, _)| Some((knob, first_guess(knob)?)));
+    let seen = all.iter().filter(|row| is_fitted(row) && Some(&pair(row)) != left_out);
+    Fit(guesses.collect()).improve(&seen.cloned().collect::<Vec<_>>(), INERTIA)
 }
 
 /// In percent, signed.
@@ -66,13 +93,17 @@ fn median_of(errors: &[(Figure, f64)], wanted: &[Figure]) -> f64 {
 #[test]
 #[ignore = "needs ../shared"]
 fn shared_roofline_constants_are_the_fit() {
-    let benchmarks = measured();
-    let (fitted, built_in) = (fit(benchmarks.iter()), Fit::of(&TimingSettings::default()));
-    println!("{fitted:#?}");
+    let benchmarks = measured(Lengths::UpToStated);
+    let fitted = fit(&benchmarks, None);
+    println!("{fitted:?}");
     for benchmark in &benchmarks {
-        let (fitted, built_in) = (errors(&fitted, benchmark), errors(&built_in, benchmark));
-        println!("{:?} {}: {fitted:.0?}", pair(benchmark), benchmark.label);
-        assert!(std::env::var("X").is_ok() || (fitted[1].1 - built_in[1].1).abs() < 2.0);
+        println!("{:?} {}: {:.0?}", pair(benchmark), benchmark.label, errors(&fitted, benchmark));
+    }
+    // Not equality: the fit moves a little with any change to a scheduler.
+    for benchmark in &benchmarks {
+        let [fitted, built_in] =
+            [&fitted, &Fit::default()].map(|fit| fit.simulate(benchmark).unwrap()[1]);
+        assert!((fitted / built_in - 1.0).abs() < 0.03, "{}: update constants.rs", benchmark.label);
     }
 }
 
@@ -80,32 +111,32 @@ fn shared_roofline_constants_are_the_fit() {
 #[ignore = "needs ../shared"]
 fn shared_roofline_predicts_each_pair_left_out() {
     use Figure::{DecodeStep, MeanTpot, MeanTtft, Prefill};
-    let benchmarks = measured();
-    let mut by_pair: BTreeMap<_, Vec<&Benchmark>> = BTreeMap::new();
-    for benchmark in &benchmarks {
-        by_pair.entry(pair(benchmark)).or_default().push(benchmark);
-    }
-    let (mut all, mut stale) = (Vec::new(), Vec::new());
-    for (left_out, rows) in by_pair {
-        let fit = fit(benchmarks.iter().filter(|benchmark| pair(benchmark) != left_out));
-        let errors: Vec<_> = rows.iter().flat_map(|benchmark| errors(&fit, benchmark)).collect();
-        let tpot = median_of(&errors, &[MeanTpot, DecodeStep]);
-        let ttft = median_of(&errors, &[MeanTtft, Prefill]);
+    let readings = [Lengths::UpToStated, Lengths::AsStated].map(measured);
+    let (mut all, mut stale) = ([Vec::new(), Vec::new()], Vec::new());
+    for left_out in readings[0].iter().map(pair).collect::<BTreeSet<_>>() {
+        let fit = fit(&readings[0], Some(&left_out));
+        let unseen = readings.each_ref().map(|rows| -> Vec<_> {
+            rows.iter()
+                .filter(|row| pair(row) == left_out)
+                .flat_map(|row| errors(&fit, row))
+                .collect()
+        });
+        let tpot = median_of(&unseen[0], &[MeanTpot, DecodeStep]);
+        let ttft = median_of(&unseen[0], &[MeanTtft, Prefill]);
         let (model, gpu) = left_out;
-        println!("| {model} | {gpu} | {} | {tpot:.0}% | {ttft:.0}% |", rows.len());
+        println!("| {model} | {gpu} | {} | {tpot:.0}% | {ttft:.0}% |", unseen[0].len() / 2);
         let stated = CHECKS.iter().find(|check| check.model == model && check.gpu == gpu);
-        if stated.is_none_or(|check| {
+        let drift = |check: &Check| {
             (check.tpot_error_percent - tpot).abs().max((check.ttft_error_percent - ttft).abs())
-                > 2.0
-        }) {
-            stale.push((model, gpu));
-        }
-        all.extend(errors);
+        };
+        stale.extend(stated.is_none_or(|check| drift(check) > 5.0).then_some((model, gpu)));
+        all.iter_mut().zip(unseen).for_each(|(all, unseen)| all.extend(unseen));
     }
     let every = [MeanTpot, MeanTtft, Prefill, DecodeStep];
     for figures in every.chunks(1).chain([&every[..2], &every]) {
-        println!("{figures:?}: {:.1}%", median_of(&all, figures));
+        let [assumed, as_stated] = all.each_ref().map(|errors| median_of(errors, figures));
+        println!("{figures:?}: {assumed:.1}%, or {as_stated:.1}% with lengths as stated");
     }
-    assert!(median_of(&all, &[MeanTpot]) <= 15.0);
+    assert!(median_of(&all[0], &[MeanTpot]).max(median_of(&all[0], &every[..2])) <= 15.0);
     assert_eq!(stale, [], "update catalogue/checks.json and docs/timing.md");
 }

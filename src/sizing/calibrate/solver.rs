@@ -2,8 +2,10 @@
 
 use rayon::prelude::*;
 
-/// Large, because a simulated latency moves in small jumps as the schedule changes.
-const PROBE: f64 = 0.04;
+/// Steps for taking derivatives. A simulated latency moves in small jumps as the schedule changes,
+/// so they are large, and where one gives no progress the next is tried.
+const PROBES: [f64; 3] = [0.04, -0.02, 0.1];
+const DAMPINGS: [f64; 5] = [1e-5, 3e-4, 3e-3, 3e-2, 1.0];
 /// A residual beyond this counts by its size rather than its square, so outliers pull little.
 const KNEE: f64 = 0.1;
 const MAX_ITERATIONS: usize = 30;
@@ -36,17 +38,21 @@ impl Problem<'_> {
     pub fn solve(&self) -> Vec<f64> {
         let mut best = self.evaluate(self.unknowns.iter().map(|unknown| unknown.start).collect());
         for _ in 0..MAX_ITERATIONS {
-            let (curvature, slope) = self.normal_equations(&best);
-            let next = [1e-5, 1e-3, 3e-2, 1.0]
-                .par_iter()
-                .map(|&damping| self.evaluate(self.step(&best.at, &curvature, &slope, damping)))
-                .min_by(|a, b| a.loss.total_cmp(&b.loss));
-            match next {
-                Some(next) if next.loss < 0.998 * best.loss => best = next,
-                _ => break,
+            match PROBES.iter().find_map(|&probe| self.better_than(&best, probe)) {
+                Some(better) => best = better,
+                None => break,
             }
         }
         best.at
+    }
+
+    fn better_than(&self, guess: &Guess, probe: f64) -> Option<Guess> {
+        let (curvature, slope) = self.normal_equations(guess, probe);
+        DAMPINGS
+            .par_iter()
+            .map(|&damping| self.evaluate(self.step(&guess.at, &curvature, &slope, damping)))
+            .min_by(|a, b| a.loss.total_cmp(&b.loss))
+            .filter(|next| next.loss < 0.998 * guess.loss)
     }
 
     fn evaluate(&self, at: Vec<f64>) -> Guess {
@@ -59,10 +65,13 @@ impl Problem<'_> {
     }
 
     /// The loss near `guess` as a quadratic: its matrix of curvatures, and its slope.
-    fn normal_equations(&self, guess: &Guess) -> (Vec<Vec<f64>>, Vec<f64>) {
+    fn normal_equations(&self, guess: &Guess, probe: f64) -> (Vec<Vec<f64>>, Vec<f64>) {
         let indices = 0..self.unknowns.len();
-        let columns: Vec<Vec<f64>> =
-            indices.clone().into_par_iter().map(|index| self.derivatives(guess, index)).collect();
+        let columns: Vec<Vec<f64>> = indices
+            .clone()
+            .into_par_iter()
+            .map(|index| self.derivatives(guess, index, probe))
+            .collect();
         let weights: Vec<f64> =
             self.weights.iter().zip(&guess.residuals).map(|(w, &r)| w / softening(r)).collect();
         let dot = |a: &[f64], b: &[f64]| -> f64 {
@@ -78,9 +87,10 @@ impl Problem<'_> {
             .unzip()
     }
 
-    fn derivatives(&self, guess: &Guess, index: usize) -> Vec<f64> {
+    fn derivatives(&self, guess: &Guess, index: usize, probe: f64) -> Vec<f64> {
         let mut at = guess.at.clone();
-        let probe = if at[index] + PROBE <= self.unknowns[index].max { PROBE } else { -PROBE };
+        let Unknown { min, max, .. } = self.unknowns[index];
+        let probe = if (min..=max).contains(&(at[index] + probe)) { probe } else { -probe };
         at[index] += probe;
         let moved = (self.residuals)(&at);
         moved.iter().zip(&guess.residuals).map(|(moved, base)| (moved - base) / probe).collect()

@@ -1,0 +1,108 @@
+//! `kvscope plan`.
+
+use crate::support::{Sandbox, number};
+
+const SCENARIO: &str = "
+workload:
+  synthetic: {requests: 150, rate: 60, input_tokens: 3000, output_tokens: 12}
+timing: {gpu_price_per_hour: 2}
+slo: {ttft_ms: 300, percentile: 90}
+";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", SCENARIO);
+    sandbox
+}
+
+fn meets(sandbox: &Sandbox, sets: &str) -> bool {
+    let status = sandbox.run(&format!("run s.yaml --require-slo {sets}")).status;
+    assert!(matches!(status, Some(0 | 1)));
+    status == Some(0)
+}
+
+#[test]
+fn the_fewest_workers_pass_and_any_fewer_fail() {
+    let sandbox = sandbox();
+    let plan = sandbox.run("plan s.yaml --find workers --json").json();
+    let first = (1..20).find(|n| meets(&sandbox, &format!("--set cluster.workers={n}")));
+    let workers = number(&plan, "workers");
+    assert_eq!(first.map(f64::from), Some(workers));
+    let failing = &plan["nearest_failing"][0];
+    assert_eq!(number(failing, "workers"), workers - 1.0);
+    assert!(failing["reason"].to_string().contains("p90 TTFT is"), "{failing}");
+
+    let price = 2.0 * number(&plan, "gpu_hours") * 1e6 / (150.0 * 3012.0);
+    assert!((number(&plan, "cost_per_million_tokens") / price - 1.0).abs() < 1e-9);
+    let [slower, faster] =
+        ["slower", "faster"].map(|key| number(&plan["sensitivity"][key], "workers"));
+    assert!(faster <= workers && workers <= slower && faster < slower);
+
+    let text = sandbox.run("plan s.yaml").ok().stdout;
+    for part in
+        [&format!("{workers} workers"), "goodput", "GPU-hours", "per million", "fails", "trust"]
+    {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+}
+
+#[test]
+fn the_highest_rate_is_the_edge() {
+    let sandbox = sandbox();
+    for (load, key) in [("", "speedup"), ("--set workload.concurrency=50", "concurrency")] {
+        let plan = sandbox.run(&format!("plan s.yaml --find rate --json {load}")).json();
+        let [passing, failing] = [&plan, &plan["nearest_failing"][0]].map(|at| number(at, key));
+        assert!(meets(&sandbox, &format!("--set workload.{key}={passing}")));
+        assert!(!meets(&sandbox, &format!("--set workload.{key}={failing}")));
+        assert!(failing <= (passing * 1.011).max(passing + f64::from(key == "concurrency")));
+    }
+}
+
+#[test]
+fn no_smaller_split_passes() {
+    let sandbox = sandbox();
+    let pools = |p: u64, d: u64| {
+        format!(
+            "--set cluster.prefill.workers={p} --set cluster.decode.workers={d} --set slo.itl_ms=7.6"
+        )
+    };
+    let plan = sandbox.run(&format!("plan s.yaml --json {}", pools(1, 1))).json();
+    let [prefill, decode] =
+        ["prefill_workers", "decode_workers"].map(|key| number(&plan, key) as u64);
+    assert!(decode > 1 && meets(&sandbox, &pools(prefill, decode)), "{prefill} + {decode}");
+    let fewer = prefill + decode - 1;
+    assert!((1..fewer).all(|p| !meets(&sandbox, &pools(p, fewer - p))));
+}
+
+#[test]
+fn an_objective_out_of_reach_is_said_to_be_so() {
+    let sandbox = sandbox();
+    for (flags, key, reason) in [
+        ("--set slo.ttft_ms=5", "workers", "own prefill"),
+        ("--set slo.itl_ms=1 --find rate", "speedup", "own decode passes"),
+        ("--set engine.max_model_len=100", "workers", "rejected"),
+        ("--max-workers 2", "workers", "--max-workers"),
+    ] {
+        let finished = sandbox.run(&format!("plan s.yaml --json {flags}"));
+        assert_eq!(finished.status, Some(1), "{finished:?}");
+        let plan: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
+        assert!(
+            plan[key].is_null() && plan["reason"].to_string().contains(reason),
+            "{}",
+            plan["reason"]
+        );
+    }
+}
+
+#[test]
+fn a_question_with_no_meaning_is_refused() {
+    let sandbox = sandbox();
+    sandbox.run("plan trace.jsonl").refused(&["slo"]);
+    sandbox
+        .run("plan s.yaml --set cluster.autoscaler.target=4 --set cluster.autoscaler.max=4")
+        .refused(&["autoscaler"]);
+    sandbox
+        .run("plan s.yaml --set events.0.at=1s --set events.0.scale_to=2")
+        .refused(&["events.0"]);
+    sandbox.run("plan s.yaml --set warmup=1h").refused(&["warmup"]);
+}
