@@ -69,6 +69,8 @@ def launch(command: Sequence[str], columns: int, rows: int, colours: Colours) ->
 
 @functools.cache
 def font(glyph: str, bold: bool) -> ImageFont.FreeTypeFont:
+    if glyph in "■□▣":
+        return ImageFont.truetype("DejaVuSansMono.ttf", FONT_SIZE - 3)
     if not glyph.isascii():
         return ImageFont.truetype("DejaVuSansMono.ttf", FONT_SIZE)
     return ImageFont.truetype(f"JetBrainsMono-{'Bold' if bold else 'Regular'}.ttf", FONT_SIZE)

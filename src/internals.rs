@@ -1,3 +1,4 @@
 //! Entry points for the benchmarks and fuzzers. Not covered by the compatibility promise.
 
 pub mod parsers;
+pub use crate::tui::Rehearsal;

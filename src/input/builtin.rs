@@ -19,6 +19,7 @@ macro_rules! builtins {
 /// In the order of a course: each builds on those before it.
 pub const BUILTINS: &[Builtin] = builtins![
     "rush-hour",
+    "tour",
     "tiny",
     "steady",
     "burst",

@@ -95,7 +95,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("↑ k", Move(Up), "up", "Up"),
         key("↓ j", Move(Down), "down", "Down"),
         key("← h", Move(Left), "previous", "Left: previous worker or sort"),
-        key("→ l", Move(Right), "next", "Right: next worker or sort"),
+        key("→ l", Move(Right), "next worker", "Right: next worker or sort"),
         key("pgup", Move(PageUp), "page up", "Page up"),
         key("pgdn", Move(PageDown), "page down", "Page down"),
         key("home", Move(First), "first", "First"),

@@ -13,10 +13,14 @@ mod driver;
 mod files;
 mod keys;
 mod pareto;
+#[cfg(any(test, feature = "internals"))]
+mod rehearsal;
 mod signals;
 mod source;
 mod state;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod update;
 mod view;
@@ -25,6 +29,8 @@ mod widget;
 use std::path::PathBuf;
 
 pub use self::pareto::Picker;
+#[cfg(any(test, feature = "internals"))]
+pub use self::rehearsal::Rehearsal;
 pub use self::source::{Recipe, source};
 pub use self::terminal::is_present as has_terminal;
 use self::theme::{Background, Theme};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::cluster::Setup;
-use crate::input::{InputError, Settings};
-use crate::live::{self, Source, Subject};
+use crate::input::{InputError, Loaded, Settings};
+use crate::live::{Source, Subject};
 
 /// A checked scenario, and what it takes to read it afresh.
 #[derive(Clone)]
@@ -17,9 +17,9 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    /// Refuses all that can be refused without reading the traffic.
+    /// Refuses a scenario with no traffic.
     pub fn new(settings: Settings, overrides: Vec<String>) -> Result<Self, InputError> {
-        setup(&settings)?;
+        settings.require_workload()?;
         Ok(Self { settings, overrides, name: None })
     }
 
@@ -51,15 +51,9 @@ pub fn source(first: Recipe, second: Option<Recipe>) -> Source {
 
 /// Reads the traffic. The setup carries every warning, for the screen to show.
 pub fn subject(settings: &Settings, progress: &mut dyn FnMut(f64)) -> Result<Subject, InputError> {
-    let mut setup = setup(settings)?;
-    let loaded = settings.load(progress)?;
-    setup.warnings.retain(|warning| !loaded.warnings.iter().any(|told| told.contains(warning)));
-    setup.warnings.extend(loaded.warnings);
-    Ok(Subject { name: settings.title(), setup: Arc::new(setup), workload: loaded.workload })
-}
-
-fn setup(settings: &Settings) -> Result<Setup, InputError> {
     settings.require_workload()?;
-    let checked = live::check_conditions(&settings.scenario);
-    checked.and_then(|()| Setup::new(&settings.scenario)).map_err(|why| settings.locate(&why))
+    let Loaded { workload, warnings, .. } = settings.load(progress)?;
+    let mut setup = Setup::clone(&settings.setup);
+    setup.warnings = warnings;
+    Ok(Subject { name: settings.title(), setup: Arc::new(setup), workload })
 }

@@ -2,8 +2,12 @@
 
 mod bad_input;
 mod calibrate;
+#[cfg(unix)]
+mod dashboard;
 mod exports;
 mod plan;
+#[cfg(unix)]
+mod pty;
 mod run;
 mod scenarios;
 mod support;

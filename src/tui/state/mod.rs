@@ -11,7 +11,7 @@ pub use self::what_if::Knob;
 pub use self::workers::{WorkerList, WorkerSort};
 use super::widget::Regions;
 use crate::cluster::Resident;
-use crate::event::Role;
+use crate::event::{Role, Stage};
 use crate::live::{
     Focus, LogQuery, RequestPage, RequestQuery, RequestSort, RouterDetail, Side, Snapshot,
     WorkerDetail,
@@ -201,10 +201,20 @@ impl State {
     }
 }
 
-/// A worker's requests as its view lists them, each with its rank.
+/// A worker's requests as its view lists them, each with its rank: the queued ones last.
 pub fn residents(worker: &WorkerDetail) -> impl Iterator<Item = (usize, &Resident)> {
-    let ranks = worker.ranks.iter().enumerate();
-    ranks.flat_map(|(index, rank)| rank.requests.iter().map(move |resident| (index, resident)))
+    let all = || {
+        let ranks = worker.ranks.iter().enumerate();
+        ranks.flat_map(|(index, rank)| rank.requests.iter().map(move |resident| (index, resident)))
+    };
+    all().filter(|(_, it)| !is_queued(it)).chain(all().filter(|(_, it)| is_queued(it)))
+}
+
+pub fn is_queued(resident: &Resident) -> bool {
+    match resident.stage {
+        Stage::Waiting | Stage::Preempted => true,
+        stage => stage == Stage::Retry && resident.blocks == 0,
+    }
 }
 
 /// The id by which a breakpoint or a scenario event names a request.

@@ -46,13 +46,13 @@ pub(super) const PALETTE: [(Ink, Rgb, Rgb, Color); 13] = [
 ];
 
 impl Ink {
-    /// For a share of something that runs out: `self` while there is room, then the alarms.
+    /// The shares of something that runs out at which it is a warning, and trouble.
+    pub const ALARMS: [f64; 2] = [0.8, 0.95];
+
+    /// `self` while there is room, then the alarms.
     pub fn or_alarm(self, share: f64) -> Self {
-        match share {
-            0.95.. => Self::Trouble,
-            0.8.. => Self::Warning,
-            _ => self,
-        }
+        let passed = Self::ALARMS.into_iter().filter(|&alarm| share >= alarm).count();
+        [self, Self::Warning, Self::Trouble][passed]
     }
 }
 

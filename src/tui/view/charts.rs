@@ -57,7 +57,9 @@ impl Subject {
                 ("queued", Ink::Queue, Filled, |point| Some(point.queue)),
             ],
             Self::Kv => &[("active", Ink::Active, Filled, |point| Some(point.kv))],
-            Self::Preemptions => &[("", Ink::Warning, Filled, |p| Some(p.preemptions as f64))],
+            Self::Preemptions => {
+                &[("just now", Ink::Warning, Filled, |p| Some(p.preemptions as f64))]
+            }
             Self::Workers => &[("active", Ink::Accent, Filled, |point| Some(point.workers))],
         }
     }
@@ -66,7 +68,7 @@ impl Subject {
         let slo = side.setup.scenario.slo.as_ref();
         let (title, unit, limit): (_, fn(f64) -> String, _) = match self {
             Self::Ttft => ("TTFT", millis, slo.and_then(|slo| slo.ttft_ms)),
-            Self::Itl => ("ITL", millis, slo.and_then(|slo| slo.itl_ms)),
+            Self::Itl => ("ITL", millis, None),
             Self::Throughput => ("Tokens/s", compact, None),
             Self::Requests => ("Requests", compact, None),
             Self::Kv => ("KV blocks", percent, None),
@@ -78,7 +80,10 @@ impl Subject {
             Series { name, ink, stroke, points: points.collect() }
         });
         let least_top = if self == Self::Kv { 1.0 } else { 2.0 };
-        let span = side.chart.from..side.chart.to;
+        // While the run is young, a half or a quarter of the axis is enough.
+        let (from, whole) = (side.chart.from, side.chart.to - side.chart.from);
+        let length = [whole / 4, whole / 2].into_iter().find(|it| side.position.time <= from + it);
+        let span = from..from + length.unwrap_or(whole);
         Chart { title, unit, span, series: series.collect(), least_top, limit }
     }
 }
@@ -92,12 +97,6 @@ pub fn grid(canvas: &mut Canvas, area: Rect, charts: impl Iterator<Item = Chart>
     let rows = (area.height / 7).clamp(1, 6 / columns);
     let places = rect::down(area, rows).flat_map(|row| rect::across(row, columns));
     places.zip(charts).for_each(|(place, chart)| chart.draw(canvas, place));
-}
-
-pub fn row(canvas: &mut Canvas, area: Rect, charts: [Chart; 3]) {
-    if area.height >= LEAST_HEIGHT {
-        rect::across(area, 3).zip(charts).for_each(|(place, chart)| chart.draw(canvas, place));
-    }
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {

@@ -26,7 +26,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Sc
     if query.rows.start > 0 {
         note.push(format!(" · {} newer ↓", count(query.rows.start as u64)).fg(Ink::Accent));
     }
-    let inside = canvas.panel(area, "Events", note);
+    // Where rows are scarce, the lower border gives way to one more event.
+    let inside = match area.height {
+        ..=5 => canvas.open_panel(area, "Events", note),
+        _ => canvas.panel(area, "Events", note),
+    };
     canvas.regions.log = inside;
     if side.log.lines.is_empty() {
         return canvas.placeholder(inside, "nothing yet");

@@ -1,5 +1,6 @@
 //! One word, glyph and colour for each concept, whichever view shows it.
 
+use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Span;
 use serde::Serialize;
@@ -10,7 +11,8 @@ use crate::kv::KvUsage;
 use crate::live::{RequestRow, Side};
 use crate::router::Place;
 use crate::tui::theme::Ink;
-use crate::tui::widget::bar::Swatch;
+use crate::tui::widget::bar::{self, Swatch};
+use crate::tui::widget::{Canvas, format};
 
 pub const ACTIVE: Swatch = Swatch('■', Ink::Active);
 pub const CACHED: Swatch = Swatch('□', Ink::Cached);
@@ -35,9 +37,15 @@ pub const ACTIVITIES: [(Swatch, &str); 6] = [
 /// The letters and colours of two runs.
 pub const SIDES: [(&str, Ink); 2] = [("A", Ink::Accent), ("B", Ink::Shared)];
 
-pub fn kv_parts(kv: KvUsage) -> [(Swatch, f64); 2] {
-    let active = Swatch(ACTIVE.0, ACTIVE.1.or_alarm(kv.occupancy()));
-    [(active, kv.active as f64), (CACHED, kv.cached as f64)]
+/// Active, cached and free blocks. The active ones take on the alarms as they near the end.
+pub fn kv_bar(canvas: &mut Canvas, area: Rect, kv: KvUsage) {
+    let (active, total) = (kv.active as f64, kv.total() as f64);
+    let band = |from: f64, to: f64| {
+        (Swatch(ACTIVE.0, ACTIVE.1.or_alarm(from)), active.min(to * total) - from * total)
+    };
+    let [warning, trouble] = Ink::ALARMS;
+    let [calm, warm, hot] = [band(0.0, warning), band(warning, trouble), band(trouble, 1.0)];
+    bar::meter(canvas, area, &[calm, warm, hot, (CACHED, kv.cached as f64)], total);
 }
 
 pub fn phase_swatch(phase: Phase) -> Swatch {
@@ -124,7 +132,7 @@ pub fn keyword(kind: Option<impl Serialize + Default>) -> String {
 /// A count that steps back when it is zero.
 pub fn counted(count: impl Into<u64>, ink: Ink) -> Span<'static> {
     let count = count.into();
-    crate::tui::widget::format::tally(count).fg(if count == 0 { Ink::Dim } else { ink })
+    format::tally(count).fg(if count == 0 { Ink::Dim } else { ink })
 }
 
 /// Makes what the last step changed stand out, with or without colour.

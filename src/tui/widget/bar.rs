@@ -24,10 +24,11 @@ impl Swatch {
 pub fn stacked(canvas: &mut Canvas, mut area: Rect, parts: &[(Swatch, f64)], whole: f64) {
     let width = f64::from(area.width);
     let (mut sum, mut drawn) = (0.0, 0);
-    for &(Swatch(glyph, ink), amount) in parts.iter().filter(|part| part.1 > 0.0) {
+    let mut parts = parts.iter().filter(|part| part.1 > 0.0).peekable();
+    while let Some(&(Swatch(glyph, ink), amount)) = parts.next() {
         sum += amount;
-        // The first part shows however small it is: nothing and a little must differ.
-        let end = ((sum / whole * width).round() as u16).max(1);
+        // Nothing and a little must look different.
+        let end = ((sum / whole * width).round() as u16).max(parts.peek().is_none().into());
         canvas.fill(area.cut_left(end.saturating_sub(drawn)), glyph, ink);
         drawn = end;
     }

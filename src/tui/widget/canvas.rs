@@ -138,6 +138,19 @@ impl Canvas {
         self.frame(area, title, note.into(), Ink::Faint)
     }
 
+    /// A panel with no lower border.
+    pub fn open_panel<'a>(&mut self, area: Rect, title: &str, note: impl Into<Line<'a>>) -> Rect {
+        let mut inside = self.panel(area, title, note);
+        if !inside.is_empty() {
+            let last = { area }.cut_bottom(1);
+            self.clear(last);
+            self.put(last.left(), last.y, '│', Ink::Faint);
+            self.put(last.right() - 1, last.y, '│', Ink::Faint);
+            inside.height += 1;
+        }
+        inside
+    }
+
     /// Writes in the lower border of the panel drawn on `area`, if it fits.
     pub fn footnote(&mut self, mut area: Rect, note: Line) {
         if note.width() + 4 <= area.width.into() && area.height >= 3 {

@@ -4,15 +4,14 @@ use std::ops::Range;
 
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
+use super::dots::Dots;
 use super::rect::{Cut, cells};
 use super::{Canvas, format};
 use crate::base::text::DASH;
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::tui::theme::Ink;
-
-const AXIS_WIDTH: u16 = 7;
 
 /// How a line is drawn, so that two differ without colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,50 +45,62 @@ pub struct Chart {
 impl Chart {
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let mut plot = canvas.panel(area, self.title, self.legend(area.width));
-        if plot.height < 2 || plot.width < AXIS_WIDTH + 2 {
+        let values = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let top = round_up(values.fold(self.least_top, f64::max));
+        let label_width = cells((self.unit)(top).len().max((self.unit)(top / 2.0).len()));
+        if plot.height < 2 || plot.width < label_width + 2 {
             return;
         }
         // The labels may use the panel's margin, and the times stand in its lower border.
         plot = Rect { x: plot.x - 1, width: plot.width + 1, ..plot };
-        let axis = plot.cut_left(AXIS_WIDTH + 1);
-        let values = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
-        let top = round_up(values.fold(self.least_top, f64::max));
+        let axis = plot.cut_left(label_width + 1);
         self.value_axis(canvas, axis, top);
         self.time_axis(canvas, Rect { y: plot.bottom(), height: 1, ..plot });
 
         let mut dots = Dots::new(plot);
-        if let Some(limit) = self.limit.filter(|&limit| limit <= top) {
-            let y = plot.bottom() - 1 - cells(dots.level(limit / top) / 4);
-            canvas.fill(Rect { y, height: 1, ..plot }, '╌', Ink::Faint);
-            canvas.text(Rect { y, ..plot }, "objective".fg(Ink::Dim));
-        }
+        let limit = self.limit.filter(|&limit| limit <= top).map(|limit| Rect {
+            y: plot.bottom() - 1 - cells(dots.level(limit / top) / 4),
+            height: 1,
+            ..plot
+        });
+        limit.into_iter().for_each(|row| canvas.fill(row, '╌', Ink::Faint));
         for series in &self.series {
             self.trace(&mut dots, series, top);
         }
         dots.draw(canvas);
+        let label = " objective";
+        if let Some(place) = limit.map(|mut row| row.cut_right(cells(label.len())))
+            && place.positions().all(|at| canvas.buffer[at].symbol() == "╌")
+        {
+            canvas.text(place, label.fg(Ink::Dim));
+        }
     }
 
-    /// Each series with its latest value; or, where that is too long, the last one alone.
+    /// Each series with its latest value, or as much of that as fits.
     fn legend(&self, width: u16) -> Line<'static> {
-        let entry = |series: &Series| {
-            let latest = series.points.last().map_or(DASH.into(), |point| (self.unit)(point.1));
-            let glyph = match series.stroke {
-                Stroke::Solid => "⠒⠒",
-                Stroke::Dotted => "⠂⠂",
-                Stroke::Filled => "⣶⣶",
+        let name = |series: &Series| {
+            let key = match series.stroke {
+                _ if self.series.len() == 1 => "",
+                Stroke::Solid => "⠒⠒ ",
+                Stroke::Dotted => "⠂⠂ ",
+                Stroke::Filled => "⣤⣤ ",
             };
-            let key = if self.series.len() > 1 { glyph } else { "" };
-            [format!("{key} {} ", series.name).fg(series.ink), latest.reset(), " ".into()]
+            format!("{key}{}", series.name).fg(series.ink)
         };
-        let mut line = Line::from_iter(self.series.iter().flat_map(entry));
-        if line.width() + self.title.len() + 6 > usize::from(width) {
-            line = Line::from_iter(self.series.last().into_iter().flat_map(entry));
-        }
-        line.spans.pop();
-        if let Some(first) = line.spans.first_mut() {
-            first.content = first.content.trim_start().to_owned().into();
-        }
-        line
+        let latest = |series: &Series| {
+            series.points.last().map_or(DASH.into(), |point| (self.unit)(point.1)).reset()
+        };
+        let last = self.series.last().into_iter();
+        let choices: [Vec<_>; 3] = [
+            self.series.iter().flat_map(|series| [name(series), latest(series)]).collect(),
+            self.series.iter().map(name).collect(),
+            last.flat_map(|series| [series.name.fg(series.ink), latest(series)]).collect(),
+        ];
+        let spaced = |spans: Vec<Span<'static>>| {
+            Line::from_iter(spans.into_iter().flat_map(|span| [" ".into(), span]).skip(1))
+        };
+        let fits = |line: &Line| line.width() + self.title.len() + 7 <= usize::from(width);
+        choices.into_iter().map(spaced).find(fits).unwrap_or_default()
     }
 
     fn value_axis(&self, canvas: &mut Canvas, mut area: Rect, top: f64) {
@@ -106,15 +117,15 @@ impl Chart {
     }
 
     fn time_axis(&self, canvas: &mut Canvas, area: Rect) {
-        let step = time_step(self.length() / Nanos::from((area.width / 10).max(1)));
+        let step = time_step(self.length() / Nanos::from((area.width / 9).max(1)));
         for time in (self.span.start.next_multiple_of(step)..self.span.end).step_by(step as usize) {
             let label = match step {
                 SECOND.. => format::whole_clock(time),
                 _ => format::clock(time).trim_start_matches("00:").to_owned(),
             };
-            let mut place = area;
+            let mut place = Rect { x: area.x - 1, width: area.width + 2, ..area };
             place.cut_left(cells(self.column(time, usize::from(area.width))));
-            canvas.append(&mut place, label.fg(Ink::Dim));
+            canvas.append(&mut place, format!(" {label} ").fg(Ink::Dim));
         }
     }
 
@@ -144,49 +155,17 @@ impl Chart {
                 let progress = (x - from.0) as f64 / (to.0 - from.0).max(1) as f64;
                 let y = (from.1 as f64 + progress * (to.1 as f64 - from.1 as f64)).round() as usize;
                 let levels = match series.stroke {
-                    Stroke::Solid => y.min(previous + 1)..y.max(previous.saturating_sub(1)) + 1,
-                    Stroke::Dotted => y..y + (x + 1) % 2,
+                    Stroke::Solid | Stroke::Dotted => {
+                        y.min(previous + 1)..y.max(previous.saturating_sub(1)) + 1
+                    }
                     Stroke::Filled => 0..y + 1,
                 };
-                levels.for_each(|y| dots.set(x, y, series.ink));
+                let is_drawn =
+                    |y: &usize| series.stroke != Stroke::Dotted || (x + y).is_multiple_of(2);
+                levels.filter(is_drawn).for_each(|y| dots.set(x, y, series.ink));
                 previous = y;
             }
             from = to;
-        }
-    }
-}
-
-/// Two dots across and four up in each cell, counted from the lower left.
-struct Dots {
-    area: Rect,
-    cells: Vec<(u8, Ink)>,
-}
-
-impl Dots {
-    fn new(area: Rect) -> Self {
-        Self { area, cells: vec![(0, Ink::Faint); area.area() as usize] }
-    }
-
-    fn width(&self) -> usize {
-        2 * usize::from(self.area.width)
-    }
-
-    fn level(&self, share: f64) -> usize {
-        (share.clamp(0.0, 1.0) * f64::from(4 * self.area.height - 1)).round() as usize
-    }
-
-    fn set(&mut self, x: usize, y: usize, ink: Ink) {
-        const BITS: [[u8; 4]; 2] = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]];
-        let row = usize::from(self.area.height) - 1 - y / 4;
-        let cell = &mut self.cells[row * usize::from(self.area.width) + x / 2];
-        *cell = (cell.0 | BITS[x % 2][y % 4], ink);
-    }
-
-    fn draw(&self, canvas: &mut Canvas) {
-        for (at, &(bits, ink)) in self.area.positions().zip(&self.cells) {
-            if let Some(glyph) = char::from_u32(0x2800 + u32::from(bits)).filter(|_| bits != 0) {
-                canvas.put(at.x, at.y, glyph, ink);
-            }
         }
     }
 }

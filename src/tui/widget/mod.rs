@@ -3,6 +3,7 @@
 pub mod bar;
 mod canvas;
 pub mod chart;
+mod dots;
 pub mod format;
 pub mod rect;
 pub mod sparkline;

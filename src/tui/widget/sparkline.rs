@@ -3,12 +3,10 @@
 use ratatui::layout::Rect;
 
 use super::Canvas;
+use super::dots::Dots;
 use crate::tui::theme::Ink;
 
-const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-
-/// Draws `values`, newest first, from the right, on a scale up to `top`. The last eighth stays clear, so
-/// that rows do not run together.
+/// Draws `values`, newest first, two to a cell from the right, on a scale up to `top`.
 pub fn draw(
     canvas: &mut Canvas,
     area: Rect,
@@ -19,14 +17,13 @@ pub fn draw(
     if area.is_empty() {
         return;
     }
-    let steps = f64::from(area.height * 8 - 2);
-    let floor = area.bottom() - 1;
-    canvas.fill(Rect { y: floor, height: 1, ..area }, LEVELS[0], Ink::Faint);
-    let columns = (area.left()..area.right()).rev();
-    for (x, value) in columns.zip(values).filter(|(_, value)| *value > 0.0) {
-        let eighths = 1 + ((value / top).min(1.0) * steps).round() as usize;
-        for (y, below) in (area.y..=floor).rev().zip((0..eighths).step_by(8)) {
-            canvas.put(x, y, LEVELS[(eighths - below).min(8) - 1], ink);
-        }
+    let mut dots = Dots::new(area);
+    (0..dots.width()).for_each(|x| dots.set(x, 0, Ink::Faint));
+    // Where there are dots to spare, the highest stays clear, so that rows do not run together.
+    let highest = dots.level(1.0) - usize::from(area.height > 1);
+    for (x, value) in (0..dots.width()).rev().zip(values).filter(|(_, value)| *value > 0.0) {
+        let level = ((value / top).min(1.0) * highest as f64).round() as usize;
+        (0..=level).for_each(|y| dots.set(x, y, ink));
     }
+    dots.draw(canvas);
 }

@@ -26,7 +26,8 @@ pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
         ink,
     };
     let quiet = |text: String, ink| Banner { title: None, text, ink };
-    let at_home = state.view == View::Cluster;
+    let first_view = View::named(side.setup.scenario.dashboard.view.unwrap_or_default());
+    let at_home = state.view == first_view && state.inspector.is_none();
     let warnings = Some(&side.setup.warnings).filter(|all| at_home && !all.is_empty());
     let description = side.setup.scenario.description.as_ref().filter(|_| at_home);
     let candidates = [
@@ -48,7 +49,7 @@ pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
 }
 
 /// Takes its rows from the bottom of `area`.
-pub(super) fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { state, snapshot, .. }: Scene) {
+pub(super) fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { state, snapshot, side }: Scene) {
     let Some(Banner { title, text, ink }) = current(state, snapshot) else { return };
     let lines = |margins: u16| format::wrap(&text, area.width.saturating_sub(margins));
     match title {
@@ -62,7 +63,9 @@ pub(super) fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { state, snapshot
         }
         None => {
             let mut lines = lines(2);
-            let place = area.cut_bottom(cells(lines.len()).min(area.height / 9));
+            let is_crowded = area.height < 22 && side.workers.len() > 5;
+            let most = (area.height / 9).min(if is_crowded { 1 } else { 3 });
+            let place = area.cut_bottom(cells(lines.len()).min(most));
             // What does not fit joins the last row, so that it ends in an ellipsis.
             let rest =
                 lines.split_off(usize::from(place.height).saturating_sub(1).min(lines.len()));

@@ -56,7 +56,9 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
         }
         View::Worker => {
             actions.extend(steps);
-            actions.extend([Action::Move(Move::Right), Inspect, Back, run(Run::StepEvent), track]);
+            actions.push(Inspect);
+            actions.extend((side.workers.len() > 1).then_some(Action::Move(Move::Right)));
+            actions.extend([run(Run::StepEvent), Back, track]);
         }
         View::Requests => {
             actions.extend([

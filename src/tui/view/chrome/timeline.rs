@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 
-use crate::base::time::{MILLISECOND, Nanos};
+use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::live::{MarkKind, Snapshot};
 use crate::tui::action::{Action, Run};
 use crate::tui::theme::Ink;
@@ -13,7 +13,8 @@ use crate::tui::widget::{Canvas, format};
 pub fn draw(canvas: &mut Canvas, mut area: Rect, snapshot: &Snapshot) {
     let timeline = &snapshot.timeline;
     let guess = if timeline.end_is_known { "" } else { "~" };
-    let end = format!("{guess}{}", format::whole_clock(timeline.end));
+    let clock = if timeline.end < 10 * SECOND { format::clock } else { format::whole_clock };
+    let end = format!("{guess}{}", clock(timeline.end));
     canvas.append(&mut area, format!("{} ", format::whole_clock(timeline.start)).fg(Ink::Dim));
     canvas.text_right(area.cut_right(cells(end.len() + 1).max(7)), end.fg(Ink::Dim));
     if area.width < 2 || area.height == 0 {

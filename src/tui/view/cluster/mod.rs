@@ -45,7 +45,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         panel(canvas, place, side);
     }
 
-    let for_charts = area.height.saturating_sub((area.height * 3 / 10).max(LEAST_LOG_HEIGHT + 1));
+    let for_charts = area.height.saturating_sub((area.height * 3 / 10).max(LEAST_LOG_HEIGHT));
     if for_charts >= charts::LEAST_HEIGHT {
         charts::draw(canvas, area.cut_top(for_charts), side);
     }

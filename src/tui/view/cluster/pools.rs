@@ -12,7 +12,7 @@ use crate::live::Side;
 use crate::tui::theme::Ink;
 use crate::tui::view::vocabulary::{self, counted, keyword};
 use crate::tui::widget::table::{Column, Table};
-use crate::tui::widget::{Canvas, bar, format};
+use crate::tui::widget::{Canvas, format};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Key {
@@ -64,9 +64,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
                 }
                 Key::Queue => cell.write(canvas, counted(sum(|w| w.queue), Ink::Queue)),
                 Key::InFlight => cell.write(canvas, format::tally(sum(|w| w.in_flight))),
-                Key::KvBar => {
-                    bar::meter(canvas, cell.area, &vocabulary::kv_parts(kv), kv.total() as f64);
-                }
+                Key::KvBar => vocabulary::kv_bar(canvas, cell.area, kv),
                 Key::Kv => cell.write(canvas, percent(kv.occupancy()).fg(Ink::Active)),
             }
         }

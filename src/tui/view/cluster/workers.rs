@@ -50,8 +50,9 @@ impl Trend {
     }
 
     /// One scale for all of `workers`, so that their rows compare.
-    pub fn top(self, side: &Side, workers: &[&WorkerStatus], samples: u16) -> f64 {
-        let recent = |worker: &&WorkerStatus| side.history.of(worker.id).rev().take(samples.into());
+    pub fn top(self, side: &Side, workers: &[&WorkerStatus], width: u16) -> f64 {
+        let recent =
+            |worker: &&WorkerStatus| side.history.of(worker.id).rev().take(usize::from(2 * width));
         let most = workers.iter().flat_map(recent).map(|it| self.of(it)).fold(0.0, f64::max);
         if self == Self::Kv { 1.0 } else { round_up(most.max(2.0)) }
     }
@@ -66,18 +67,18 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
     use {Key::*, WorkerSort::*};
     let is_unusual = |w: &WorkerStatus| w.state != WorkerState::Active || w.slowdown != 1.0;
     let id_width = cells(side.workers.len().saturating_sub(1).to_string().len() + 1);
-    let trend = |trend| Column::text(History(trend), "", 5).growing(2).luxury(3);
+    let trend = |trend| Column::text(History(trend), "", 5).growing(2).luxury(4);
     let mut columns = vec![Column::text(Figure(Id), "", id_width)];
     columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).luxury(1)));
-    columns.extend(side.workers.iter().any(is_unusual).then_some(Column::text(State, "state", 8)));
+    columns.extend(side.workers.iter().any(is_unusual).then_some(Column::text(State, "state", 9)));
     columns.extend([
         Column::number(Figure(Queue), "queue", 6),
-        trend(Trend::Queue).luxury(2),
+        trend(Trend::Queue).luxury(3),
         Column::number(Figure(InFlight), "in flight", 10).luxury(1),
         trend(Trend::InFlight),
-        Column::text(KvBar, "KV blocks", 10).growing(3).luxury(1),
+        Column::text(KvBar, "KV blocks", 10).growing(2).luxury(2),
         Column::number(Figure(Kv), "used", 5),
-        trend(Trend::Kv).luxury(4),
+        trend(Trend::Kv).luxury(5),
         Column::number(Figure(Preemptions), "preempt", 8).luxury(1),
         trend(Trend::Preemptions).growing(1),
     ]);
@@ -86,9 +87,9 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
 
 /// The figures that come only once the histories have room.
 const EXTRAS: [Column<Key>; 3] = [
-    Column::number(Key::Figure(WorkerSort::Busy), "busy", 5).luxury(5),
-    Column::number(Key::Figure(WorkerSort::Hit), "hit", 5).luxury(5),
-    Column::number(Key::Figure(WorkerSort::Recomputed), "recomputed", 11).luxury(6),
+    Column::number(Key::Figure(WorkerSort::Busy), "busy", 6).luxury(6),
+    Column::number(Key::Figure(WorkerSort::Hit), "hit", 5).luxury(6),
+    Column::number(Key::Figure(WorkerSort::Recomputed), "recomputed", 11).luxury(7),
 ];
 
 /// `index` is that of the scene's side.
@@ -140,10 +141,7 @@ fn draw_cell(canvas: &mut Canvas, cell: &Cell<Key>, side: &Side, worker: &Worker
             cell.write(canvas, Line::from_iter(name));
         }
         Key::State => cell.write(canvas, state(worker)),
-        Key::KvBar => {
-            let parts = vocabulary::kv_parts(worker.kv);
-            bar::meter(canvas, cell.baseline(), &parts, worker.kv.total() as f64);
-        }
+        Key::KvBar => vocabulary::kv_bar(canvas, cell.baseline(), worker.kv),
     }
 }
 

@@ -16,12 +16,10 @@ fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
     let mut lines = Vec::new();
     match &report.bottleneck {
         Some(it) => {
-            let share = format!("  {} of all latency", percent(it.share));
-            lines.push(vec![it.name.fg(Ink::Queue).bold(), share.fg(Ink::Dim)].into());
-            lines.extend(
-                format::wrap(&it.finding, width.saturating_sub(4)).into_iter().map(Line::from),
-            );
-            lines.push(fact("governed by", it.setting.fg(Ink::Accent)).into());
+            let setting = fact("  governed by", it.setting.fg(Ink::Accent));
+            lines.push([it.name.fg(Ink::Queue).bold()].into_iter().chain(setting).collect());
+            let finding = format::wrap(&it.finding, width.saturating_sub(4));
+            lines.extend(finding.into_iter().map(Line::from));
         }
         None => lines.push("no request has completed".fg(Ink::Dim).into()),
     }
@@ -50,7 +48,7 @@ pub fn phases(canvas: &mut Canvas, area: Rect, report: &Report) {
     let whole: f64 = report.phases.iter().map(|(_, ms)| ms).sum();
     for (mut row, &(phase, ms)) in inside.rows().zip(&report.phases) {
         let swatch = phase_swatch(phase);
-        canvas.text(row.cut_left(32), phase_title(phase).fg(swatch.1));
+        canvas.text(row.cut_left(22), phase_title(phase).fg(swatch.1));
         canvas.text_right(row.cut_left(10), millis(ms));
         canvas.text_right(row.cut_left(7), percent(ms / whole).fg(Ink::Dim));
         row.cut_left(2);

@@ -114,7 +114,7 @@ fn facts<'a>(side: &Side, row: &'a RequestRow) -> [Vec<Vec<Span<'a>>>; 2] {
 
 /// The widths of a phase's name, of its bar and of its reason, in a panel this wide.
 fn widths(panel: u16) -> (u16, u16, u16) {
-    let (name, bar) = if panel >= 120 { (30, panel / 8) } else { (0, 0) };
+    let (name, bar) = if panel >= 120 { (22, panel / 8) } else { (0, 0) };
     (name, bar, panel.saturating_sub(4 + 18 + name + bar))
 }
 

@@ -34,8 +34,8 @@ const COLUMNS: [Column<Key>; 10] = [
     Column::number(Key::Overlap, "blocks", 6),
     Column::number(Key::Host, "host", 5).luxury(2),
     Column::number(Key::Disk, "disk", 5).luxury(4),
-    Column::number(Key::InFlight, "in flight", 9),
-    Column::number(Key::Prefill, "to prefill", 10).luxury(1),
+    Column::number(Key::InFlight, "in flight", 10),
+    Column::number(Key::Prefill, "to prefill", 11).luxury(1),
     Column::number(Key::Blocks, "KV load", 8).luxury(1),
     Column::number(Key::Cost, "cost", 7),
     Column::text(Key::CostBar, "", 6).growing(1).luxury(5),
@@ -105,10 +105,18 @@ fn draw_cell(
     }
 }
 
+/// The rule of the router as it was at the time of the decision.
 fn reason(side: &Side, decision: &DecisionRow) -> &'static str {
-    let group = side.groups.iter().find(|group| group.role == decision.role);
-    let is_warm = group.and_then(|group| group.router.temperature).is_some_and(|heat| heat > 0.0);
-    match group.and_then(|group| group.router.kind).unwrap_or_default() {
+    let Some(pool) = side.setup.groups.iter().find(|it| it.role == decision.role) else {
+        return "";
+    };
+    let mut changes: Vec<_> = side.setup.scenario.events.iter().chain(&side.edits).collect();
+    changes.retain(|it| it.at.0 < decision.at && it.group.as_ref().is_none_or(|g| *g == pool.name));
+    changes.sort_by_key(|change| change.at);
+    let changes = changes.into_iter().filter_map(|change| change.router.as_ref());
+    let router = changes.fold(pool.router.clone(), |before, change| change.or(&before));
+    let is_warm = router.temperature.is_some_and(|heat| heat > 0.0);
+    match router.kind.unwrap_or_default() {
         RouterKind::Kv if is_warm => "kv, with a temperature: a lower cost is likelier to win",
         RouterKind::Kv => "kv: the lowest cost wins; load adds to it, and overlap takes from it",
         RouterKind::LeastLoaded => "least_loaded: the fewest in flight wins, whatever the cost",

@@ -7,7 +7,7 @@ mod skew;
 use ratatui::layout::Rect;
 
 use super::Scene;
-use super::charts::{self, Subject};
+use super::charts;
 use crate::tui::widget::Canvas;
 use crate::tui::widget::rect::{Cut, cells};
 
@@ -29,6 +29,5 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         let height = cells(side.workers.len() + 3).min(area.height / 2);
         skew::spread(canvas, area.cut_top(height), side);
     }
-    let subjects = [Subject::Ttft, Subject::Requests, Subject::Kv];
-    charts::row(canvas, area, subjects.map(|subject| subject.chart(side)));
+    charts::draw(canvas, area, side);
 }

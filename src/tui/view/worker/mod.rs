@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     };
     pass::draw(canvas, area.cut_top(5), side, detail, rank);
 
-    let mut right = area.cut_right(if area.width >= 70 { area.width * 3 / 8 } else { 0 });
+    let mut right = area.cut_right(if area.width >= 70 { area.width / 3 } else { 0 });
     if detail.ranks.len() > 1 {
         let height = cells(detail.ranks.len() + 3).min(right.height * 3 / 5);
         ranks::draw(canvas, right.cut_top(height), &detail.ranks, shown);

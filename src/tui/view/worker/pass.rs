@@ -41,8 +41,8 @@ pub fn draw(
         (DECODE, format!("{} decode", count(decode))),
         (PREFILL, format!("{} prefill", count(prefill))),
     ]);
-    figures.push_span(format!(" of {} tokens", count(pass.token_budget)).fg(Ink::Dim));
-    canvas.text_right(row.cut_right(48), figures);
+    figures.push_span(format!("  budget {} tokens", count(pass.token_budget)).fg(Ink::Dim));
+    canvas.text_right(row.cut_right(50), figures);
     let parts = [(DECODE, decode as f64), (PREFILL, prefill as f64)];
     bar::meter(canvas, row, &parts, pass.token_budget.into());
 

@@ -6,10 +6,10 @@ use crate::base::text::percent;
 use crate::cluster::RankStatus;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
-use crate::tui::view::vocabulary::{counted, kv_parts};
+use crate::tui::view::vocabulary::{counted, kv_bar};
+use crate::tui::widget::Canvas;
 use crate::tui::widget::rect::first_visible;
 use crate::tui::widget::table::{self, Column, Table};
-use crate::tui::widget::{Canvas, bar};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Key {
@@ -39,9 +39,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ranks: &[RankStatus], shown: usize)
                 Key::Rank => cell.write(canvas, index.to_string()),
                 Key::Requests => cell.write(canvas, rank.requests.len().to_string()),
                 Key::Tokens => cell.write(canvas, counted(tokens, Ink::Prefill)),
-                Key::KvBar => {
-                    bar::meter(canvas, cell.area, &kv_parts(rank.kv), rank.kv.total() as f64);
-                }
+                Key::KvBar => kv_bar(canvas, cell.area, rank.kv),
                 Key::Kv => cell.write(canvas, percent(rank.kv.occupancy())),
             }
         }

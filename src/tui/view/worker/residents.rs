@@ -5,14 +5,13 @@ use ratatui::style::Stylize;
 
 use crate::base::text::{count, duration};
 use crate::cluster::{RankStatus, Resident};
-use crate::event::Stage;
 use crate::live::{Side, WorkerDetail};
 use crate::tui::action::{Action, Select};
 use crate::tui::state;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::{self, CACHED, DECODE, PREFILL, changed, counted};
-use crate::tui::widget::rect::first_visible;
+use crate::tui::widget::rect::{Cut, cells, first_visible};
 use crate::tui::widget::table::{self, Cell, Column, Table};
 use crate::tui::widget::{Canvas, bar, format};
 
@@ -35,13 +34,13 @@ const COLUMNS: [Column<Key>; 11] = [
     Column::text(Key::Label, "", 6).growing(1),
     Column::number(Key::Rank, "rank", 4).luxury(1),
     Column::text(Key::Stage, "stage", 9),
-    Column::text(Key::PromptBar, "prompt", 6).growing(4),
+    Column::text(Key::PromptBar, "prompt", 6).growing(2),
     Column::number(Key::Prompt, "", 6).luxury(3),
     Column::text(Key::OutputBar, "output", 6).growing(4),
     Column::number(Key::Output, "", 9).luxury(2),
     Column::number(Key::Pass, "pass", 6).luxury(1),
-    Column::number(Key::Blocks, "blocks", 6).luxury(4),
-    Column::number(Key::Preemptions, "preempt", 7).luxury(6),
+    Column::number(Key::Blocks, "blocks", 7).luxury(4),
+    Column::number(Key::Preemptions, "preempt", 8).luxury(6),
     Column::number(Key::Age, "age", 8).luxury(5),
 ];
 
@@ -63,15 +62,34 @@ pub fn draw(
     let body = table.header(canvas);
     canvas.regions.page = body.height.into();
 
-    let selected = residents.iter().position(|(_, it)| Some(it.id) == state.request);
-    let first = first_visible(selected.unwrap_or(0), residents.len(), body.height.into());
-    for (row, &(rank, resident)) in body.rows().zip(&residents[first..]) {
-        for cell in table.cells(row) {
-            draw_cell(canvas, &cell, side, worker, &worker.ranks[rank], resident);
+    for (mut window, part) in windows(canvas, body, &residents) {
+        let selected = part.iter().position(|(_, it)| Some(it.id) == state.request);
+        let first = first_visible(selected.unwrap_or(0), part.len(), window.height.into());
+        for &(rank, resident) in part[first..].iter().take(window.height.into()) {
+            let row = window.cut_top(1);
+            for cell in table.cells(row) {
+                draw_cell(canvas, &cell, side, worker, &worker.ranks[rank], resident);
+            }
+            let click = Action::Select(Select::Request(resident.id));
+            table::selectable(canvas, row, Some(resident.id) == state.request, click);
         }
-        let click = Action::Select(Select::Request(resident.id));
-        table::selectable(canvas, row, Some(resident.id) == state.request, click);
     }
+}
+
+type Listed<'a> = &'a [(usize, &'a Resident)];
+
+/// A list too long for `body` is split, so that the head of the queue stays in sight.
+fn windows<'a>(canvas: &mut Canvas, mut body: Rect, all: Listed<'a>) -> Vec<(Rect, Listed<'a>)> {
+    let (running, queue) = all.split_at(all.partition_point(|(_, it)| !state::is_queued(it)));
+    if all.len() <= body.height.into() || queue.is_empty() || body.height < 5 {
+        return vec![(body, all)];
+    }
+    let spare = body.height.saturating_sub(cells(running.len()) + 1);
+    let lower = body.cut_bottom(cells(queue.len()).min(spare.max(body.height / 3)));
+    let rule = body.cut_bottom(1);
+    canvas.fill(rule, '╌', Ink::Faint);
+    canvas.text(rule, format!("queue of {} ", count(queue.len() as u64)).fg(Ink::Queue));
+    vec![(body, running), (lower, queue)]
 }
 
 fn draw_cell(
@@ -91,8 +109,7 @@ fn draw_cell(
         Key::Stage => cell.write(canvas, vocabulary::stage_span(request.stage)),
         Key::PromptBar => {
             let computed = request.computed.min(request.input_length);
-            let is_queued = matches!(request.stage, Stage::Waiting | Stage::Preempted);
-            let cached = if is_queued { 0 } else { request.cached_tokens.min(computed) };
+            let cached = request.cached_tokens.min(computed);
             let parts = [(CACHED, cached.into()), (PREFILL, (computed - cached).into())];
             bar::meter(canvas, cell.area, &parts, request.input_length.into());
         }

@@ -1,0 +1,111 @@
+//! Rewind, breakpoints, explanations and what-if, as the screen offers them.
+
+use super::{BUSY, POOLS, SGLANG, TIERS, at, with};
+use crate::event::WorkerState;
+use crate::scenario::RouterKind;
+use crate::tui::state::{Knob, View};
+
+#[test]
+fn a_point_reached_backwards_looks_as_it_did() {
+    for view in ["1", "2", "3", "4", "5"] {
+        let mut screen = at(BUSY, 8.0);
+        screen.resize(160, 40).press(view);
+        // The timeline now knows more of the future.
+        let above_timeline = |text: String| text.lines().take(38).collect::<Vec<_>>().join("\n");
+        let forwards = above_timeline(screen.text());
+        assert_eq!(above_timeline(screen.press("g30\ng8\n").text()), forwards);
+    }
+}
+
+#[test]
+fn a_typed_breakpoint_stops_names_itself_and_selects() {
+    let mut screen = at(BUSY, 0.0);
+    screen.press("bworker 1 preempt\nc").shows("Stopped: worker 1 preempt").shows("▸w1");
+    assert!(screen.state.request.is_some());
+    screen.press("b").shows("enter removes it").press("\n");
+    assert!(screen.snapshot.breakpoints.is_empty());
+    assert!(screen.press("bqueu >> 2\n").state.message.as_ref().unwrap().is_error);
+}
+
+#[test]
+fn keys_run_to_the_next_and_back_to_the_previous() {
+    let cases = [("nnN", "preempt"), ("vvV", "evict"), ("mmM", "miss"), ("xxX", "reject")];
+    for (keys, name) in cases {
+        let mut screen = with(BUSY, &["faults.max_queue=3", "slo.ttft_ms=50"], 0.0);
+        let stops: Vec<_> = (keys.chars())
+            .map(|key| {
+                screen.press(&key.to_string()).shows(&format!("Stopped: {name}")).side().position
+            })
+            .collect();
+        assert!(stops[0] < stops[1] && stops[0] == stops[2], "{name}: {stops:?}");
+    }
+}
+
+#[test]
+fn the_inspector_jumps_to_the_moment_of_a_phase() {
+    let mut screen = at("tiny", 1.0);
+    screen.press("3/preempted\n\n").shows("Where the time went");
+    let inspection = screen.side().inspection.clone().unwrap();
+    let line =
+        inspection.phases.iter().position(|(it, _)| it.phase == crate::event::Phase::Preempted);
+    screen.press(&"j".repeat(line.unwrap())).press("\n");
+    assert_eq!(screen.snapshot.playback.now, inspection.phases[line.unwrap()].1);
+    let label = inspection.row.record.label();
+    screen.shows(&format!("▸{label}")).shows(&format!("preempted {label}"));
+    screen.press("t").shows("Stopped").shows(&label);
+    assert_eq!(screen.press("⎋").state.view, View::Requests);
+}
+
+#[test]
+fn the_kv_map_lights_a_request_and_what_it_shares() {
+    at("tour", 77.0).press("2").lacks("◆").press("j").shows("◆").shows("◇ 24 it shares");
+}
+
+#[test]
+fn every_setting_on_offer_is_accepted() {
+    for set in [&[], SGLANG, POOLS, TIERS] {
+        let mut screen = with(BUSY, set, 1.0);
+        let label =
+            screen.press("3/in_flight\n").side().requests.as_ref().unwrap().rows[0].record.label();
+        for knob in Knob::all(screen.side(), 0, Some(label)) {
+            let value = match knob.key {
+                "timeout" => "5s",
+                _ if knob.value.is_empty() => "2",
+                _ => &knob.value,
+            };
+            let edits = screen.side().edits.len();
+            screen.session.perform(crate::live::Command::Edit(knob.event(value).unwrap().into()));
+            screen.settle();
+            assert_eq!(
+                screen.side().edits.len(),
+                edits + 1,
+                "{knob:?}: {:?}",
+                screen.state.message
+            );
+        }
+    }
+}
+
+#[test]
+fn what_if_changes_the_run_and_refuses_nonsense() {
+    let mut screen = at(BUSY, 1.0);
+    screen.press("w/router:\nfastest\n").shows("unknown variant").press("⎋");
+    screen.press("w/router:\nrandom\n");
+    assert_eq!(screen.side().groups[0].router.kind, Some(RouterKind::Random));
+    screen.press("w/fail\nw1\n").shows("failed");
+    assert_eq!(screen.side().workers[1].state, WorkerState::Failed);
+    screen.press("w/recover\n\nw/slow\n2.5\n").shows("slow 2.5×");
+    let arrived = screen.side().tally.arrived;
+    assert!(screen.press("w/burst\n30 100 5\n]").side().tally.arrived >= arrived + 30);
+    assert!(screen.press("w/workers\n0\n").state.message.as_ref().unwrap().is_error);
+}
+
+#[test]
+fn a_fork_changes_one_future_only() {
+    let mut screen = at(BUSY, 1.0);
+    screen.press("f/workers\n8\ng20\n").shows("Differences");
+    let [a, b] = [0, 1].map(|side| screen.snapshot.sides[side].totals.counters.preemptions);
+    assert!(b < a, "{b} against {a}");
+    assert_eq!(screen.press("F").side().workers.len(), 8);
+    screen.lacks("Compare");
+}

@@ -1,0 +1,60 @@
+//! Each view as text. After a wanted change, renew them with `INSTA_UPDATE=always cargo test`.
+
+use super::{BUSY, POOLS, RANKS, SGLANG, TIERS, with};
+
+/// A name, overrides, a time in seconds, the keys to press, and the size.
+type Case = (&'static str, &'static [&'static str], f64, &'static str, (u16, u16));
+
+const SMALL: (u16, u16) = (80, 24);
+const MEDIUM: (u16, u16) = (120, 32);
+const LARGE: (u16, u16) = (200, 50);
+
+const SESSIONS: &[&str] = &["workload.synthetic.turns=3"];
+const MANY: &[&str] = &["cluster.workers=256", "workload.speedup=50"];
+const SCALING: &[&str] = &["cluster.startup=5s", "cluster.autoscaler={target: 8, max: 7}"];
+
+const CASES: [Case; 17] = [
+    ("cluster", &[], 8.0, "", SMALL),
+    ("cluster_large", &[], 14.0, "", LARGE),
+    ("worker", &[], 7.0, "2j", SMALL),
+    ("requests", &[], 20.0, "3", SMALL),
+    ("inspector", &[], 20.0, "3/preempted\n\n", MEDIUM),
+    ("router", &[], 5.0, "4", SMALL),
+    ("report", &[], 20.0, "5", MEDIUM),
+    ("compare", &[], 2.0, "fj\n6\ng14\n", MEDIUM),
+    ("heat_map", MANY, 1.0, "", SMALL),
+    ("pools", POOLS, 5.0, "", MEDIUM),
+    ("tiers", TIERS, 10.0, "", SMALL),
+    ("scaling", SCALING, 7.0, "", MEDIUM),
+    ("radix_tree", SGLANG, 2.0, "2j", MEDIUM),
+    ("sessions", SESSIONS, 20.0, "3", (120, 16)),
+    ("what_if", &[], 1.0, "w", SMALL),
+    ("breakpoints", &[], 1.0, "b", SMALL),
+    ("help", &[], 0.0, "?", LARGE),
+];
+
+#[test]
+fn views_look_as_recorded() {
+    for (name, set, seconds, keys, (columns, rows)) in CASES {
+        let mut screen = with(BUSY, set, seconds);
+        screen.resize(columns, rows).press(keys);
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(name, screen.text());
+        });
+    }
+}
+
+#[test]
+fn ranks_have_a_row_each() {
+    let mut screen = with(BUSY, RANKS, 5.0);
+    screen.resize(120, 36).press("2").shows("Ranks").shows("Last pass of w0.0");
+    screen.press("G").shows("Last pass of w0.2");
+}
+
+#[test]
+fn a_thousand_workers_fit_and_any_can_be_reached() {
+    let mut screen = with(BUSY, &["cluster.workers=1024"], 0.5);
+    screen.shows("Heat map").press("jl").shows("◆ w65 ").press("G").shows("◆ w1023 ");
+    screen.press("H").shows("of 1024").shows("▸w1023").press("\n").shows("of w1023");
+    screen.press("⎋H").resize(200, 50).shows("Heat map").shows("w960").shows("▸w1023");
+}
