@@ -6,10 +6,11 @@ use super::State;
 use crate::cluster::Position;
 use crate::report::Mark;
 
-/// The least work between two checkpoints: a few milliseconds.
-const LEAST_SPACING: u64 = 20_000;
+/// The least work between two checkpoints: a few milliseconds. Tests run small scenarios, which
+/// must have many checkpoints too.
+const LEAST_SPACING: u64 = if cfg!(test) { 200 } else { 20_000 };
 /// Copying this many bytes costs about a tenth of a unit of work.
-const BYTES_PER_WORK: u64 = 16;
+const BYTES_PER_WORK: u64 = if cfg!(test) { 1024 } else { 16 };
 
 #[derive(Debug)]
 pub struct Checkpoint {

@@ -16,7 +16,8 @@ const STEPS_IN_A_SLICE: usize = 20_000;
 #[derive(Debug)]
 pub struct BackSearch {
     pub conditions: Vec<Condition>,
-    /// Nothing fired after this.
+    origin: Position,
+    /// Nothing fired between this and the origin.
     limit: Position,
     sweep: Option<Box<Sweep>>,
 }
@@ -38,8 +39,7 @@ pub enum Searched {
 
 impl BackSearch {
     pub fn new(run: &Run, conditions: Vec<Condition>) -> Self {
-        let Position { time, steps } = run.position();
-        Self { conditions, limit: Position { time, steps: steps.saturating_sub(1) }, sweep: None }
+        Self { conditions, origin: run.position(), limit: run.position(), sweep: None }
     }
 
     /// Does a slice of the search.
@@ -53,7 +53,7 @@ impl BackSearch {
                 return found.map_or(Searched::Unfinished, |(at, hit)| Searched::Found(at, hit));
             };
             watch.after_step(&scout.simulation, step);
-            if watch.fired.is_some() {
+            if watch.fired.is_some() && scout.position() < self.origin {
                 let hit = watch.take_hits(&scout.simulation).into_iter().next();
                 *latest = hit.map(|hit| (scout.position(), hit));
             }
@@ -63,19 +63,20 @@ impl BackSearch {
 
     fn begin_sweep(&mut self, run: &Run) -> Searched {
         let Some(checkpoint) = run.checkpoints.before(self.limit) else { return Searched::Nothing };
-        let (from, mut scout) = (checkpoint.position(), checkpoint.state.player.clone());
+        let mut scout = checkpoint.state.player.clone();
         let mut watch = Watch::new(&scout.simulation, &self.conditions);
         if !watch.needs_steps() {
             // Events show in bulk, so only the instant of the last needs stepping through.
             _ = scout.clone().run_to(self.limit, &run.inputs, &mut watch);
             let Some((_, last)) = watch.fired else {
-                self.limit = from;
+                self.limit = checkpoint.position();
                 return Searched::Unfinished;
             };
             watch.forget();
             self.limit = self.limit.min(end_of(last));
             _ = scout.run_until(last, &run.inputs, &mut ());
         }
+        let from = scout.position();
         self.sweep = Some(Box::new(Sweep { scout, watch, from, latest: None }));
         Searched::Unfinished
     }

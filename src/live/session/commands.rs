@@ -144,7 +144,10 @@ impl Session {
             return self.refuse(invalid.message);
         }
         if let Some(mirror) = &self.mirror {
-            _ = mirror.edits.send(edit);
+            if edit.speedup.is_some() || edit.concurrency.is_some() {
+                return self.refuse("a server's load comes from its clients; try a burst");
+            }
+            (mirror.edits)(edit);
             return self.tell(format!("sent to the server: {words}"));
         }
         self.halt();

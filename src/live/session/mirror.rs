@@ -3,8 +3,6 @@
 //! The server keeps a simulation of its own, and passes on all that it puts into it. The session
 //! simulates the same again, so it can pause, search and replay without delaying a single token.
 
-use tokio::sync::mpsc::UnboundedSender;
-
 use super::Session;
 use crate::base::time::Nanos;
 use crate::live::run::{Input, start_of};
@@ -14,13 +12,14 @@ use crate::scenario::TimedEvent;
 /// The most requests and cancellations that are kept for replay, however recent.
 const MOST_INPUTS: usize = 100_000;
 
-#[derive(Debug)]
+type Edits = Box<dyn Fn(TimedEvent) + Send>;
+
 pub struct Mirror {
     pub(super) address: String,
     /// How far back one can look.
     retention: Nanos,
     /// What-ifs go to the server, and come back as inputs.
-    pub(super) edits: UnboundedSender<TimedEvent>,
+    pub(super) edits: Edits,
     /// The server's clock. Every input before it has been heard.
     pub(super) present: Nanos,
     pub(super) following: bool,
@@ -34,7 +33,7 @@ pub struct Feed {
 }
 
 impl Mirror {
-    pub fn new(address: String, retention: Nanos, edits: UnboundedSender<TimedEvent>) -> Self {
+    pub fn new(address: String, retention: Nanos, edits: Edits) -> Self {
         Self { address, retention, edits, present: 0, following: true }
     }
 }

@@ -10,8 +10,8 @@ use crate::live::condition::{Hit, Watch};
 use crate::live::run::{BackSearch, Progress, Run, Searched, start_of};
 use crate::live::{Condition, Cue, Speed, Stop};
 
-/// The work in a slice: a few milliseconds.
-const SLICE: u64 = 10_000;
+/// The work in a slice: a few milliseconds, or in tests little enough to cut small runs up.
+const SLICE: u64 = if cfg!(test) { 100 } else { 10_000 };
 /// A lull that would take longer than this to watch is skipped, but for its last part.
 const LONGEST_LULL: Duration = Duration::from_secs(3);
 const LULL_KEPT: Duration = Duration::from_millis(500);
