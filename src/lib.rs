@@ -30,6 +30,7 @@ mod live;
 mod report;
 mod router;
 mod scenario;
+mod serve;
 mod sizing;
 mod timing;
 mod trace;

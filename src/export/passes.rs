@@ -52,6 +52,12 @@ impl<W: Write> PassLog<W> {
         self.sink.check()
     }
 
+    /// Flushes, and fails if any write has.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.sink.write(Write::flush);
+        self.check()
+    }
+
     fn line(&self, at: Nanos, place: Place, pass: &Pass) -> Line {
         let label = |id: RequestId| {
             id.label(self.workload.requests.get(id.index()).and_then(|spec| spec.name.as_deref()))

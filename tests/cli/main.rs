@@ -10,6 +10,7 @@ mod plan;
 mod pty;
 mod run;
 mod scenarios;
+mod serve;
 mod support;
 mod sweep;
 mod timing;

@@ -1,0 +1,92 @@
+//! Prometheus's text format, as vLLM writes it. The crates for it write OpenMetrics, whose rules
+//! for `_total` would change vLLM's names.
+
+use std::fmt::{self, Write};
+
+use super::names::{Counter, FINISH_REASONS, LENGTHS, Measure};
+use super::{Engine, Scrape};
+
+type Gauge = fn(&Engine) -> f64;
+
+const GAUGES: [(&str, &str, Gauge); 3] = [
+    ("num_requests_running", "Requests in the batch.", |engine| engine.running as f64),
+    ("num_requests_waiting", "Requests in the queue.", |engine| engine.waiting as f64),
+    ("kv_cache_usage_perc", "The share of KV blocks held, 0 to 1.", |engine| engine.kv_usage),
+];
+
+fn heading(out: &mut String, name: &str, kind: &str, help: &str) -> fmt::Result {
+    writeln!(out, "# HELP vllm:{name} {help}\n# TYPE vllm:{name} {kind}")
+}
+
+impl Scrape {
+    pub fn to_text(&self, model: &str, context: u32) -> Result<String, fmt::Error> {
+        let model = model.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let labels =
+            |engine: &Engine| format!("engine=\"{}\",model_name=\"{model}\"", engine.number);
+        let engines: Vec<_> = self.0.iter().map(|engine| (labels(engine), engine)).collect();
+        let mut out = String::new();
+        for (name, help, gauge) in GAUGES {
+            heading(&mut out, name, "gauge", help)?;
+            for (labels, engine) in &engines {
+                writeln!(out, "vllm:{name}{{{labels}}} {:?}", gauge(engine))?;
+            }
+        }
+        self.write_settings(&mut out)?;
+        write_counters(&mut out, &engines)?;
+        write_histograms(&mut out, &engines, context)?;
+        Ok(out)
+    }
+
+    fn write_settings(&self, out: &mut String) -> fmt::Result {
+        heading(out, "cache_config_info", "gauge", "The cache's settings, as labels.")?;
+        self.0.iter().try_for_each(|Engine { settings, number, .. }| {
+            let caching =
+                if settings.enable_prefix_caching == Some(false) { "False" } else { "True" };
+            writeln!(
+                out,
+                "vllm:cache_config_info{{block_size=\"{}\",enable_prefix_caching=\"{caching}\",\
+                 engine=\"{number}\",num_gpu_blocks=\"{}\"}} 1.0",
+                settings.block_size.unwrap_or_default(),
+                settings.num_gpu_blocks.unwrap_or_default(),
+            )
+        })
+    }
+}
+
+fn write_counters(out: &mut String, engines: &[(String, &Engine)]) -> fmt::Result {
+    for (index, (name, help)) in Counter::ALL.into_iter().enumerate() {
+        heading(out, name, "counter", help)?;
+        for (labels, engine) in engines {
+            writeln!(out, "vllm:{name}{{{labels}}} {}.0", engine.totals.counters[index])?;
+        }
+    }
+    heading(out, "request_success_total", "counter", "Requests that have ended.")?;
+    for (labels, engine) in engines {
+        for (reason, count) in FINISH_REASONS.into_iter().zip(engine.totals.finished) {
+            let labels = labels.replacen(',', &format!(",finished_reason=\"{reason}\","), 1);
+            writeln!(out, "vllm:request_success_total{{{labels}}} {count}.0")?;
+        }
+    }
+    Ok(())
+}
+
+fn write_histograms(out: &mut String, engines: &[(String, &Engine)], context: u32) -> fmt::Result {
+    for (index, (name, help, edges)) in Measure::ALL.into_iter().enumerate() {
+        heading(out, name, "histogram", help)?;
+        let highest = if edges == LENGTHS { context.into() } else { f64::INFINITY };
+        for (labels, engine) in engines {
+            let histogram = &engine.totals.histograms[index];
+            let (number, model) = labels.split_once(',').unwrap_or_default();
+            let mut below = 0;
+            for (edge, count) in edges.iter().zip(histogram.counts).filter(|at| *at.0 <= highest) {
+                below += count;
+                writeln!(out, "vllm:{name}_bucket{{{number},le=\"{edge:?}\",{model}}} {below}.0")?;
+            }
+            let all: u64 = histogram.counts.iter().sum();
+            writeln!(out, "vllm:{name}_bucket{{{number},le=\"+Inf\",{model}}} {all}.0")?;
+            writeln!(out, "vllm:{name}_count{{{labels}}} {all}.0")?;
+            writeln!(out, "vllm:{name}_sum{{{labels}}} {:?}", histogram.sum)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! The thread that owns the simulation, and keeps its clock at the wall clock's.
+//!
+//! Simulated time 0 is the first request. The simulation only ever stops at the start of an
+//! instant, so whatever is put into it acts exactly as it would in a scenario that held it.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::clients::{Clients, Ticket, Update, Updates};
+use super::kv_events::KvEvents;
+use super::metrics::{Metrics, Scrape};
+use super::prefixes::Content;
+use super::record::{Line, Recording};
+use super::tokens::Token;
+use crate::base::time::{self, Nanos};
+use crate::cluster::{Simulation, WorkerStatus};
+use crate::event::{Outcome, Rejection, WorkerState};
+use crate::export::passes::PassLog;
+use crate::live::{Feed, Feeder, Input};
+use crate::report::{Recorder, Report};
+use crate::scenario::TimedEvent;
+use crate::workload::{RequestSpec, TokenPath};
+
+/// Beyond this many at once a request gets 503, whatever the scenario's `faults.max_queue`.
+const MOST_IN_FLIGHT: usize = 100_000;
+/// The report's percentiles cover at least this many of the latest requests.
+const RECORDS_KEPT: usize = 100_000;
+const RECORDS_DROPPED_AT_ONCE: usize = 10_000;
+/// How often a dashboard hears what has happened.
+const FEED_INTERVAL: Duration = Duration::from_millis(40);
+
+pub enum Message {
+    Submit(Box<Submission>),
+    /// Its client has gone.
+    Cancel(Ticket),
+    Edit(Box<TimedEvent>),
+    /// The metrics of that worker, or of all.
+    Scrape(Option<u32>, oneshot::Sender<Scrape>),
+    /// Whether that worker, or any, can take requests.
+    Health(Option<u32>, oneshot::Sender<bool>),
+    /// Cancels all that is in flight, and ends.
+    Stop,
+}
+
+pub struct Submission {
+    pub ticket: Ticket,
+    pub received: Instant,
+    pub input_length: u32,
+    pub output_length: u32,
+    /// Its reply ends by itself, not at a limit.
+    pub stops: bool,
+    pub priority: i32,
+    pub worker: Option<u32>,
+    pub content: Content,
+    /// Prompt and output, which only KV events need.
+    pub tokens: Vec<Token>,
+    pub updates: Updates,
+}
+
+/// Those who listen besides the clients, the report and the metrics.
+#[derive(Default)]
+pub struct Listeners {
+    pub recording: Option<Recording>,
+    pub passes: Option<PassLog<BufWriter<File>>>,
+    pub kv_events: Option<KvEvents>,
+    pub dashboard: Option<Feeder>,
+}
+
+pub struct Pacer {
+    simulation: Simulation,
+    recorder: Recorder,
+    clients: Clients,
+    metrics: Metrics,
+    listeners: Listeners,
+    /// When the first request came.
+    epoch: Option<Instant>,
+    unfed: Vec<Input>,
+    next_feed: Instant,
+    /// Hears of each new worker, so that ports can be opened for it.
+    new_workers: mpsc::UnboundedSender<WorkerStatus>,
+    known_workers: usize,
+}
+
+impl Pacer {
+    pub fn new(
+        simulation: Simulation,
+        listeners: Listeners,
+        new_workers: mpsc::UnboundedSender<WorkerStatus>,
+    ) -> Self {
+        let known_workers = simulation.workers().len();
+        Self {
+            recorder: Recorder::new(&simulation),
+            clients: Clients::default(),
+            metrics: Metrics::default(),
+            listeners,
+            epoch: None,
+            unfed: Vec::new(),
+            next_feed: Instant::now(),
+            new_workers,
+            known_workers,
+            simulation,
+        }
+    }
+
+    /// Serves until told to stop. The report comes even if a file could not be written.
+    pub fn run(mut self, inbox: &Receiver<Message>) -> (Report, anyhow::Result<()>) {
+        let served = self.serve(inbox).and_then(|()| self.cancel_all());
+        let recorded = self.listeners.recording.take().map_or(Ok(()), Recording::finish);
+        let logged = self.listeners.passes.take().map_or(Ok(()), PassLog::finish);
+        let report = Report::new(&self.simulation, &self.recorder);
+        (report, served.and(recorded).and(logged.map_err(Into::into)))
+    }
+
+    fn serve(&mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
+        loop {
+            let message = match self.next_wake() {
+                Some(wake) => inbox.recv_timeout(wake.saturating_duration_since(Instant::now())),
+                None => inbox.recv().map_err(Into::into),
+            };
+            // A request arrives when it was read, unless the simulation is already past that.
+            let time = match &message {
+                Ok(Message::Submit(submission)) => submission.received,
+                _ => Instant::now(),
+            };
+            self.catch_up(time)?;
+            match message {
+                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Ok(message) => self.take(message),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            self.feed_dashboard();
+        }
+    }
+
+    fn next_wake(&self) -> Option<Instant> {
+        let epoch = self.epoch?;
+        let step = self.simulation.next_time().map(|next| epoch + Duration::from_nanos(next + 1));
+        step.into_iter().chain(self.listeners.dashboard.is_some().then_some(self.next_feed)).min()
+    }
+
+    fn catch_up(&mut self, wall: Instant) -> anyhow::Result<()> {
+        let elapsed = self.epoch.map(|epoch| wall.saturating_duration_since(epoch));
+        self.run_until(elapsed.unwrap_or_default().as_nanos() as Nanos)
+    }
+
+    fn run_until(&mut self, time: Nanos) -> anyhow::Result<()> {
+        if time <= self.simulation.now() {
+            return Ok(());
+        }
+        let Listeners { passes, kv_events, .. } = &mut self.listeners;
+        let ours = (&mut self.clients, (&mut self.recorder, &mut self.metrics));
+        self.simulation.run_until(time, &mut (ours, (passes, &mut *kv_events)))?;
+        self.clients.announce_accepted();
+        kv_events.iter_mut().for_each(KvEvents::forget_ended);
+        if self.recorder.records().len() >= RECORDS_KEPT + RECORDS_DROPPED_AT_ONCE {
+            self.recorder.forget_oldest(RECORDS_DROPPED_AT_ONCE);
+        }
+        let workers = self.simulation.workers().len();
+        let new = std::mem::replace(&mut self.known_workers, workers)..workers;
+        for worker in new.filter_map(|id| self.simulation.worker(id as u32)) {
+            _ = self.new_workers.send(worker);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, message: Message) {
+        let now = self.simulation.now();
+        match message {
+            Message::Submit(submission) => self.submit(*submission),
+            Message::Cancel(ticket) => {
+                self.clients
+                    .id_of(ticket)
+                    .into_iter()
+                    .for_each(|id| self.put(Input::Cancel(now, id)));
+            }
+            Message::Edit(mut edit) => {
+                edit.at = time::Duration(now);
+                self.put(Input::Edit(edit));
+            }
+            Message::Scrape(worker, reply) => {
+                _ = reply.send(self.metrics.scrape(&self.simulation, worker));
+            }
+            Message::Health(only, reply) => {
+                let mut workers = self.simulation.workers();
+                let is_up = |id, state| only.unwrap_or(id) == id && state == WorkerState::Active;
+                _ = reply.send(workers.any(|worker| is_up(worker.id, worker.state)));
+            }
+            Message::Stop => {}
+        }
+    }
+
+    fn submit(&mut self, submission: Submission) {
+        let Submission { ticket, input_length, output_length, content, updates, .. } = submission;
+        if self.clients.count() >= MOST_IN_FLIGHT {
+            let outcome = Outcome::Rejected(Rejection::Shed { limit: MOST_IN_FLIGHT as u32 });
+            _ = updates.send((ticket, Update::Ended { outcome, cached_tokens: 0 }));
+            return;
+        }
+        if self.epoch.is_none() {
+            self.epoch = Some(submission.received);
+            let started = SystemTime::now() - submission.received.elapsed();
+            let unix = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            self.clients.epoch = unix.as_nanos() as u64;
+        }
+        let id = self.simulation.next_request_id();
+        let path = TokenPath::new(&content.segments, id);
+        let spec = RequestSpec {
+            priority: submission.priority,
+            worker: submission.worker,
+            ..RequestSpec::new(self.simulation.now(), input_length, output_length, path)
+        };
+        self.clients.add(id, ticket, output_length, updates);
+        if submission.stops {
+            self.metrics.expect_stop(id);
+        }
+        if let Some(kv_events) = &mut self.listeners.kv_events {
+            kv_events.expect(id, spec.path.clone(), submission.tokens);
+        }
+        if let Some(recording) = &self.listeners.recording {
+            recording.write(Line::Request(id, spec.clone(), content));
+        }
+        self.put(Input::Request(spec));
+    }
+
+    /// An edit was checked by the dashboard, but perhaps against the past; a bad one is dropped.
+    fn put(&mut self, input: Input) {
+        if input.put_into(&mut self.simulation).is_err() {
+            return;
+        }
+        match (&self.listeners.recording, &input) {
+            (Some(recording), Input::Edit(edit)) => recording.write(Line::Edit(edit.clone())),
+            (Some(recording), &Input::Cancel(at, id)) => recording.write(Line::Cancel(at, id)),
+            _ => {}
+        }
+        if self.listeners.dashboard.is_some() {
+            self.unfed.push(input);
+        }
+    }
+
+    fn feed_dashboard(&mut self) {
+        let now = Instant::now();
+        if let Some(dashboard) = self.listeners.dashboard.as_ref().filter(|_| now >= self.next_feed)
+        {
+            let inputs = std::mem::take(&mut self.unfed);
+            dashboard.send(Feed { inputs, present: self.simulation.now() });
+            self.next_feed = now + FEED_INTERVAL;
+        }
+    }
+
+    /// Ends the run as its replay will: clients go, and what is left runs out without waiting.
+    fn cancel_all(&mut self) -> anyhow::Result<()> {
+        let now = self.simulation.now();
+        self.clients.ids().into_iter().for_each(|id| self.put(Input::Cancel(now, id)));
+        self.simulation.set_open_ended(false);
+        self.run_until(time::END_OF_TIME)
+    }
+}

@@ -1,0 +1,156 @@
+//! Writes the traffic as it comes: a Mooncake trace, and a scenario that replays it.
+//!
+//! Both files only grow, a whole line at a time, so they can be replayed even after a crash.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, anyhow};
+use serde_json::{Value, json};
+
+use super::prefixes::Content;
+use crate::base::time::{Duration, MILLISECOND, Nanos};
+use crate::input::{InputError, to_yaml};
+use crate::scenario::{Scenario, TimedEvent, TraceSettings};
+use crate::workload::{RequestId, RequestSpec};
+
+pub enum Line {
+    Request(RequestId, RequestSpec, Content),
+    Cancel(Nanos, RequestId),
+    Edit(Box<TimedEvent>),
+}
+
+/// Writes on a thread of its own, so that a slow disk delays no token.
+pub struct Recording {
+    lines: mpsc::Sender<Line>,
+    writer: JoinHandle<anyhow::Result<()>>,
+}
+
+struct Writer {
+    scenario: File,
+    trace: File,
+    block_size: u32,
+    has_events: bool,
+    rows: u32,
+    /// The first request whose id is not its row's number, because a burst took some ids.
+    first_shifted: Option<RequestId>,
+}
+
+/// The scenario's file and the trace's, of which `path` is one.
+pub fn files_of(path: &Path) -> [PathBuf; 2] {
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
+        [path.with_extension("yaml"), path.into()]
+    } else {
+        [path.into(), path.with_extension("jsonl")]
+    }
+}
+
+fn create(path: &Path) -> Result<File, InputError> {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    file.map_err(|error| InputError::new(format!("cannot write {}: {error}", path.display())))
+}
+
+impl Recording {
+    pub fn start(path: &Path, scenario: &Scenario, block_size: u32) -> anyhow::Result<Self> {
+        let paths = files_of(path);
+        if let Some(full) = paths.iter().find(|path| path.metadata().is_ok_and(|at| at.len() > 0)) {
+            let advice = "a recording never overwrites, so remove it or record under another name";
+            return Err(InputError::new(format!("{} exists; {advice}", full.display())).into());
+        }
+        let (file, trace) = (create(&paths[0])?, create(&paths[1])?);
+        let mut writer = Writer {
+            scenario: file,
+            trace,
+            block_size,
+            has_events: false,
+            rows: 0,
+            first_shifted: None,
+        };
+        let mut replay = scenario.clone();
+        let name =
+            paths[1].to_str().ok_or_else(|| InputError::new("--record: the name is not UTF-8"))?;
+        replay.workload.trace =
+            Some(TraceSettings { block_size: Some(block_size), ..TraceSettings::new(name) });
+        let events = std::mem::take(&mut replay.events);
+        let head = to_yaml(&replay, path.parent().unwrap_or(Path::new("")))?;
+        writer.scenario.write_all(head.as_bytes())?;
+        events.iter().try_for_each(|event| writer.event(event))?;
+
+        let (lines, inbox) = mpsc::channel();
+        let failure = format!("the recording in {} is incomplete", path.display());
+        let writer = thread::Builder::new().name("recording".into()).spawn(move || {
+            inbox.into_iter().try_for_each(|line| writer.write(line)).context(failure)
+        })?;
+        Ok(Self { lines, writer })
+    }
+
+    /// After a failed write this does nothing, and `finish` tells why.
+    pub fn write(&self, line: Line) {
+        _ = self.lines.send(line);
+    }
+
+    pub fn finish(self) -> anyhow::Result<()> {
+        drop(self.lines);
+        self.writer.join().map_err(|_| anyhow!("the recording stopped short"))?
+    }
+}
+
+impl Writer {
+    fn write(&mut self, line: Line) -> io::Result<()> {
+        match line {
+            Line::Request(id, spec, content) => self.row(id, &spec, &content),
+            Line::Edit(edit) => self.event(&edit),
+            Line::Cancel(at, id) => {
+                let cancel = Some(self.name(id));
+                self.event(&TimedEvent { at: Duration(at), cancel, ..TimedEvent::default() })
+            }
+        }
+    }
+
+    /// In a replay, bursts are numbered after the last row, so shifted ids could clash with theirs.
+    fn name(&self, id: RequestId) -> String {
+        let is_shifted = self.first_shifted.is_some_and(|first| id >= first);
+        if is_shifted { format!("q{}", id.0) } else { id.label(None) }
+    }
+
+    fn row(&mut self, id: RequestId, spec: &RequestSpec, content: &Content) -> io::Result<()> {
+        if id.0 != self.rows {
+            self.first_shifted.get_or_insert(id);
+        }
+        self.rows += 1;
+        let (prompt, output) = content.ids.split_at((spec.input_length / self.block_size) as usize);
+        let with_part = |ids: &[u64], length: u32, spare: u64| -> Vec<u64> {
+            let part = (!length.is_multiple_of(self.block_size)).then_some(spare);
+            ids.iter().copied().chain(part).collect()
+        };
+        let length = spec.input_length + spec.output_length;
+        let row = json!({
+            "timestamp": spec.arrival / MILLISECOND,
+            "timestamp_ns": spec.arrival,
+            "request_id": self.name(id),
+            "input_length": spec.input_length,
+            "output_length": spec.output_length,
+            "block_size": self.block_size,
+            "hash_ids": with_part(prompt, spec.input_length, content.spare_ids[0]),
+            "output_hash_ids": with_part(output, length, content.spare_ids[1]),
+            "priority": (spec.priority != 0).then_some(spec.priority),
+            "worker": spec.worker,
+        });
+        self.trace.write_all(format!("{}\n", without_nulls(row)).as_bytes())
+    }
+
+    fn event(&mut self, event: &TimedEvent) -> io::Result<()> {
+        let heading = if std::mem::replace(&mut self.has_events, true) { "" } else { "events:\n" };
+        let event = without_nulls(serde_json::to_value(event)?);
+        self.scenario.write_all(format!("{heading}- {event}\n").as_bytes())
+    }
+}
+
+fn without_nulls(value: Value) -> Value {
+    let Value::Object(entries) = value else { return value };
+    let set = entries.into_iter().filter(|(_, value)| !value.is_null());
+    set.map(|(key, value)| (key, without_nulls(value))).collect()
+}

@@ -1,0 +1,6 @@
+//! `kvscope serve`, through its sockets.
+#![cfg(unix)]
+
+mod api;
+mod operation;
+mod support;
