@@ -10,11 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Segment, Strand};
 
-/// Remembers every distinct prefix that it is shown. To forget them, replace it with
-/// `Interner::starting_at(old.next_strand())`.
+/// Remembers every distinct prefix that it is shown. Its strands are numbered densely from 0.
 #[derive(Clone, Debug, Default)]
 pub struct Interner {
-    first_strand: u64,
     /// Holds the ids of all runs.
     ids: Vec<u64>,
     /// Where each run lies in `ids`.
@@ -25,25 +23,10 @@ pub struct Interner {
 }
 
 impl Interner {
-    /// An empty one whose strands are numbered from `first_strand`.
-    pub fn starting_at(first_strand: u64) -> Self {
-        Self { first_strand, ..Self::default() }
-    }
-
     /// One for about `chains` chains that lie end to end in `ids`, so that none need be copied.
     pub fn holding(ids: Vec<u64>, chains: usize) -> Self {
         let forks = FxHashMap::with_capacity_and_hasher(chains, FxBuildHasher);
-        Self { first_strand: 0, ids, runs: Vec::with_capacity(chains), forks }
-    }
-
-    /// The number that the next new strand gets.
-    pub fn next_strand(&self) -> u64 {
-        self.first_strand + self.runs.len() as u64
-    }
-
-    /// How many ids it holds, at 8 bytes each.
-    pub fn held_ids(&self) -> usize {
-        self.ids.len()
+        Self { ids, runs: Vec::with_capacity(chains), forks }
     }
 
     pub fn ids(&self, range: Range<usize>) -> &[u64] {
@@ -52,7 +35,7 @@ impl Interner {
 
     /// A strand that no chain of ids leads to.
     pub fn fresh_strand(&mut self) -> Strand {
-        let strand = Strand::shared(self.next_strand());
+        let strand = Strand::shared(self.runs.len() as u64);
         self.runs.push(0..0);
         strand
     }
@@ -105,7 +88,7 @@ impl Interner {
             rest.start += matched;
             prefix = self.runs[run].start + matched;
             let covered = ((rest.start - chain.start) as u32).saturating_mul(block_size);
-            let strand = Strand::shared(self.first_strand + run as u64);
+            let strand = Strand::shared(run as u64);
             segments.push(Segment { strand, end: covered.min(length) });
         }
     }

@@ -49,11 +49,4 @@ impl Workload {
         }
         reusable
     }
-
-    /// A strand number above all that the requests use.
-    pub fn next_strand(&self) -> u64 {
-        let segments = self.requests.iter().flat_map(|request| request.path.segments());
-        let shared = segments.filter(|segment| !segment.strand.is_private());
-        shared.map(|segment| segment.strand.number() + 1).max().unwrap_or(0)
-    }
 }

@@ -51,20 +51,3 @@ fn a_conversation_ends_up_on_one_strand() {
     let paths: Vec<_> = shortened(&turns, 4).iter().map(shared).collect();
     assert_eq!(paths, [on_first(4), on_first(8), on_first(12), on_first(12)]);
 }
-
-#[test]
-fn an_interner_started_afresh_reuses_no_strand() {
-    let mut old = Interner::default();
-    let before = segments(&mut old, &[1, 2], 4, 8);
-    assert_eq!((segments(&mut old, &[1, 2], 4, 8), old.held_ids()), (before.clone(), 2));
-    assert_ne!(segments(&mut Interner::starting_at(old.next_strand()), &[1, 2], 4, 8), before);
-}
-
-#[test]
-fn the_next_strand_is_above_all_in_use() {
-    let prompts = [(vec![1], 4), (vec![1], 4), (vec![2], 4), (vec![2], 4)];
-    assert_eq!(
-        Workload { requests: shortened(&prompts, 4), ..Workload::default() }.next_strand(),
-        2
-    );
-}
