@@ -195,3 +195,16 @@ pub enum WorkerState {
     Failed,
     Removed,
 }
+
+impl WorkerState {
+    /// Its name in the report and the exports.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Active => "active",
+            Self::Draining => "draining",
+            Self::Failed => "failed",
+            Self::Removed => "removed",
+        }
+    }
+}

@@ -179,7 +179,7 @@ impl<W: Write> Observer for Perfetto<W> {
                 if matches!(state, WorkerState::Failed | WorkerState::Removed) {
                     self.cut_passes(at, |other| other == worker);
                 }
-                self.note(at, worker, &format!("{state:?}").to_lowercase(), json!({}));
+                self.note(at, worker, state.key(), json!({}));
             }
             _ => {}
         }

@@ -71,6 +71,10 @@ fn fill_in(timing: &mut TimingSettings) {
 
 fn tidy(scenario: &Scenario) -> anyhow::Result<String> {
     let mut tree = serde_json::to_value(scenario)?;
+    let defaults = serde_json::to_value(Scenario::default())?;
+    if let Some(sections) = tree.as_object_mut() {
+        sections.retain(|name, section| *section != defaults[name]);
+    }
     drop_nulls(&mut tree);
     drop_blanks(&mut tree);
     Ok(serde_yaml::to_string(&tree)?)

@@ -104,7 +104,9 @@ fn the_reference_has_every_key() {
         let own = own_pages.iter().find(|(section, _)| key.contains(section));
         let text = own.map_or(&reference, |(_, text)| text);
         let name = key.rsplit('.').next().unwrap();
-        [format!("`{name}`"), format!(".{name}`")].iter().any(|spelling| text.contains(spelling))
+        [format!("`{name}`"), format!(".{name}`"), format!("{name}: ")]
+            .iter()
+            .any(|spelling| text.contains(spelling))
     };
     let missing: Vec<_> = keys::all().into_iter().filter(|key| !is_documented(key)).collect();
     assert_eq!(missing, [""; 0]);

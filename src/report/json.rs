@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Figures, Report, Stats, Verdict, ratio, total};
 use crate::base::time::to_seconds;
 use crate::cluster::WorkerStatus;
-use crate::event::{Role, WorkerState};
+use crate::event::Role;
 use crate::kv::{Medium, TierStatus};
 
 type Object = Map<String, Value>;
@@ -168,13 +168,7 @@ fn worker(worker: &WorkerStatus, groups: &[String]) -> Value {
             Role::Prefill => "prefill",
             Role::Decode => "decode",
         },
-        "state": match worker.state {
-            WorkerState::Starting => "starting",
-            WorkerState::Active => "active",
-            WorkerState::Draining => "draining",
-            WorkerState::Failed => "failed",
-            WorkerState::Removed => "removed",
-        },
+        "state": worker.state.key(),
         "routed_requests": counters.routed,
         "completed_requests": counters.completed,
         "output_tokens": counters.output_tokens,

@@ -183,3 +183,26 @@ fn an_interrupted_run_leaves_the_old_file() {
     assert_eq!(child.wait().unwrap().code(), Some(143));
     assert_eq!((sandbox.files().len(), sandbox.read("passes").as_str()), (2, "old"));
 }
+
+#[test]
+fn the_manual_defines_every_key_and_column() {
+    fn keys(value: &Value) -> Vec<String> {
+        let inner = value.as_array().into_iter().flatten().flat_map(keys);
+        let own = value.as_object().into_iter().flatten();
+        inner
+            .chain(own.flat_map(|(key, value)| [vec![key.clone()], keys(value)].concat()))
+            .collect()
+    }
+    let sandbox = Sandbox::new();
+    let run =
+        "run kv-tiers --json --requests r.csv --series s.csv --set workload.synthetic.duration=2s";
+    let report = sandbox.run(&format!("{run} --set slo.ttft_ms=9")).json();
+    let everything = json!([report, sandbox.csv_rows("r.csv")[0], sandbox.csv_rows("s.csv")[0]]);
+    let manual = include_str!("../../docs/report.md");
+    let has = |name: &str| manual.contains(&format!("`{name}`"));
+    let is_statistic =
+        |key: &str| key.split_once('_').is_some_and(|(stat, name)| has(stat) && has(name));
+    let missing: Vec<_> =
+        keys(&everything).into_iter().filter(|key| !has(key) && !is_statistic(key)).collect();
+    assert_eq!(missing, [""; 0]);
+}
