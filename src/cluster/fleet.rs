@@ -142,7 +142,6 @@ impl Simulation {
                 host,
                 engine: self.new_engine(index, place),
                 pass: Pass::default(),
-                attempt: Pass::default(),
                 own_length: 0,
                 reserving: VecDeque::new(),
                 clocks: Default::default(),

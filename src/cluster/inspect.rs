@@ -125,8 +125,7 @@ impl Simulation {
     /// Roughly what a clone costs, in bytes.
     pub fn size_in_bytes(&self) -> usize {
         let rank = |rank: &Rank| {
-            let passes = rank.pass.scheduled.len() + rank.attempt.scheduled.len();
-            size_of::<Rank>() + rank.engine.size_in_bytes() + passes * 16
+            size_of::<Rank>() + rank.engine.size_in_bytes() + size_of_val(&rank.pass.scheduled[..])
         };
         let worker = |worker: &Worker| {
             let ranks: usize = worker.ranks.iter().map(rank).sum();

@@ -9,19 +9,19 @@ use crate::router::Place;
 impl Simulation {
     /// Takes in the pass that a rank has just formed.
     pub(super) fn note_decisions(&mut self, place: Place, at: Nanos, out: &mut Out<'_>) {
-        let attempt = &self.rank(place).attempt;
-        let counts = (attempt.preempted.len(), attempt.loading.len(), attempt.admitted.len());
+        let pass = &self.rank(place).pass;
+        let counts = (pass.preempted.len(), pass.loading.len(), pass.admitted.len());
         for index in 0..counts.0 {
-            self.note_preemption(place, self.rank(place).attempt.preempted[index], out);
+            self.note_preemption(place, self.rank(place).pass.preempted[index], out);
         }
         for index in 0..counts.1 {
-            self.note_load(place, self.rank(place).attempt.loading[index], out);
+            self.note_load(place, self.rank(place).pass.loading[index], out);
         }
         for index in 0..counts.2 {
-            self.note_admission(place, self.rank(place).attempt.admitted[index], out);
+            self.note_admission(place, self.rank(place).pass.admitted[index], out);
         }
         let rank = self.rank_mut(place);
-        let blocked = rank.attempt.blocked;
+        let blocked = rank.pass.blocked;
         let news = blocked.map(|blocked| (blocked.request, blocked.by));
         if std::mem::replace(&mut rank.told_blocked, news) != news
             && let Some(blocked) = blocked

@@ -61,22 +61,21 @@ impl Simulation {
         for index in 0..self.workers[id as usize].ranks.len() {
             let rank = &mut self.workers[id as usize].ranks[index];
             let mut tiers = rank.tiers(&mut self.storage, at);
-            rank.engine.form_pass(&mut rank.attempt, &mut tiers);
+            rank.engine.form_pass(&mut rank.pass, &mut tiers);
             let place = rank.place;
             self.note_decisions(place, at, out);
         }
         let worker = &mut self.workers[id as usize];
-        if worker.ranks.iter().all(|rank| rank.attempt.scheduled.is_empty()) {
+        if worker.ranks.iter().all(|rank| rank.pass.scheduled.is_empty()) {
             worker.stalled_since = Some(at);
             // A preemption ends admission for the pass, but may have made room for the next.
-            if worker.ranks.iter().any(|rank| !rank.attempt.preempted.is_empty()) {
+            if worker.ranks.iter().any(|rank| !rank.pass.preempted.is_empty()) {
                 self.agenda.starting.insert(id);
             }
             self.announce_kv(id, at, out);
             return false;
         }
         worker.stalled_since = None;
-        worker.ranks.iter_mut().for_each(|rank| std::mem::swap(&mut rank.pass, &mut rank.attempt));
         let timing = &self.groups[worker.group].timing;
         let length = time_pass(worker, timing);
         (worker.pass_started, worker.pass_ends) = (at, at.saturating_add(length));
@@ -183,7 +182,7 @@ impl Simulation {
         let Some(since) = &mut worker.stalled_since else { return };
         let length = self.now - std::mem::replace(since, self.now);
         for rank in &mut worker.ranks {
-            charge_waits(&mut rank.clocks, &rank.attempt, length, &mut self.flights);
+            charge_waits(&mut rank.clocks, &rank.pass, length, &mut self.flights);
         }
     }
 

@@ -26,7 +26,7 @@ impl Simulation {
         );
         for id in waiting.into_iter().take(MOST_NAMED) {
             let ledger = &self.flights[&id].ledger;
-            let blocked = ledger.place.and_then(|place| self.rank(place).attempt.blocked);
+            let blocked = ledger.place.and_then(|place| self.rank(place).pass.blocked);
             let what = match (ledger.stage, blocked) {
                 (Stage::RouterQueue, _) => "a worker with less prefill booked".into(),
                 (Stage::NoWorker, _) => "a worker to come up".into(),

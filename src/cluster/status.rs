@@ -67,7 +67,7 @@ pub struct RankStatus {
     /// Running requests in scheduling order, then those that only hold blocks, then the queue
     /// from its head.
     pub requests: Vec<Resident>,
-    /// The pass in progress, or else the last one.
+    /// The pass in progress, or else the last one formed, which is empty if nothing could run.
     pub pass: Pass,
     pub pass_started: Nanos,
     pub pass_ends: Nanos,

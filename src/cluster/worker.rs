@@ -39,10 +39,8 @@ pub struct Rank {
     pub slot: Slot,
     pub host: Option<HostId>,
     pub engine: Engine,
-    /// The pass in progress, or else the last one.
+    /// The pass in progress, or else the last one formed, which is empty if nothing could run.
     pub pass: Pass,
-    /// The latest attempt at a pass, if that came out empty.
-    pub attempt: Pass,
     /// How long `pass` would last without the other ranks.
     pub own_length: Nanos,
     /// Handoffs waiting for room here, first come first served.

@@ -144,7 +144,7 @@ impl Sequence {
     }
 
     /// Writes its part in a pass into `pass`, and draws how many drafts are accepted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn describe(&mut self, pass: &mut Pass, accept_rates: &[f64], random: &mut Stream) {
         let catches_up = self.computed + self.scheduled == self.length;
         self.emits = if catches_up { self.most_emitted(accept_rates.len() as u32) } else { 0 };
@@ -175,7 +175,7 @@ impl Sequence {
     }
 
     /// Applies the pass that ends `now`. Returns whether the sequence has finished.
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete_pass(&mut self, now: Nanos, result: &mut PassResult) -> bool {
         self.computed += std::mem::take(&mut self.scheduled);
         if self.computed < self.length {
@@ -198,7 +198,7 @@ impl Sequence {
         self.token_times[2] = end;
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, now: Nanos, result: &mut PassResult) {
         let before = self.length - self.prompt;
         let [first, second, latest] = &mut self.token_times;

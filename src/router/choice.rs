@@ -1,5 +1,7 @@
 //! The policies: choosing among the candidates, once they are surveyed.
 
+use std::borrow::Cow;
+
 use rand::RngExt;
 
 use super::{Placement, Router, Slot};
@@ -33,43 +35,57 @@ impl Router {
                 ranks[(placed % ranks.len() as u64) as usize]
             }
             RouterKind::Random => slots[random.random_range(0..slots.len() as u32) as usize],
-            RouterKind::LeastLoaded => cheapest(slots, &self.loads.requests, random),
+            RouterKind::LeastLoaded => slots[cheapest(&of(slots, &self.loads.requests), random)],
             RouterKind::Kv if self.rules.temperature > 0.0 => {
-                sample(slots, costs, self.rules.temperature, random)
+                slots[sample(&of(slots, costs), self.rules.temperature, random)]
             }
-            RouterKind::Kv => cheapest(slots, costs, random),
+            RouterKind::Kv => slots[cheapest(&of(slots, costs), random)],
         }
     }
+}
+
+/// The figures of `slots`. Usually every slot is a candidate, and nothing need be copied.
+fn of<'a>(slots: &[Slot], figures: &'a [f64]) -> Cow<'a, [f64]> {
+    if slots.len() == figures.len() {
+        return figures.into();
+    }
+    slots.iter().map(|&slot| figures[slot as usize]).collect()
+}
+
+/// Kept in separate lanes, so that it vectorises.
+fn lowest(costs: &[f64]) -> f64 {
+    let lower = |a: f64, b: &f64| if a < *b { a } else { *b };
+    let (chunks, rest) = costs.as_chunks::<8>();
+    let lanes = chunks.iter().fold([f64::INFINITY; 8], |lanes, chunk| {
+        std::array::from_fn(|lane| lower(lanes[lane], &chunk[lane]))
+    });
+    lanes.iter().chain(rest).fold(f64::INFINITY, lower)
 }
 
 /// Exact ties are broken at random, or the lowest ids would take all the idle moments.
-fn cheapest(slots: &[Slot], costs: &[f64], random: &mut Stream) -> Slot {
-    let (mut lowest, mut first, mut ties) = (f64::INFINITY, 0, 1);
-    for (index, &slot) in slots.iter().enumerate() {
-        let cost = costs[slot as usize];
-        if cost < lowest {
-            (lowest, first, ties) = (cost, index, 0);
-        }
-        ties += u32::from(cost == lowest);
+fn cheapest(costs: &[f64], random: &mut Stream) -> usize {
+    let lowest = lowest(costs);
+    let ties_in = |costs: &[f64]| costs.iter().filter(|&&cost| cost == lowest).count();
+    let ties = ties_in(costs);
+    let mut pick = if ties > 1 { random.random_range(0..ties as u32) as usize } else { 0 };
+    let mut start = 0;
+    for chunk in costs.chunks(32) {
+        let Some(later) = pick.checked_sub(ties_in(chunk)) else { break };
+        (pick, start) = (later, start + chunk.len());
     }
-    let pick = if ties > 1 { random.random_range(0..ties) } else { 0 };
-    let mut tied = slots[first..].iter().filter(|&&slot| costs[slot as usize] == lowest);
-    tied.nth(pick as usize).copied().unwrap_or(slots[first])
+    (start..costs.len()).filter(|&index| costs[index] == lowest).nth(pick).unwrap_or(0)
 }
 
 /// Softmax over the costs, scaled to their range.
-fn sample(slots: &[Slot], costs: &[f64], temperature: f64, random: &mut Stream) -> Slot {
-    let costs = slots.iter().map(|&slot| costs[slot as usize]);
-    let lowest = costs.clone().fold(f64::INFINITY, f64::min);
-    let spread = (costs.clone().fold(lowest, f64::max) - lowest) * temperature;
-    let weight = |cost: f64| if cost > lowest { libm::exp((lowest - cost) / spread) } else { 1.0 };
+fn sample(costs: &[f64], temperature: f64, random: &mut Stream) -> usize {
+    let lowest = lowest(costs);
+    let spread = (costs.iter().copied().fold(lowest, f64::max) - lowest) * temperature;
     let mut total = 0.0;
-    let running_totals: Vec<f64> = costs
-        .map(|cost| {
-            total += weight(cost);
-            total
-        })
-        .collect();
+    let add_weight = |&cost: &f64| {
+        total += if cost > lowest { libm::exp((lowest - cost) / spread) } else { 1.0 };
+        total
+    };
+    let running_totals: Vec<f64> = costs.iter().map(add_weight).collect();
     let drawn = random.random::<f64>() * total;
-    slots[running_totals.partition_point(|&sum| sum <= drawn).min(slots.len() - 1)]
+    running_totals.partition_point(|&sum| sum <= drawn).min(costs.len() - 1)
 }
