@@ -26,6 +26,17 @@ impl Scaler {
         };
         groups.iter().enumerate().filter_map(scaler).collect()
     }
+
+    /// Drops the ticks that it rested through.
+    pub fn skip_to(&mut self, now: Nanos) {
+        if self.next_tick < now {
+            self.next_tick = now.checked_next_multiple_of(interval(&self.settings)).unwrap_or(now);
+        }
+    }
+}
+
+fn fewest(settings: &Autoscaler) -> u32 {
+    settings.min.unwrap_or(1).max(1)
 }
 
 fn interval(settings: &Autoscaler) -> Nanos {
@@ -35,7 +46,11 @@ fn interval(settings: &Autoscaler) -> Nanos {
 impl Simulation {
     #[inline]
     pub(super) fn next_tick(&self) -> Option<Nanos> {
-        self.scalers.iter().map(|scaler| scaler.next_tick).min()
+        // With no requests and the fewest workers there is nothing to decide, however long it lasts.
+        let rests = |scaler: &&Scaler| {
+            self.flights.is_empty() && self.size_of(scaler.group) == fewest(&scaler.settings)
+        };
+        self.scalers.iter().filter(|scaler| !rests(scaler)).map(|scaler| scaler.next_tick).min()
     }
 
     /// Whether some group has lost all its workers, and will get new ones.
@@ -49,7 +64,7 @@ impl Simulation {
         let Scaler { group, settings, cool_until, .. } = self.scalers[index].clone();
         self.scalers[index].next_tick = self.after(interval(&settings));
         let (from, load) = (self.size_of(group), self.load_of(group, settings.metric));
-        let least = settings.min.unwrap_or(1).max(1);
+        let least = fewest(&settings);
         let to = ((load / settings.target).ceil() as u32).min(settings.max).max(least);
         // Replacing lost workers does not wait for the cool-down.
         if to == from || (self.now < cool_until && from >= least) {

@@ -151,6 +151,7 @@ impl Simulation {
 
     fn set_clock(&mut self, time: Nanos) {
         (self.now, self.steps_this_instant) = (time, 0);
+        self.scalers.iter_mut().for_each(|scaler| scaler.skip_to(time));
     }
 
     /// Takes the first step that is due at this instant, if there is one.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::SmallVec;
+
 use super::cruise::Cruise;
 use super::ledger::Clocks;
 use super::{Pool, WorkerCounters};
@@ -17,7 +19,8 @@ pub struct Worker {
     pub group: usize,
     pub pool: Pool,
     pub state: WorkerState,
-    pub ranks: Vec<Rank>,
+    /// Usually one, kept inline: in a large cluster each pointer followed is a cache miss.
+    pub ranks: SmallVec<[Rank; 1]>,
     pub slowdown: f64,
     /// The pass in progress, or else the last one.
     pub pass_started: Nanos,
@@ -52,7 +55,7 @@ pub struct Rank {
 }
 
 impl Worker {
-    pub fn new(group: usize, pool: Pool, ranks: Vec<Rank>) -> Self {
+    pub fn new(group: usize, pool: Pool, ranks: SmallVec<[Rank; 1]>) -> Self {
         Self {
             group,
             pool,

@@ -8,6 +8,7 @@ mod exports;
 mod plan;
 #[cfg(unix)]
 mod pty;
+mod layers;
 mod run;
 mod scenarios;
 mod serve;

@@ -69,6 +69,16 @@ fn the_autoscaler_keeps_to_its_target_bounds_and_cooldown() {
 }
 
 #[test]
+fn an_autoscaler_takes_no_steps_through_an_idle_week() {
+    let rest = "cluster: {autoscaler: {target: 1, max: 2, interval: 1ms}}";
+    let week = 7 * 24 * 3_600_000;
+    let yaml = with_rows(&[(0, 4, 1, ""), (week, 4, 5, ""), (week, 4, 5, "")], rest);
+    let mut run = simulation(&parse(&yaml, &[]));
+    (0..100).for_each(|_| drop(run.step(&mut ())));
+    assert_eq!((run.is_finished(), run.tally().max_workers), (true, 2));
+}
+
+#[test]
 fn a_failed_workers_requests_are_retried_or_failed() {
     let rest = "cluster: {workers: 2}\nevents: [{at: 5ms, fail_worker: 0}]";
     let yaml = with_rows(&[(0, 8, 20, "")], rest);

@@ -58,7 +58,7 @@ fn a_decode_sits_out_an_offload_and_nobody_is_preempted() {
 }
 
 #[test]
-fn shared_tiers_serve_another_worker_through_its_host() {
+fn the_shared_tiers_serve_another_worker_through_its_host() {
     let prompt = "hash_ids: [1, 2, 3, 4, 5]";
     let yaml = with_rows(&[(0, 17, 1, prompt), (100, 17, 1, prompt)], TIERS);
     let run = |tier| Run::of(&yaml, &["cluster.workers=2", "router.kind=round_robin", tier]);
