@@ -1,8 +1,8 @@
 //! Prefill and decode pools.
 
 use super::{Run, Watch, parse, simulation, with_rows};
-use crate::input::Settings;
 use crate::event::{Event, Phase, Role};
+use crate::input::Settings;
 
 /// A token takes 1 ms to move.
 const POOLS: &str = "engine: {block_size: 4}
