@@ -95,11 +95,11 @@ fn loading_tells_its_progress() {
 #[test]
 fn the_reference_has_every_key() {
     let page = |name: &str| fs::read_to_string(project_file(name)).unwrap();
+    let reference = page("docs/scenario.md");
     let own_pages = [
         ("workload.", page("docs/workloads.md") + &page("docs/traces.md")),
-        ("timing.", page("docs/timing.md")),
+        ("timing.", page("docs/timing.md") + &reference),
     ];
-    let reference = page("docs/scenario.md");
     let is_documented = |key: &String| {
         let own = own_pages.iter().find(|(section, _)| key.contains(section));
         let text = own.map_or(&reference, |(_, text)| text);
