@@ -11,8 +11,14 @@ use crate::input::to_yaml;
 use crate::scenario::Scenario;
 use crate::sizing::calibrate::{Calibrated, Evidence};
 
+const EXAMPLES: &str = "\
+Examples:
+  kvscope calibrate server.yaml results/*.json
+  kvscope calibrate server.yaml measured.csv --set engine.kv_cache_tokens=447000";
+
 /// Fit the timing to a real server's benchmark results
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,

@@ -11,8 +11,14 @@ use crate::scenario::Scenario;
 use crate::sizing::plan::{Goal, Plan, Question, Setting, TIMING_MARGIN, Trial, describe_verdict};
 use crate::timing::trust;
 
+const EXAMPLES: &str = "\
+Examples:
+  kvscope plan mine.yaml --find workers --set slo.ttft_ms=2000
+  kvscope plan mine.yaml --find rate --json";
+
 /// Find the fewest workers, or the highest load, that meets the scenario's slo
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
@@ -29,10 +35,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.scenario.settings()?;
-    let question = Question::new(&settings.scenario, args.find, args.max_workers)
+    let question = Question::new(settings.setup.clone(), args.find, args.max_workers)
         .map_err(|invalid| settings.locate(&invalid))?;
     let loaded = scenario_args::load(&settings)?;
-    console::warn(question.warnings());
     question.check_warmup(&loaded.workload).map_err(|invalid| settings.locate(&invalid))?;
 
     let spinner = console::spinner("planning");

@@ -5,15 +5,22 @@ use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use super::{ScenarioArgs, console, dashboard};
+use super::{console, dashboard};
 use crate::base::text::plural;
 use crate::input::InputError;
 use crate::sizing::sweep::journal::{self, Journal, Runs};
 use crate::sizing::sweep::{Axis, Chart, Grid, Shard, Summary, Sweep};
 use crate::tui::{self, Appearance, Picker, Recipe};
 
+const EXAMPLES: &str = "\
+Examples:
+  kvscope sweep mine.yaml --vary cluster.workers=2..8 --vary router.kind=kv,random --seeds 5
+  kvscope sweep mine.yaml --vary engine.max_num_seqs=64,256 --shard 1/2 --resume part1.jsonl
+  kvscope sweep --merge part1.jsonl part2.jsonl --csv";
+
 /// Run a grid of settings on all cores, and compare cost with latency
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A YAML file, a built-in scenario (see `kvscope list`), a trace file, or - for stdin
     #[arg(required_unless_present = "merge", value_hint = clap::ValueHint::FilePath)]
@@ -71,12 +78,12 @@ struct Output {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Some(scenario) = args.scenario.clone() else {
+    let Some(scenario) = &args.scenario else {
         let (grid, runs) = journal::merge(&args.merge)?;
         return args.output.print(grid, &runs).map(drop);
     };
-    let settings = ScenarioArgs { scenario, set: args.set.clone() }.settings()?;
-    let sweep = Sweep::new(&settings, Grid { axes: args.vary.clone(), seeds: args.seeds.get() })?;
+    let grid = Grid { axes: args.vary.clone(), seeds: args.seeds.get() };
+    let sweep = Sweep::open(scenario, &args.set, grid)?;
     let runs = execute(&sweep, &args)?;
     if args.shard.is_some() {
         return Ok(());

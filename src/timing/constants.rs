@@ -21,21 +21,21 @@ impl Constants {
         let given = settings.calibration.unwrap_or_default();
         // Quantized kernels come less near their higher peak.
         let compute_efficiency = match settings.precision.unwrap_or_default() {
-            Precision::Bf16 => 0.65,
-            Precision::Fp8 | Precision::Fp4 => 0.5,
+            Precision::Bf16 => 0.572,
+            Precision::Fp8 | Precision::Fp4 => 0.43,
         };
         let (pass_overhead_us, sequence_overhead_us) = match engine {
-            EngineKind::Vllm => (500.0, 20.0),
-            EngineKind::Sglang => (300.0, 10.0),
-            EngineKind::Trtllm => (300.0, 10.0),
+            EngineKind::Vllm => (2220.0, 34.2),
+            EngineKind::Sglang => (1490.0, 27.5),
+            EngineKind::Trtllm => (778.0, 6.32),
         };
         Self {
             compute_efficiency: given.compute_efficiency.unwrap_or(compute_efficiency),
-            attention_efficiency: given.attention_efficiency.unwrap_or(0.5),
-            memory_efficiency: given.memory_efficiency.unwrap_or(0.85),
-            link_efficiency: given.link_efficiency.unwrap_or(0.6),
-            layer_overhead_us: given.layer_overhead_us.unwrap_or(35.0),
-            collective_latency_us: given.collective_latency_us.unwrap_or(5.0),
+            attention_efficiency: given.attention_efficiency.unwrap_or(0.691),
+            memory_efficiency: given.memory_efficiency.unwrap_or(0.917),
+            link_efficiency: given.link_efficiency.unwrap_or(0.678),
+            layer_overhead_us: given.layer_overhead_us.unwrap_or(29.8),
+            collective_latency_us: given.collective_latency_us.unwrap_or(2.68),
             pass_overhead_us: given.pass_overhead_us.unwrap_or(pass_overhead_us),
             sequence_overhead_us: given.sequence_overhead_us.unwrap_or(sequence_overhead_us),
         }

@@ -16,3 +16,4 @@ mod support;
 mod sweep;
 mod timing;
 mod traces;
+mod walkthrough;

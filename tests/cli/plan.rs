@@ -63,7 +63,7 @@ fn no_smaller_split_passes() {
     let sandbox = sandbox();
     let pools = |p: u64, d: u64| {
         format!(
-            "--set cluster.prefill.workers={p} --set cluster.decode.workers={d} --set slo.itl_ms=7.6"
+            "--set cluster.prefill.workers={p} --set cluster.decode.workers={d} --set slo.itl_ms=9.1"
         )
     };
     let plan = sandbox.run(&format!("plan s.yaml --json {}", pools(1, 1))).json();

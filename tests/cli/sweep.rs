@@ -1,7 +1,9 @@
 //! `kvscope sweep`. `.ci/sweep-check` drives its shards with GNU parallel.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::pty::Pty;
 use crate::support::{Sandbox, TRACE, number};
 
 const SCENARIO: &str = "
@@ -108,10 +110,24 @@ fn a_combination_that_cannot_run_is_skipped_and_a_bad_value_is_refused() {
         points(&result).iter().map(|point| point["error"].is_string()).collect();
     assert_eq!(failed, [false, false, true, false]);
 
+    let grid = "--set timing.model=llama-3.1-70b --vary timing.tensor_parallel=1,2 --vary timing.gpu=h100,b200";
+    sandbox.run(&format!("sweep s.yaml {grid}")).ok();
+
     sandbox.run("sweep s.yaml --vary cluster.worker=1,2").refused(&["cluster.worker", "workers"]);
     sandbox.run("sweep s.yaml --vary cluster.workers=2,0").refused(&["cluster.workers=0"]);
     sandbox.run("sweep s.yaml --vary seed=1 --vary seed=2").refused(&["twice"]);
     sandbox.run("sweep s.yaml --latency p99_ttft").refused(&["did you mean `p99_ttft_ms`"]);
     sandbox.run("sweep s.yaml --shard 4/3").refused(&["I/N"]);
     sandbox.write("empty.yaml", "name: no traffic").run("sweep empty.yaml").refused(&["workload"]);
+}
+
+#[test]
+fn in_a_terminal_enter_opens_a_point_in_the_dashboard() {
+    let sandbox = sandbox();
+    let mut terminal = Pty::kvscope(&sandbox, "sweep s.yaml --vary cluster.workers=3,1");
+    terminal.shows("enter open").shows("▸1").press("\r").shows("Workers").shows("w2");
+    terminal.press("q").shows("enter open").press("j").shows("▸2").press("q").ends(0);
+
+    let mut terminal = Pty::kvscope(&sandbox, "sweep s.yaml");
+    terminal.shows("enter open").press("\r").shows("Workers").signal(Signal::TERM).ends(0);
 }

@@ -13,10 +13,9 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::benchmark::{Benchmark, median};
+use self::benchmark::{Benchmark, Figure, median};
 use self::fit::Fit;
 use crate::base::text::plural;
-use crate::cluster::Setup;
 use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, TimingSettings};
 use crate::timing::{Deployment, deployment};
@@ -73,9 +72,7 @@ impl Evidence {
             .map_err(|invalid| locate(&invalid.key, invalid.message))?
             .ok_or_else(|| locate("kind", "only `kind: roofline` can be calibrated".into()))?;
 
-        let mut warnings =
-            Setup::new(&server).map_err(|invalid| settings.locate(&invalid))?.warnings;
-        let mut benchmarks = Vec::new();
+        let (mut benchmarks, mut warnings) = (Vec::new(), Vec::new());
         for file in files {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let read = read_measurements(file).and_then(|text| {
@@ -107,7 +104,8 @@ impl Evidence {
 
     pub fn calibrate(&self) -> Result<Calibrated, String> {
         let before = Fit::before(&self.benchmarks);
-        let after = before.improve(&self.benchmarks, INERTIA);
+        let rough = before.improve(&playing_down_ttft(&self.benchmarks), INERTIA);
+        let after = rough.improve(&self.benchmarks, INERTIA);
         let compare = |benchmark: &Benchmark| -> Result<Vec<Comparison>, String> {
             let simulated = before.simulate(benchmark)?.into_iter().zip(after.simulate(benchmark)?);
             let pairs = benchmark.measurements.iter().zip(simulated);
@@ -128,6 +126,19 @@ impl Evidence {
             comparisons: comparisons.into_iter().flatten().collect(),
         })
     }
+}
+
+/// TTFT jumps with where in a pass each request arrives, which can trap a search far from the best
+/// fit. The time between tokens is smooth, so it leads the first search.
+fn playing_down_ttft(benchmarks: &[Benchmark]) -> Vec<Benchmark> {
+    use Figure::{LongTtft, MeanTtft, MedianTtft, ShortTtft};
+    let mut benchmarks = benchmarks.to_vec();
+    for measurement in benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.measurements) {
+        if matches!(measurement.figure, MeanTtft | MedianTtft | ShortTtft | LongTtft) {
+            measurement.weight *= 0.01;
+        }
+    }
+    benchmarks
 }
 
 fn engine_of(scenario: &Scenario) -> EngineKind {

@@ -5,7 +5,9 @@ use rayon::prelude::*;
 /// Steps for taking derivatives. A simulated latency moves in small jumps as the schedule changes,
 /// so they are large, and where one gives no progress the next is tried.
 const PROBES: [f64; 3] = [0.04, -0.02, 0.1];
-const DAMPINGS: [f64; 5] = [1e-5, 3e-4, 3e-3, 3e-2, 1.0];
+/// Over more residuals than this the jumps average out, and the first probe is enough.
+const MANY_RESIDUALS: usize = 60;
+const DAMPINGS: [f64; 4] = [1e-5, 1e-3, 3e-2, 1.0];
 /// A residual beyond this counts by its size rather than its square, so outliers pull little.
 const KNEE: f64 = 0.1;
 const MAX_ITERATIONS: usize = 30;
@@ -37,8 +39,9 @@ struct Guess {
 impl Problem<'_> {
     pub fn solve(&self) -> Vec<f64> {
         let mut best = self.evaluate(self.unknowns.iter().map(|unknown| unknown.start).collect());
+        let probes = if self.weights.len() > MANY_RESIDUALS { &PROBES[..1] } else { &PROBES };
         for _ in 0..MAX_ITERATIONS {
-            match PROBES.iter().find_map(|&probe| self.better_than(&best, probe)) {
+            match probes.iter().find_map(|&probe| self.better_than(&best, probe)) {
                 Some(better) => best = better,
                 None => break,
             }

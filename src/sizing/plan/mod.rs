@@ -39,13 +39,14 @@ pub struct Sensitivity {
 
 /// A scenario that a search can be made on.
 pub struct Question {
-    setup: Setup,
+    setup: Arc<Setup>,
     goal: Goal,
     most_workers: u32,
 }
 
 impl Question {
-    pub fn new(scenario: &Scenario, goal: Goal, most_workers: u32) -> Result<Self, Invalid> {
+    pub fn new(setup: Arc<Setup>, goal: Goal, most_workers: u32) -> Result<Self, Invalid> {
+        let scenario = &setup.scenario;
         if !scenario.slo.as_ref().is_some_and(has_bound) {
             return Err(Invalid::new(
                 "slo",
@@ -73,17 +74,13 @@ impl Question {
                 "it sets what the plan searches for; remove it, as with --set 'events=[]'";
             return Err(Invalid::new(format!("events.{index}"), message));
         }
-        Ok(Self { setup: Setup::new(scenario)?, goal, most_workers })
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        &self.setup.warnings
+        Ok(Self { setup, goal, most_workers })
     }
 
     /// Whether anything is left to measure.
     pub fn check_warmup(&self, workload: &Arc<Workload>) -> Result<(), Invalid> {
         let last_arrival =
-            Simulation::new(Arc::new(self.setup.clone()), Arc::clone(workload)).last_arrival();
+            Simulation::new(Arc::clone(&self.setup), Arc::clone(workload)).last_arrival();
         match self.setup.scenario.warmup.zip(last_arrival) {
             Some((warmup, last)) if warmup.0 > last && workload.dependencies.is_empty() => {
                 Err(Invalid::new(

@@ -37,12 +37,12 @@ type SharedTraffic = Arc<OnceLock<Result<Loaded, InputError>>>;
 
 impl Sweep {
     /// Checks every point. A value that works in no combination is a mistake, and an error.
-    pub fn new(base: &Settings, grid: Grid) -> Result<Self, InputError> {
+    pub fn open(source: &Path, overrides: &[String], grid: Grid) -> Result<Self, InputError> {
         grid.validate().map_err(InputError::new)?;
+        let base = open_base(source, overrides, &grid)?;
         let settle = |point| {
             let settings = base.with(&grid.overrides(point))?;
             settings.require_workload()?;
-            Setup::new(&settings.scenario).map_err(|invalid| settings.locate(&invalid))?;
             Ok(settings)
         };
         let points: Vec<Result<_, InputError>> = (0..grid.points()).map(settle).collect();
@@ -158,10 +158,17 @@ impl Sweep {
         metrics.retain(|_, value| value.is_number() || value.is_null());
         let (slo_met, extrapolated) =
             (finished.report.meets_objective(), finished.report.tally.extrapolated);
-        let warnings =
-            [&loaded.warnings[..], &settings.warnings, &finished.setup.warnings].concat();
+        let warnings = [&loaded.warnings[..], &settings.warnings].concat();
         Ok((Run { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
+}
+
+/// The scenario may be whole only with a point's values, as a large model is with enough GPUs.
+fn open_base(source: &Path, overrides: &[String], grid: &Grid) -> Result<Settings, InputError> {
+    let open = |point| Settings::open(source, &[overrides, &grid.overrides(point)].concat());
+    let is_pipe = source == Path::new("-") || source.exists() && !source.is_file();
+    let others = 1..if is_pipe { 1 } else { grid.points() };
+    open(0).or_else(|error| others.into_iter().find_map(|point| open(point).ok()).ok_or(error))
 }
 
 fn hash_file(path: &Path, hash: &mut Xxh3) -> io::Result<()> {
