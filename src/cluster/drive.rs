@@ -15,7 +15,7 @@
 
 use super::agenda::Timer;
 use super::{Out, Simulation, Stall};
-use crate::base::time::Nanos;
+use crate::base::time::{END_OF_TIME, Nanos};
 use crate::event::{Failure, Observer, Outcome};
 use crate::kv::Storage;
 use crate::router::Router;
@@ -89,7 +89,7 @@ impl Simulation {
             }
             match self.next_due() {
                 None if !self.open_ended => return Err(self.stall()),
-                Some(next) if next < time => self.set_clock(next),
+                Some(next) if next < time => self.jump_to(next)?,
                 _ => {
                     self.set_clock(time);
                     self.catch_up_all(out);
@@ -121,7 +121,7 @@ impl Simulation {
                 return Ok(Some(step));
             }
             match self.next_due() {
-                Some(next) => self.set_clock(next),
+                Some(next) => self.jump_to(next)?,
                 None if self.open_ended => break,
                 None => return Err(self.stall()),
             }
@@ -147,6 +147,15 @@ impl Simulation {
             self.drop_stale_wakes();
         }
         out
+    }
+
+    #[inline]
+    fn jump_to(&mut self, next: Nanos) -> Result<(), Stall> {
+        if next >= END_OF_TIME {
+            return Err(Stall::out_of_time());
+        }
+        self.set_clock(next);
+        Ok(())
     }
 
     fn set_clock(&mut self, time: Nanos) {

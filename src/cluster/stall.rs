@@ -14,6 +14,12 @@ const MOST_NAMED: usize = 8;
 #[error("{0}")]
 pub struct Stall(String);
 
+impl Stall {
+    pub(super) fn out_of_time() -> Self {
+        Self("the run would last over 146 years of simulated time; check speedup and timing".into())
+    }
+}
+
 impl Simulation {
     pub(super) fn stall(&self) -> Stall {
         let waiting = self.in_flight();

@@ -64,6 +64,17 @@ fn held_kv_occupies_the_prefill_worker() {
 }
 
 #[test]
+fn a_prefill_does_not_spin_beside_kv_held_for_a_dead_pool() {
+    let settings = [
+        "cluster.prefill.engine={num_gpu_blocks: 4, max_num_batched_tokens: 4}",
+        "engine.reserve_full_prompt=false",
+        "events=[{at: 0s, fail_worker: 1}, {at: 1s, recover_worker: 1}]",
+    ];
+    let run = Run::of(&with_rows(&[(0, 12, 1, ""), (0, 12, 1, "")], POOLS), &settings);
+    assert_eq!((run.statuses(), run.report.preemptions), (vec!["completed"; 2], 0));
+}
+
+#[test]
 fn a_prompt_too_large_for_the_decode_pool_is_never_prefilled() {
     let yaml = with_rows(&[(0, 40, 2, ""), (0, 4, 2, "")], POOLS);
     let run = Run::of(&yaml, &["cluster.decode.engine.num_gpu_blocks=4"]);

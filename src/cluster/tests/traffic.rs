@@ -71,6 +71,13 @@ fn a_burst_adds_requests_even_after_the_rest_have_ended() {
 }
 
 #[test]
+fn a_run_that_would_overflow_the_clock_is_an_error() {
+    let yaml = with_rows(&[(0, 4, 100_000, "")], "timing: {kind: constant, pass_ms: 86400000}");
+    let error = super::simulation(&super::parse(&yaml, &[])).run(&mut ()).unwrap_err();
+    assert!(error.to_string().contains("146 years"));
+}
+
+#[test]
 fn request_overhead_comes_before_the_router() {
     let run = Run::of(&with_rows(&STEADY[..1], ""), &["timing.request_overhead_ms=4"]);
     assert_eq!((run.ttft_ms(), run.phase_ms(0, Phase::Frontend)), (vec![5.0], 4.0));

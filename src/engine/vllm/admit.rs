@@ -169,8 +169,11 @@ impl Vllm {
         Ok(tokens.min(budget.left))
     }
 
+    /// The tokens that must fit for admission. Alone, a sequence has nobody to preempt, and beside
+    /// parked blocks that leave it short it would preempt itself over and over.
     fn goal(&self, sequence: &Sequence, filled: u32) -> u32 {
-        if self.limits.reserve_full_prompt { sequence.length } else { filled }
+        let whole = self.limits.reserve_full_prompt || self.running.is_empty();
+        if whole { sequence.length } else { filled }
     }
 
     /// Whether `goal` tokens would fit. In vLLM this is only a test: nothing is set aside.
