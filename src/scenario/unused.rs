@@ -144,6 +144,18 @@ impl Scenario {
         {
             unused.push(lacking("faults.max_retries".into(), "`on_worker_failure: retry`"));
         }
+        let workload = &self.workload;
+        if workload.concurrency.is_some() && workload.speedup.is_some_and(|factor| factor != 1.0) {
+            unused.push(Invalid::new("workload.speedup", "has no effect in a closed loop"));
+        }
+        let mut classes = workload.synthetic.iter().flat_map(SyntheticSettings::resolved_classes);
+        let is_one_turn = |class: TrafficClass| {
+            class.fan_out.is_none() && class.turns.is_none_or(|turns| turns == Quantity::Fixed(1))
+        };
+        let thinks = workload.synthetic.as_ref().is_some_and(|all| all.think_time.is_some());
+        if thinks && classes.all(is_one_turn) {
+            unused.push(lacking("workload.synthetic.think_time".into(), "`turns` above 1"));
+        }
         if let Some(tiers) = &self.kv_tiers
             && tiers.evict_ahead_tokens.is_some()
             && tiers.offload != OffloadPolicy::OnEviction

@@ -153,3 +153,20 @@ fn a_scenario_past_a_limit_is_refused_cheaply() {
         crate::support::Finished::from(capped.output().unwrap()).refused(&[part]);
     }
 }
+
+#[test]
+fn a_setting_that_the_traffic_leaves_idle_is_reported() {
+    let cases = [
+        ("tiny --set warmup=1h", "nothing to measure"),
+        ("tiny --set events.0.at=1h --set events.0.fail_worker=0", "1 event came too late"),
+        ("tiny --set workload.speedup=2 --set workload.concurrency=4", "in a closed loop"),
+        (
+            "steady --set workload.synthetic.duration=1s --set workload.synthetic.think_time=3s",
+            "without `turns`",
+        ),
+    ];
+    for (arguments, part) in cases {
+        let warnings = Sandbox::new().run(&format!("run {arguments}")).ok().stderr;
+        assert!(warnings.contains(part), "{arguments}: {warnings}");
+    }
+}
