@@ -1,4 +1,5 @@
 //! Entry points for the benchmarks and fuzzers. Not covered by the compatibility promise.
 
+pub mod live;
 pub mod parsers;
 pub use crate::tui::Rehearsal;

@@ -1,6 +1,5 @@
 //! `kvscope serve`.
 
-use std::fs::File;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -83,13 +82,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let runtime = Runtime::new()?;
     let _context = runtime.enter();
     let signals = Signals::new()?;
-    let mut server = runtime.block_on(Server::start(config))?;
+    let mut server = runtime.block_on(Server::start(config, args.tokenizer()?))?;
     server.sockets.iter().try_for_each(|line| args.say(line))?;
 
     let (shown, mut signals) = match server.dashboard.take() {
         None => (Ok(()), runtime.block_on(args.attend(&mut server, signals))),
         Some(dashboard) => {
-            let (appearance, inputs) = (args.appearance.clone(), settings.input_files());
+            let (appearance, inputs) = (args.appearance, settings.input_files());
             let showing = runtime.spawn_blocking(move || tui::run(&dashboard, appearance, inputs));
             let shown = runtime.block_on(attend_quietly(&mut server, showing));
             // The signal that closed the dashboard must not also cut the drain short.
@@ -130,42 +129,39 @@ impl Args {
         if !settings.scenario.workload.is_empty() {
             console::note("note: the scenario's workload is not run; clients make the traffic");
         }
-        let tokenizer = match &self.tokenizer {
-            None => Tokenizer::built_in(),
-            Some(path) => Tokenizer::from_file(path)
-                .map_err(|why| InputError::new(format!("--tokenizer {}: {why}", path.display())))?,
-        };
         let model = crate::timing::deployment(&setup.scenario.timing).ok().flatten();
         let model = model.map_or("kvscope".into(), |deployment| deployment.model_name.to_owned());
         Ok(Config {
             title: settings.title(),
             model_name: self.model.clone().unwrap_or(model),
             setup: Arc::new(setup),
-            tokenizer,
             reply_tokens: self.reply_tokens,
             host: self.host,
             port: self.port,
             worker_ports: self.worker_ports,
             kv_event_ports: self.kv_events,
-            passes: self.create_pass_log(settings)?,
+            passes: self.pass_log(settings)?,
             record: self.record.clone(),
             retention: time::Duration::from_nanos(self.retention.0),
             has_dashboard: !self.headless && tui::has_terminal(),
         })
     }
 
-    fn create_pass_log(&self, settings: &Settings) -> Result<Option<File>, InputError> {
+    fn tokenizer(&self) -> Result<Tokenizer, InputError> {
+        let Some(path) = &self.tokenizer else { return Ok(Tokenizer::built_in()) };
+        let refuse = |why| InputError::new(format!("--tokenizer {}: {why}", path.display()));
+        Tokenizer::from_file(path).map_err(refuse)
+    }
+
+    fn pass_log(&self, settings: &Settings) -> Result<Option<PathBuf>, InputError> {
         let Some(path) = &self.passes else { return Ok(None) };
-        let refuse = |why: &dyn std::fmt::Display| {
-            InputError::new(format!("--passes {}: {why}", path.display()))
-        };
         let recorded = self.record.iter().flat_map(|path| serve::recording_files(path));
-        let mut others =
-            settings.input_files().into_iter().chain(self.tokenizer.clone()).chain(recorded);
-        if others.any(|other| same_file(&other, path)) {
-            return Err(refuse(&"this run uses that file for something else"));
+        let inputs = settings.input_files().into_iter().chain(self.tokenizer.clone());
+        if inputs.chain(recorded).any(|other| same_file(&other, path)) {
+            let why = "this run uses that file for something else";
+            return Err(InputError::new(format!("--passes {}: {why}", path.display())));
         }
-        File::create(path).map(Some).map_err(|error| refuse(&error))
+        Ok(Some(path.clone()))
     }
 
     fn say(&self, line: &str) -> io::Result<()> {

@@ -158,7 +158,6 @@ pub struct Side {
     pub position: Position,
     /// Passes started so far.
     pub passes: u64,
-    pub finished: bool,
     /// The run cannot go on, and why.
     pub stall: Option<String>,
     pub tally: Tally,

@@ -8,6 +8,7 @@
 
 mod api;
 mod clients;
+mod config;
 mod kv_events;
 mod metrics;
 mod pacer;
@@ -16,63 +17,25 @@ mod prefixes;
 mod record;
 mod tokens;
 
-use std::fs::File;
-use std::io::BufWriter;
-use std::net::IpAddr;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use tokio::sync::{mpsc, oneshot, watch};
 
-use self::api::{Api, Model};
+pub use self::config::{Config, without_traffic};
 use self::kv_events::KvEvents;
-use self::pacer::{Listeners, Message, Pacer};
+use self::pacer::{Message, Pacer};
 use self::ports::Ports;
-use self::prefixes::Prefixes;
-use self::record::Recording;
 pub use self::record::files_of as recording_files;
 pub use self::tokens::Tokenizer;
-use crate::cluster::{Group, Setup, Simulation, WorkerStatus};
-use crate::export::passes::PassLog;
-use crate::live::{self, Handle, Mirror, Session, Subject};
+use crate::cluster::{Simulation, WorkerStatus};
+use crate::live::Handle;
 use crate::report::Report;
-use crate::scenario::{Scenario, TimedEvent};
 
-/// The context of a model with no `max_model_len` is its KV cache, up to this.
-const LONGEST_CONTEXT: u64 = 1 << 22;
 /// After the last request is aborted, its client has this long to take the news.
 const FAREWELL: Duration = Duration::from_millis(500);
-
-pub struct Config {
-    pub title: String,
-    /// Of a scenario that has been through [`without_traffic`].
-    pub setup: Arc<Setup>,
-    pub model_name: String,
-    pub tokenizer: Tokenizer,
-    pub reply_tokens: u32,
-    pub host: IpAddr,
-    pub port: u16,
-    pub worker_ports: Option<u16>,
-    pub kv_event_ports: Option<u16>,
-    pub record: Option<PathBuf>,
-    pub passes: Option<File>,
-    pub retention: Duration,
-    pub has_dashboard: bool,
-}
-
-/// The scenario as a server runs it: the clients make the load, and nobody follows a tour.
-pub fn without_traffic(scenario: &Scenario) -> Scenario {
-    let mut scenario = scenario.clone();
-    (scenario.workload, scenario.captions, scenario.dashboard) = Default::default();
-    scenario.events.retain_mut(|event| {
-        (event.speedup, event.concurrency) = (None, None);
-        *event != TimedEvent { at: event.at, group: event.group.clone(), ..TimedEvent::default() }
-    });
-    scenario
-}
 
 pub struct Server {
     /// Where it listens, a line for each socket. The first is the cluster's.
@@ -85,88 +48,45 @@ pub struct Server {
     ending: oneshot::Receiver<(Report, anyhow::Result<()>)>,
 }
 
-fn context_of(group: &Group) -> u32 {
-    let engine = &group.engine;
-    let blocks = u64::from(engine.num_gpu_blocks.unwrap_or(u32::MAX));
-    let cache = blocks * u64::from(engine.block_size.unwrap_or(1));
-    engine.max_model_len.map_or(cache, u64::from).min(LONGEST_CONTEXT) as u32
-}
-
-/// The largest size of which every group's block size is a multiple.
-fn common_block_size(groups: &[Group]) -> u32 {
-    let divisor = |mut a: u32, mut b: u32| {
-        while b > 0 {
-            (a, b) = (b, a % b);
-        }
-        a
-    };
-    groups.iter().filter_map(|group| group.engine.block_size).reduce(divisor).unwrap_or(1)
-}
-
 impl Server {
     /// Opens every socket and starts serving, on the runtime that it is called in.
-    pub async fn start(config: Config) -> anyhow::Result<Self> {
+    pub async fn start(config: Config, tokenizer: Tokenizer) -> anyhow::Result<Self> {
         // Each stream takes a file, and the usual soft limit is 1,024.
         _ = rlimit::increase_nofile_limit(u64::MAX);
-        let Config { setup, retention, .. } = config;
-        let subject = Subject { name: config.title, setup, workload: Arc::default() };
-        let mut simulation = Simulation::new(subject.setup.clone(), subject.workload.clone());
+        let mut simulation = Simulation::new(Arc::clone(&config.setup), Arc::default());
         simulation.set_open_ended(true);
-        let (groups, (to_pacer, inbox)) = (&subject.setup.groups, std::sync::mpsc::channel());
-        let block_size = common_block_size(groups);
-        let api = Api {
-            model: Model {
-                name: config.model_name,
-                context: groups.iter().map(context_of).max().unwrap_or(1),
-                reply_tokens: config.reply_tokens,
-                tokenizer: config.tokenizer,
-            },
-            pacer: to_pacer.clone(),
-            prefixes: Mutex::new(Prefixes::new(block_size, retention, Instant::now())),
-            block_size,
-            keeps_tokens: config.kv_event_ports.is_some(),
-            tickets: 0.into(),
-            started: api::unix_seconds(),
-        };
-        let ((kv_notices, notices), (drain, draining)) =
-            (mpsc::unbounded_channel(), watch::channel(false));
+        let (to_pacer, inbox) = std::sync::mpsc::channel();
+        let (kv_notices, notices) = mpsc::unbounded_channel();
+        let (drain, draining) = watch::channel(false);
         tokio::spawn(kv_events::publish(notices));
         let mut ports = Ports {
-            api: Arc::new(api),
+            api: Arc::new(config.api(tokenizer, to_pacer.clone())),
             host: config.host,
             first_worker_port: config.worker_ports,
             first_kv_port: config.kv_event_ports,
-            groups: groups.clone(),
+            groups: config.setup.groups.clone(),
             kv_notices: kv_notices.clone(),
             draining,
             servers: Default::default(),
         };
         let address = format!("http://{}", ports.open_http(config.port, None)?);
-        let mut sockets = vec![format!("serving {} on {address}", ports.api.model.name)];
+        let mut sockets = vec![format!("serving {} on {address}", config.model_name)];
         for worker in simulation.workers().collect::<Vec<_>>() {
             sockets.extend(ports.open_worker(&worker).await?);
         }
 
-        let record = |path: PathBuf| Recording::start(&path, &subject.setup.scenario, block_size);
-        let mut listeners = Listeners {
-            recording: config.record.map(record).transpose()?,
-            passes: config.passes.map(|file| PassLog::new(BufWriter::new(file), &simulation)),
-            kv_events: config.kv_event_ports.map(|_| KvEvents::new(kv_notices)),
-            dashboard: None,
-        };
-        let mut dashboard = None;
-        if config.has_dashboard {
-            let edits = move |edit: TimedEvent| _ = to_pacer.send(Message::Edit(edit.into()));
-            let mirror = Mirror::new(address, retention.as_nanos() as u64, Box::new(edits));
-            let session = Session::mirroring(subject, &live::Options::default(), mirror);
-            (dashboard, listeners.dashboard) = Some(Handle::mirror(session)?).unzip();
-        }
-        let ((tell_worker, new_workers), (end, ending)) =
-            (mpsc::unbounded_channel(), oneshot::channel());
+        // Files come after ports, so that a port in use costs nobody a file.
+        let mut listeners = config.open_files(&simulation)?;
+        listeners.kv_events = config.kv_event_ports.map(|_| KvEvents::new(kv_notices));
+        let mirror = config.has_dashboard.then(|| config.mirror(address, to_pacer));
+        let dashboard;
+        (dashboard, listeners.dashboard) = mirror.map(Handle::mirror).transpose()?.unzip();
+        let (tell_worker, new_workers) = mpsc::unbounded_channel();
+        let (end, ending) = oneshot::channel();
         let pacer = Pacer::new(simulation, listeners, tell_worker);
         thread::Builder::new()
             .name("pacer".into())
-            .spawn(move || end.send(pacer.run(&inbox)).ok())?;
+            .spawn(move || _ = end.send(pacer.run(&inbox)))?;
         Ok(Self { sockets, dashboard, ports, drain, new_workers, ending })
     }
 

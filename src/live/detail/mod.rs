@@ -70,7 +70,6 @@ impl Details {
             concurrency: simulation.concurrency(),
             position: now.position,
             passes: simulation.passes(),
-            finished: run.is_over(),
             stall: run.state.stall.as_ref().map(ToString::to_string),
             tally: simulation.tally(),
             totals: totals(run, &workers),

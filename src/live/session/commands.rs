@@ -14,9 +14,12 @@ impl Session {
     /// Obeys, or for a step, a seek or a search, begins to.
     pub fn apply(&mut self, command: Command) {
         match command {
-            Command::TogglePause if !self.paused || self.goal.is_some() => self.pause(),
             Command::Pause => self.pause(),
-            Command::Resume | Command::TogglePause => self.resume(),
+            Command::Resume => self.resume(),
+            Command::TogglePause => {
+                let is_moving = !self.paused || self.goal.is_some();
+                self.apply(if is_moving { Command::Pause } else { Command::Resume });
+            }
             Command::SetSpeed(speed) => self.set_speed(speed),
             Command::Faster => self.set_speed(self.speed.faster()),
             Command::Slower => self.set_speed(self.speed.slower()),

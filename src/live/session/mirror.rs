@@ -39,10 +39,8 @@ impl Mirror {
 }
 
 impl Session {
-    pub fn mirroring(subject: Subject, options: &Options, mirror: Mirror) -> Self {
-        let mut session = Self::with_mirror(vec![subject], options, Some(mirror));
-        (session.paused, session.speed) = (false, crate::live::Speed::Times(1.0));
-        session
+    pub fn mirroring(subject: Subject, mirror: Mirror) -> Self {
+        Self::with_mirror(vec![subject], &Options::default(), Some(mirror))
     }
 
     pub fn is_mirror(&self) -> bool {

@@ -116,7 +116,7 @@ fn a_mirror_looks_back_while_traffic_goes_on_and_forgets_the_distant_past() {
     let edits = Box::new(move |edit| edits.send(edit).unwrap());
     let mirror = Mirror::new("here".into(), 10 * SECOND, edits);
     let scenario = parse("{timing: {kind: constant, pass_ms: 10}}", &[]);
-    let mut session = Session::mirroring(subject(&scenario), &Options::default(), mirror);
+    let mut session = Session::mirroring(subject(&scenario), mirror);
     let mut seconds = 0..;
     let mut serve = |session: &mut Session, count| {
         for second in seconds.by_ref().take(count) {

@@ -97,7 +97,10 @@ fn stepping_back_retraces_each_step_forward() {
             session.perform(Command::StepPass(worker));
             if passes(side(&mut session)) != before + 1 {
                 let text = session.snapshot().notice.map(|notice| notice.text).unwrap_or_default();
-                assert!(side(&mut session).finished || text.contains("no more"), "seed {seed}");
+                assert!(
+                    session.snapshot().playback.finished || text.contains("no more"),
+                    "seed {seed}"
+                );
                 break;
             }
             seen.push(screens(&mut session));

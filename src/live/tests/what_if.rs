@@ -9,6 +9,10 @@ fn edit(json: &str) -> Command {
     Command::Edit(Box::new(serde_json::from_str::<TimedEvent>(json).unwrap()))
 }
 
+fn has_ended(side: &Side) -> bool {
+    side.tally.arrived == side.tally.expected && side.tally.in_flight == 0
+}
+
 const EDITS: [&str; 9] = [
     r#"{"scale_to": 3}"#,
     r#"{"speedup": 2.5}"#,
@@ -114,7 +118,7 @@ fn any_two_scenarios_keep_their_own_reports_when_compared() {
         for command in [next.clone(), next, Command::StepBack(None), Command::StepPass(None)] {
             session.perform(command);
             let Snapshot { sides, playback, .. } = session.snapshot();
-            assert!(sides.iter().all(|side| side.finished || side.position.time == playback.now));
+            assert!(sides.iter().all(|side| has_ended(side) || side.position.time == playback.now));
         }
         play_to_end(&mut session);
         let reports: Vec<_> = session.reports().iter().map(|(_, report)| json(report)).collect();

@@ -10,6 +10,8 @@ use crate::serve::tokens::{Token, Tokenizer, marker};
 
 /// The most outputs of one request: its prompts times `n`.
 const MOST_CHOICES: usize = 128;
+/// The most tokens in all of them, prompts included.
+const MOST_TOKENS: usize = 1 << 23;
 /// OpenAI's `max_tokens` for a completion that gives none.
 const COMPLETION_TOKENS: u32 = 16;
 
@@ -112,13 +114,18 @@ pub fn read(bytes: &[u8], endpoint: Endpoint, model: &Model) -> Result<Order, Ap
         return Err(ApiError::bad_value("stream_options", "stream_options needs stream: true."));
     }
     let asked = prompts.into_iter().map(|tokens| body.ask(tokens, endpoint, model));
-    Ok(Order {
+    let order = Order {
         prompts: asked.collect::<Result<_, _>>()?,
         n,
         priority: body.priority.unwrap_or(0),
         stream: (body.stream == Some(true)).then(|| body.stream_options.unwrap_or_default()),
         salt: body.cache_salt,
-    })
+    };
+    if order.tokens() > MOST_TOKENS {
+        let message = format!("All prompts and outputs together exceed {MOST_TOKENS} tokens.");
+        return Err(ApiError::bad_value("n", message));
+    }
+    Ok(order)
 }
 
 fn parse(bytes: &[u8]) -> Result<Body, ApiError> {

@@ -1,4 +1,5 @@
 //! `kvscope serve`, through its sockets.
+#![cfg(test)]
 #![cfg(unix)]
 
 mod api;

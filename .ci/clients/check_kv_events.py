@@ -1,0 +1,87 @@
+"""A pyzmq subscriber follows a worker's cache, as a KV-aware router would, and must
+predict every request's cache hit from the events alone."""
+
+import random
+from typing import Any
+
+import msgpack
+import openai
+import zmq
+from server import Server
+
+BLOCK = 4
+SCENARIO = {
+    "cluster": {"workers": 2},
+    "engine": {"block_size": BLOCK, "num_gpu_blocks": 24},
+    "timing": {"kind": "constant", "pass_ms": 1},
+}
+
+
+class Index:
+    """The prefixes that one worker holds."""
+
+    def __init__(self, address: str) -> None:
+        self.socket = zmq.Context.instance().socket(zmq.SUB)
+        self.socket.subscribe(b"")
+        self.socket.connect(address)
+        self.prefixes: dict[int, tuple[int, ...]] = {}
+        self.sequence: int | None = None
+        self.removed = 0
+
+    def listen(self) -> None:
+        while self.socket.poll(300):
+            topic, number, payload = self.socket.recv_multipart()
+            assert topic == b"" and len(number) == 8
+            assert self.sequence in (None, int.from_bytes(number, "big") - 1)
+            self.sequence = int.from_bytes(number, "big")
+            time, events, rank = msgpack.unpackb(payload)
+            assert isinstance(time, float) and rank == 0
+            for event in events:
+                self.apply(event)
+
+    def apply(self, event: dict[str, Any]) -> None:
+        assert event["medium"] == "GPU"
+        if event["type"] == "BlockRemoved":
+            (gone,) = event["block_hashes"]
+            self.removed += self.prefixes.pop(gone, None) is not None
+            return
+        assert event["type"] == "BlockStored" and event["block_size"] == BLOCK
+        assert event["lora_id"] is None and event["lora_name"] is None
+        assert len(event["token_ids"]) == BLOCK * len(event["block_hashes"])
+        parent = event["parent_block_hash"]
+        prefix = () if parent is None else self.prefixes[parent]
+        for index, block in enumerate(event["block_hashes"]):
+            prefix += tuple(event["token_ids"][index * BLOCK : (index + 1) * BLOCK])
+            self.prefixes[block] = prefix
+
+    def hit(self, prompt: list[int]) -> int:
+        known, hit = set(self.prefixes.values()), 0
+        while hit + BLOCK < len(prompt) and tuple(prompt[: hit + BLOCK]) in known:
+            hit += BLOCK
+        return hit
+
+
+with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
+    _, idle_events, url, events_address = (server.next_address() for _ in range(4))
+    idle, cache = Index(idle_events), Index(events_address)
+    transport = openai.DefaultHttpxClient(trust_env=False)
+    api = openai.OpenAI(base_url=f"{url}/v1", api_key="-", http_client=transport)
+    # A subscription takes a moment to arrive, and what is sent before it is lost.
+    for attempt in range(100):
+        api.completions.create(model="kvscope", prompt=[attempt] * 5, max_tokens=1)
+        cache.listen()
+        if cache.prefixes:
+            break
+    choose, hits = random.Random(0), 0
+    for _ in range(25):
+        parts = [[1000 + choose.randrange(3)] * 9 for _ in range(3)]
+        tokens = [token for part in parts for token in part]
+        expected = cache.hit(tokens)
+        reply = api.completions.create(model="kvscope", prompt=tokens, max_tokens=9)
+        assert reply.usage and reply.usage.prompt_tokens_details
+        assert reply.usage.prompt_tokens_details.cached_tokens == expected
+        hits += expected
+        cache.listen()
+    idle.listen()
+    assert hits and cache.removed and len(cache.prefixes) <= 24 and not idle.prefixes
+print(f"pyzmq: predicted {hits} cached tokens through {cache.removed} evictions: ok")
