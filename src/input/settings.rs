@@ -161,12 +161,20 @@ impl Document {
 
     fn setup(&self, file: Option<&Path>) -> Result<Setup, Invalid> {
         let mut scenario: Scenario = yaml::decode(&self.root)?;
+        // The workers assumed for a bare trace give way to pools or groups.
+        let cluster = &mut scenario.cluster;
+        let is_assumed = !self.has_lines && !self.is_overridden("cluster.workers");
+        if is_assumed
+            && (cluster.prefill.is_some() || cluster.decode.is_some() || !cluster.groups.is_empty())
+        {
+            cluster.workers = None;
+        }
         scenario.validate()?;
         check_conditions(&scenario)?;
         let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
         files::rewrite(&mut scenario, |key, path| {
             // A path on the command line was most likely completed by the shell.
-            let is_typed = matches!(self.root.origin_of(key), Some(Origin::Override(_)));
+            let is_typed = self.is_overridden(key);
             if source::is_stdin(path) || is_typed && path.exists() {
                 path.into()
             } else {
@@ -180,6 +188,10 @@ impl Document {
             crate::timing::deployment(timing).map_err(within)?;
         }
         Setup::new(&scenario)
+    }
+
+    fn is_overridden(&self, key: &str) -> bool {
+        matches!(self.root.origin_of(key), Some(Origin::Override(_)))
     }
 
     fn locate(&self, Invalid { key, message }: &Invalid) -> InputError {

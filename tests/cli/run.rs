@@ -88,6 +88,9 @@ fn a_trace_runs_on_eight_workers_from_a_file_or_a_pipe() {
     let sandbox = Sandbox::new();
     let report = sandbox.run("run trace.jsonl --json").json();
     assert_eq!(report["workers"].as_array().unwrap().len(), 8);
+    let pools =
+        "run trace.jsonl --json --set cluster.prefill.workers=2 --set cluster.decode.workers=1";
+    assert_eq!(sandbox.run(pools).json()["workers"].as_array().unwrap().len(), 3);
     assert_eq!(sandbox.run_with_stdin("run - --json", TRACE).json(), report);
     #[cfg(unix)]
     assert_eq!(sandbox.run_with_stdin("run /dev/stdin --json", TRACE).json(), report);
