@@ -1,9 +1,7 @@
 //! `kvscope sweep`. `.ci/sweep-check` drives its shards with GNU parallel.
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::pty::Pty;
 use crate::support::{Sandbox, TRACE, number};
 
 const SCENARIO: &str = "
@@ -121,8 +119,13 @@ fn a_combination_that_cannot_run_is_skipped_and_a_bad_value_is_refused() {
     sandbox.write("empty.yaml", "name: no traffic").run("sweep empty.yaml").refused(&["workload"]);
 }
 
+#[cfg(unix)]
 #[test]
 fn in_a_terminal_enter_opens_a_point_in_the_dashboard() {
+    use rustix::process::Signal;
+
+    use crate::pty::Pty;
+
     let sandbox = sandbox();
     let mut terminal = Pty::kvscope(&sandbox, "sweep s.yaml --vary cluster.workers=3,1");
     terminal.shows("enter open").shows("▸1").press("\r").shows("Workers").shows("w2");
