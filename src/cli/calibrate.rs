@@ -55,7 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let folder = settings.path.as_deref().and_then(|path| path.parent()).unwrap_or(".".as_ref());
     let yaml = to_yaml(&Scenario { timing: fit.timing.clone(), ..Scenario::default() }, folder)?;
-    let section = yaml.find("timing:").map_or(&*yaml, |start| &yaml[start..]).trim_end();
+    let lines = yaml.lines().skip_while(|&line| line != "timing:").skip(1);
+    let keys: Vec<&str> = lines.take_while(|line| line.starts_with(' ')).collect();
+    let section = format!("timing:\n{}", keys.join("\n"));
     let (table, before, after) = (comparison_table(&fit), percent(before), percent(after));
     Ok(console::print(format_args!(
         "{table}\nMedian error: {before} before, {after} fitted. Put this in the scenario:\n\n{section}"

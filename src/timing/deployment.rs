@@ -73,7 +73,7 @@ impl<'a> Deployment<'a> {
             let message = format!("must divide the {heads} attention heads of {name}");
             return Err(Invalid::new("tensor_parallel", message));
         }
-        if self.expert_parallel && !self.model.num_experts.is_some_and(|count| count >= self.gpus) {
+        if self.expert_parallel && self.model.num_experts.is_none_or(|count| count < self.gpus) {
             let message = format!("{name} does not have an expert for each GPU; remove this key");
             return Err(Invalid::new("expert_parallel", message));
         }

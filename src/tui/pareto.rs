@@ -14,6 +14,7 @@ use super::terminal::{self, Terminal};
 use super::theme::{Ink, Theme};
 use super::widget::Canvas;
 use super::widget::rect::{Cut, cells, first_visible};
+use crate::base::text::number;
 use crate::sizing::sweep::{Chart, Summary};
 
 const HINTS: &str = " ↑↓ point  ←→ along the front  enter open in the dashboard  q quit";
@@ -163,7 +164,8 @@ impl<'a> Screen<'a> {
             "●".fg(Ink::Good),
             " Pareto front  ✗ on it, but misses the slo  ○ beaten".into(),
         ]);
-        let mut plot = canvas.panel(area, &labels.title, legend);
+        let mut plot = canvas.panel(area, &labels.title, "");
+        canvas.footnote(area, legend);
         let mut below = plot.cut_bottom(1);
         let margin = cells(labels.latency_range.iter().map(String::len).max().unwrap_or(0));
         let mut beside = plot.cut_left(margin);
@@ -194,8 +196,13 @@ impl<'a> Screen<'a> {
 
     fn draw_table(&mut self, canvas: &mut Canvas, area: Rect) {
         let Some((header, lines)) = self.table.split_first() else { return };
-        let error = self.summary.points[self.selected].error.as_ref();
-        let mut rows = canvas.panel(area, "Points", error.map_or("", |_| "this one cannot run"));
+        // A narrow screen cuts the table short, so the chosen point's figures are given here too.
+        let Summary { cost, latency, .. } = self.summary;
+        let note =
+            self.summary.place(self.selected).map_or("this one served nothing".into(), |at| {
+                format!("{cost} {}  {latency} {}", number(at.0), number(at.1))
+            });
+        let mut rows = canvas.panel(area, "Points", note);
         canvas.text(rows.cut_top(1), format!(" {header}").fg(Ink::Dim));
         let first = first_visible(self.selected, lines.len(), rows.height.into());
         for (row, (point, line)) in rows.rows().zip(lines.iter().enumerate().skip(first)) {

@@ -94,6 +94,7 @@ fn known_constants_are_recovered_from_a_csv_and_the_section_can_be_pasted() {
     let text = sandbox.run("calibrate s.yaml m.csv").ok().stdout;
     assert!(text.contains("measured") && text.contains("simulated"));
     let section = &text[text.find("timing:").unwrap()..];
+    assert!(section.lines().skip(1).all(|line| line.starts_with(' ')), "{section}");
     sandbox
         .write("pasted.yaml", sandbox.read("truth.yaml").replace(TRUTH, &format!("\n{section}")));
     let rerun = sandbox.run("run pasted.yaml --json").json();
@@ -152,4 +153,20 @@ fn bad_results_are_refused() {
         sandbox.write("r", text).run("calibrate s.yaml r").refused(&[complaint]);
     }
     sandbox.run("calibrate s.yaml r --set timing.kind=polynomial").refused(&["roofline"]);
+}
+
+/// A closer fit to these rows exists, with matrices at the GPU's very peak.
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_real_measurements_give_plausible_constants() {
+    let sandbox = Sandbox::new();
+    let measured = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/timing/measured.csv");
+    sandbox.write("m.csv", std::fs::read(measured).unwrap());
+    sandbox.write("s.yaml", "timing: {model: llama-3.1-70b, gpu: b200, precision: fp8}");
+    let fit = sandbox.run("calibrate s.yaml m.csv --json").json();
+    let constants = &fit["timing"]["calibration"];
+    for key in ["compute_efficiency", "attention_efficiency"] {
+        assert!((0.25..0.9).contains(&number(constants, key)), "{constants}");
+    }
+    assert!(number(&fit, "median_error") < number(&fit, "median_error_before").min(0.08));
 }

@@ -130,6 +130,15 @@ impl Fit {
         moved_to(&problem.solve(), |value| if value < 1e-4 { 0.0 } else { three_digits(value) })
     }
 
+    /// Of the logarithms of simulated over measured, by their weights.
+    pub fn mean_square_error(&self, benchmarks: &[Benchmark]) -> f64 {
+        let errors = benchmarks.iter().flat_map(|b| b.measurements.iter().zip(self.log_errors(b)));
+        let (sum, weight) = errors.fold((0.0, 0.0), |(sum, weight), (measured, error)| {
+            (sum + measured.weight * error * error, weight + measured.weight)
+        });
+        sum / weight
+    }
+
     fn log_errors(&self, benchmark: &Benchmark) -> Vec<f64> {
         const HOPELESS: f64 = 10.0;
         let Ok(simulated) = self.simulate(benchmark) else {

@@ -20,8 +20,11 @@ use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, TimingSettings};
 use crate::timing::{Deployment, deployment};
 
-/// Slight, since these are the user's own measurements: it only settles what they leave open.
-const INERTIA: f64 = 1e-4;
+/// For measurements that can be matched exactly: it only settles what they leave open.
+const LEAST_INERTIA: f64 = 1e-4;
+const MOST_INERTIA: f64 = 0.02;
+/// How far a constant may be expected to lie from its built-in value, as a logarithm.
+const LIKELY_DRIFT: f64 = 0.5;
 
 /// Benchmarks, each set up to be simulated.
 pub struct Evidence {
@@ -104,8 +107,7 @@ impl Evidence {
 
     pub fn calibrate(&self) -> Result<Calibrated, String> {
         let before = Fit::before(&self.benchmarks);
-        let rough = before.improve(&playing_down_ttft(&self.benchmarks), INERTIA);
-        let after = rough.improve(&self.benchmarks, INERTIA);
+        let after = best_fit(&before, &self.benchmarks);
         let compare = |benchmark: &Benchmark| -> Result<Vec<Comparison>, String> {
             let simulated = before.simulate(benchmark)?.into_iter().zip(after.simulate(benchmark)?);
             let pairs = benchmark.measurements.iter().zip(simulated);
@@ -126,6 +128,18 @@ impl Evidence {
             comparisons: comparisons.into_iter().flatten().collect(),
         })
     }
+}
+
+/// A close fit to noisy measurements buys its last percent with absurd constants. So what such a
+/// fit cannot explain is taken as the noise, and sets how much evidence a second one asks for.
+fn best_fit(before: &Fit, benchmarks: &[Benchmark]) -> Fit {
+    let rough = before.improve(&playing_down_ttft(benchmarks), LEAST_INERTIA);
+    let close = rough.improve(benchmarks, LEAST_INERTIA);
+    let inertia = close.mean_square_error(benchmarks) / (LIKELY_DRIFT * LIKELY_DRIFT);
+    if inertia < 10.0 * LEAST_INERTIA {
+        return close;
+    }
+    before.improve(benchmarks, inertia.min(MOST_INERTIA))
 }
 
 /// TTFT jumps with where in a pass each request arrives, which can trap a search far from the best
