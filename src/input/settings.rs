@@ -169,8 +169,6 @@ impl Document {
         {
             cluster.workers = None;
         }
-        scenario.validate()?;
-        check_conditions(&scenario)?;
         let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
         files::rewrite(&mut scenario, |key, path| {
             // A path on the command line was most likely completed by the shell.
@@ -181,6 +179,9 @@ impl Document {
                 folder.join(path)
             }
         });
+        inherit_timing(&mut scenario);
+        scenario.validate()?;
+        check_conditions(&scenario)?;
         timing::read_files(&mut scenario)?;
         for (section, timing) in timing::sections(&mut scenario) {
             let within =
@@ -209,6 +210,16 @@ impl Document {
             }
             Some(Origin::Line(line)) if self.has_lines => format!("{}, line {line}", self.label),
             _ => self.label.clone(),
+        }
+    }
+}
+
+/// A group's `timing` overrides keys of the top-level one, unless it is of another kind.
+fn inherit_timing(scenario: &mut Scenario) {
+    let top = scenario.timing.clone();
+    for (_, timing) in timing::sections(scenario) {
+        if timing.kind.is_none_or(|kind| kind == top.kind.unwrap_or_default()) {
+            *timing = timing.or(&top);
         }
     }
 }

@@ -36,7 +36,7 @@ pub struct GroupSettings {
     pub workers: Option<u32>,
     /// Overrides keys of the top-level `engine`.
     pub engine: EngineSettings,
-    /// Replaces the top-level `timing`.
+    /// Overrides keys of the top-level `timing`, or with another `kind` replaces it.
     pub timing: Option<TimingSettings>,
     /// In `prefill` and `decode`: overrides keys of the top-level `router`.
     pub router: Option<RouterSettings>,

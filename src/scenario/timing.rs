@@ -51,6 +51,25 @@ pub struct TimingSettings {
     pub file: Option<Arc<TimingFile>>,
 }
 
+super::layered!(TimingSettings {
+    kind,
+    pass_ms,
+    path,
+    model,
+    gpu,
+    tensor_parallel,
+    expert_parallel,
+    precision,
+    kv_cache_dtype,
+    gpu_memory_utilization,
+    calibration,
+    request_overhead_ms,
+    speedup_ratio,
+    decode_speedup_ratio,
+    gpu_price_per_hour,
+    file,
+});
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TimingKind {

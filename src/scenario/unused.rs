@@ -135,8 +135,11 @@ impl Scenario {
 
     fn other_unused_keys(&self, parts: &[(String, GroupSettings)]) -> Vec<Invalid> {
         let mut unused = Vec::new();
+        let is_other_kind = |own: &TimingSettings| {
+            own.kind.unwrap_or_default() != self.timing.kind.unwrap_or_default()
+        };
         if self.timing != TimingSettings::default()
-            && parts.iter().all(|(_, group)| group.timing.is_some())
+            && parts.iter().all(|(_, group)| group.timing.as_ref().is_some_and(is_other_kind))
         {
             unused.push(overridden("timing".into()));
         }

@@ -203,3 +203,18 @@ fn a_terminal_gets_a_progress_bar_that_clears_itself() {
     let screen = terminal.screen().contents();
     assert!(screen.starts_with("Tiny") && !screen.contains("running ["), "{screen}");
 }
+
+#[test]
+fn a_pool_inherits_the_timing_that_it_does_not_give() {
+    let run = |decode: &str| {
+        let text = format!(
+            "workload: {{trace: {{path: trace.jsonl}}}}\n\
+             timing: {{model: llama-3.1-70b, tensor_parallel: 4}}\n\
+             cluster: {{prefill: {{}}, decode: {{timing: {{{decode}}}}}}}"
+        );
+        Sandbox::new().write("a.yaml", text).run("run a.yaml --json").json()
+    };
+    let in_full = run("gpu: h200-sxm, model: llama-3.1-70b, tensor_parallel: 4");
+    assert_eq!(run("gpu: h200-sxm"), in_full);
+    assert_eq!(run("kind: constant")["decode_gpus_per_worker"], 1);
+}
