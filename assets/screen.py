@@ -88,8 +88,6 @@ def draw_shape(pen: ImageDraw.ImageDraw, glyph: str) -> bool:
     elif "▁" <= glyph <= "█":
         eighths = ord(glyph) - ord("▁") + 1
         pen.rectangle((0, height - height * eighths // 8, width, height), fill=255)
-    elif glyph in "░▒▓":
-        pen.rectangle((0, 0, width, height), fill=60 * (1 + "░▒▓".index(glyph)))
     elif glyph == "━":
         pen.rectangle((0, y - 1, width, y + 1), fill=255)
     elif glyph in ARMS:

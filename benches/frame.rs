@@ -1,18 +1,22 @@
-//! The cost of one frame at 200x50, snapshot and draw, in each view while a busy run plays.
+//! The cost of one frame at 200x50, snapshot and draw, in each view while a busy run plays;
+//! and how soon the real binary shows its first frame and answers a key.
 //!
 //!     cargo bench --features internals --bench frame
 
 use std::hint::black_box;
+use std::io::{Read, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode};
 use kvscope::internals::Rehearsal;
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 /// The workers, and the most that a frame may take with that many.
 const TARGETS: [(u32, Duration); 2] =
     [(8, Duration::from_millis(2)), (1024, Duration::from_millis(5))];
 const VIEWS: [&str; 5] = ["Cluster", "Worker", "Requests", "Router", "Report"];
+const FIRST_FRAME: Duration = Duration::from_millis(100);
 const FRAMES: usize = 200;
 const FRAME: Duration = Duration::from_millis(25);
 
@@ -35,6 +39,12 @@ fn main() -> anyhow::Result<ExitCode> {
             is_met &= mean <= target;
         }
     }
+    let (first_frame, key) = in_a_terminal()?;
+    println!(
+        "first frame, with 360,000 requests to load: {first_frame:.1?} (target {FIRST_FRAME:?})"
+    );
+    println!("from a key to the screen while flat out: {key:.1?}");
+    is_met &= first_frame <= FIRST_FRAME;
     Ok(if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -56,4 +66,34 @@ fn frame(screen: &mut Rehearsal) -> Duration {
     let start = Instant::now();
     black_box(screen.frame());
     start.elapsed()
+}
+
+/// The time to the first frame, and from the space key to the word `paused`.
+fn in_a_terminal() -> anyhow::Result<(Duration, Duration)> {
+    let pty = native_pty_system().openpty(PtySize { rows: 50, cols: 200, ..PtySize::default() })?;
+    let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_kvscope"));
+    command.args(["rush-hour", "--speed=max", "--set=workload.synthetic.duration=2h"]);
+    command.arg("--set=workload.synthetic.phases=[{duration: 2h, rate: 50}]");
+    command.env("TERM", "xterm-256color");
+    let (mut output, mut keyboard) = (pty.master.try_clone_reader()?, pty.master.take_writer()?);
+    let mut parser = vt100::Parser::new(50.try_into()?, 200.try_into()?, 0);
+    let mut wait_for = |words: &str| {
+        let mut chunk = vec![0; 1 << 16];
+        while !parser.screen().contents().contains(words) {
+            let length = output.read(&mut chunk)?;
+            anyhow::ensure!(length > 0, "it ended: {}", parser.screen().contents());
+            parser.process(&chunk[..length]);
+        }
+        Ok(Instant::now())
+    };
+
+    let started = Instant::now();
+    let mut child = pty.slave.spawn_command(command)?;
+    drop(pty.slave);
+    let first_frame = wait_for("kvscope")? - started;
+    let pressed = wait_for("notable only")?;
+    keyboard.write_all(b" ")?;
+    let key = wait_for("paused")? - pressed;
+    child.kill()?;
+    Ok((first_frame, key))
 }

@@ -40,12 +40,27 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("r", Run(Restart), "restart", "Restart"),
         key("o", Open(Scenarios), "open", "Open a scenario"),
     ]),
+    ("General", &[
+        key(":", Open(Palette), "commands", "Command palette"),
+        key("?", Open(Help), "help", "Help"),
+        key("ctrl-l", Redraw, "redraw", "Redraw the screen"),
+        key("ctrl-z", Suspend, "suspend", "Suspend"),
+        key("q ctrl-c", Quit, "quit", "Quit"),
+    ]),
     ("Timeline", &[
         key("[", Run(Earlier), "earlier", "Seek a little earlier"),
         key("]", Run(Later), "later", "Seek a little later"),
         key("{", Run(Seek(0)), "start", "Seek to the start"),
         key("}", Run(Latest), "latest", "Seek to the furthest point seen"),
         key("g", Open(GoTo), "go to", "Go to a time"),
+    ]),
+    ("What if", &[
+        key("w", Open(WhatIf), "what if", "Change a setting, or add a fault"),
+        key("f", Run(Fork), "fork", "Fork: run two futures side by side"),
+        key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
+        key("F", Run(Unfork), "keep", "Keep this side, drop the other"),
+        key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
+        key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
     ]),
     ("Breakpoints", &[
         key("n", Run(ToNext(Preemption)), "next preemption", "Next preemption"),
@@ -62,14 +77,6 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("c", Run(ToNext(Breakpoint)), "continue", "Run to the next breakpoint"),
         key("C", Run(ToPrevious(Breakpoint)), "previous", "Back to the previous breakpoint"),
         key("B", Run(ClearBreakpoints), "clear", "Clear all breakpoints"),
-    ]),
-    ("What if", &[
-        key("w", Open(WhatIf), "what if", "Change a setting, or inject a fault"),
-        key("f", Run(Fork), "fork", "Fork: run two futures side by side"),
-        key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
-        key("F", Run(Unfork), "keep", "Keep this side, drop the other"),
-        key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
-        key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
     ]),
     ("Views", &[
         key("1", Show(View::Cluster), "Cluster", "Cluster view"),
@@ -100,13 +107,6 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("pgdn", Move(PageDown), "page down", "Page down"),
         key("home", Move(First), "first", "First"),
         key("end G", Move(Last), "last", "Last"),
-    ]),
-    ("General", &[
-        key(":", Open(Palette), "commands", "Command palette"),
-        key("?", Open(Help), "help", "Help"),
-        key("ctrl-l", Redraw, "redraw", "Redraw the screen"),
-        key("ctrl-z", Suspend, "suspend", "Suspend"),
-        key("q ctrl-c", Quit, "quit", "Quit"),
     ]),
     ]
 };

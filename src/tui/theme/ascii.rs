@@ -4,16 +4,17 @@
 pub fn stand_in(glyph: char) -> char {
     match glyph {
         '─' | '╌' | '–' => '-',
-        '━' | '▒' => '=',
+        '━' | '▄' | '▅' => '=',
         '│' => '|',
-        '╭' | '╮' | '╰' | '╯' | '├' | '┤' | '▓' => '+',
-        '■' | '█' => '#',
+        '╭' | '╮' | '╰' | '╯' | '├' | '┤' => '+',
+        '■' | '█' | '▇' | '▆' => '#',
         '□' | '○' => 'o',
         '◇' => '&',
         '▣' => '%',
         '◆' | '●' => '@',
         '·' | '…' => '.',
-        '░' => ':',
+        '▁' => '_',
+        '▂' | '▃' => ':',
         '▸' | '▶' | '→' | '›' => '>',
         '←' | '≤' => '<',
         '▴' | '↑' => '^',
@@ -28,11 +29,13 @@ pub fn stand_in(glyph: char) -> char {
 
 /// Keeps what it can of where in the cell the dots are.
 fn braille(dots: u8) -> char {
-    const UPPER: u8 = 0b0001_1011;
-    match (dots & UPPER != 0, dots & !UPPER != 0) {
-        (true, true) => ':',
-        (true, false) => '\'',
-        (false, true) => '.',
-        (false, false) => ' ',
+    const ROWS: [u8; 4] = [0x09, 0x12, 0x24, 0xc0];
+    match ROWS.map(|row| dots & row != 0) {
+        [false, false, false, false] => ' ',
+        [false, false, false, true] => '_',
+        [false, false, ..] => '.',
+        [_, _, false, false] => '\'',
+        [true, ..] if dots.count_ones() > 6 => '#',
+        _ => ':',
     }
 }

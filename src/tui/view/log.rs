@@ -27,9 +27,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Sc
         note.push(format!(" · {} newer ↓", count(query.rows.start as u64)).fg(Ink::Accent));
     }
     // Where rows are scarce, the lower border gives way to one more event.
-    let inside = match area.height {
-        ..=5 => canvas.open_panel(area, "Events", note),
-        _ => canvas.panel(area, "Events", note),
+    let inside = if area.height <= 5 && canvas.buffer.area.height < 30 {
+        canvas.open_panel(area, "Events", note)
+    } else {
+        canvas.panel(area, "Events", note)
     };
     canvas.regions.log = inside;
     if side.log.lines.is_empty() {

@@ -160,13 +160,14 @@ impl Canvas {
     }
 
     /// Shows in `window` a page of `height` rows, which `draw` fills, from row `scroll` on.
+    /// Says whether more lies below.
     pub fn scrolled(
         &mut self,
         window: Rect,
         height: u16,
         scroll: usize,
         draw: impl FnOnce(&mut Self, Rect),
-    ) {
+    ) -> bool {
         let whole = Rect::new(window.x, 0, window.width, height.max(window.height));
         let mut page = Self::new(whole);
         draw(&mut page, whole);
@@ -176,9 +177,7 @@ impl Canvas {
         for at in window.positions() {
             self.buffer[at] = page.buffer[(at.x, at.y - window.y + first)].clone();
         }
-        if first < hidden {
-            self.text_right({ window }.cut_bottom(1), " ↓ more".fg(Ink::Accent));
-        }
+        first < hidden
     }
 
     /// A box over all else, outside which a click goes back.

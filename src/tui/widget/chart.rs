@@ -174,7 +174,8 @@ impl Chart {
 pub fn round_up(value: f64) -> f64 {
     let value = if value > 0.0 && value.is_finite() { value } else { 1.0 };
     let decade = 10f64.powf(value.log10().floor());
-    let tops = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0].map(|factor| factor * decade);
+    let tops = [1.0, if decade >= 100.0 { 1.5 } else { 1.0 }, 2.0, 3.0, 4.0, 6.0, 8.0]
+        .map(|factor| factor * decade);
     tops.into_iter().find(|&top| top >= value).unwrap_or(10.0 * decade)
 }
 

@@ -1,4 +1,4 @@
-//! One cell for each worker, shaded by the figure that the table is sorted by.
+//! One cell for each worker, filled by the figure that the table is sorted by.
 
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -17,7 +17,7 @@ use crate::tui::widget::chart::round_up;
 use crate::tui::widget::rect::{Cut, cells, first_visible};
 use crate::tui::widget::{Canvas, format};
 
-const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
+const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const LABEL_WIDTH: u16 = 6;
 
 /// Workers in a row: a power of two, so that a row's first id is easy to count from.
@@ -36,10 +36,11 @@ pub fn height(side: &Side, width: u16) -> u16 {
 pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene, leads: bool) {
     let figure =
         if state.workers.sort == WorkerSort::Id { WorkerSort::Kv } else { state.workers.sort };
-    let most = side.workers.iter().filter_map(|worker| figure.of(worker)).fold(4.0, f64::max);
-    let top = if figure.is_share() { 1.0 } else { round_up(most) };
+    let most = side.workers.iter().filter_map(|worker| figure.of(worker)).fold(0.0, f64::max);
+    let top =
+        if figure.is_share() { round_up(most.max(0.1)).min(1.0) } else { round_up(most.max(4.0)) };
     let scale = if figure.is_share() { percent(top) } else { format::compact(top) };
-    let note = format!("0 {} {scale}   S next figure", String::from_iter(SHADES));
+    let note = format!("0 ·▁▃▅▇ {scale}   S next figure");
     let mut inside = canvas.panel(area, &format!("Heat map: {}", figure.name()), note);
     if let Some(worker) = side.workers.get(state.worker as usize) {
         details(canvas, inside.cut_bottom(1), side, worker);
@@ -50,41 +51,51 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene, l
     let rows = side.workers.len().div_ceil(columns);
     let first = first_visible(state.worker as usize / columns, rows, inside.height.into());
     let width = (inside.width.saturating_sub(LABEL_WIDTH) / cells(columns)).max(1);
-    let height = (inside.height / cells(rows).max(1)).clamp(1, width.div_ceil(2));
+    let height = (inside.height / cells(rows).max(1)).clamp(1, 4);
     for workers in side.workers.chunks(columns).skip(first).take(inside.height.into()) {
         let mut row = inside.cut_top(height);
-        canvas.text(row.cut_left(LABEL_WIDTH), format!("w{}", workers[0].id).fg(Ink::Dim));
+        canvas.text(
+            row.cut_left(LABEL_WIDTH).cut_bottom(1),
+            format!("w{}", workers[0].id).fg(Ink::Dim),
+        );
         for worker in workers {
             let mut cell = row.cut_left(width);
             canvas
                 .on_click(cell, Action::Select(Select::Worker { side: state.side, id: worker.id }));
-            cell.cut_right(u16::from(width > 2));
-            cell.cut_bottom(u16::from(height > 2));
-            let (glyph, ink) = shade(worker, figure, top);
-            canvas.fill(cell, glyph, ink);
+            cell.cut_right(u16::from(width > 1));
+            draw_cell(canvas, cell, worker, figure, top);
             if worker.id == state.worker {
-                let mark = "◆".reset().bold();
-                canvas.text(cell, mark);
+                canvas.text(cell.cut_bottom(1), "◆".reset().bold());
             }
         }
     }
 }
 
-fn shade(worker: &WorkerStatus, figure: WorkerSort, top: f64) -> (char, Ink) {
-    let share = (figure.of(worker).unwrap_or(0.0) / top).min(1.0);
+/// Filled from the bottom, but for the last eighth, which keeps the rows apart.
+fn draw_cell(
+    canvas: &mut Canvas,
+    mut cell: Rect,
+    worker: &WorkerStatus,
+    figure: WorkerSort,
+    top: f64,
+) {
+    let value = figure.of(worker).unwrap_or(0.0);
     let ink = match figure {
-        _ if share == 0.0 => Ink::Faint,
-        WorkerSort::Kv => Ink::Active.or_alarm(share),
+        WorkerSort::Kv => Ink::Active.or_alarm(value),
         WorkerSort::Queue => Ink::Queue,
         WorkerSort::Preemptions | WorkerSort::Recomputed => Ink::Warning,
         WorkerSort::Hit => Ink::Cached,
         _ => Ink::Accent,
     };
+    let eighths = ((value / top).min(1.0) * (f64::from(cell.height) * 8.0 - 1.0)).ceil() as usize;
     match worker.state {
-        WorkerState::Failed => ('✗', Ink::Trouble),
-        WorkerState::Starting => ('○', Ink::Accent),
-        WorkerState::Removed => (' ', Ink::Faint),
-        _ => (SHADES[(share * 4.0).ceil() as usize], ink),
+        WorkerState::Failed => canvas.fill(cell, '✗', Ink::Trouble),
+        WorkerState::Starting => canvas.fill(cell.cut_bottom(1), '○', Ink::Accent),
+        WorkerState::Removed => {}
+        _ if eighths == 0 => canvas.fill(cell.cut_bottom(1), '·', Ink::Faint),
+        _ => (0..eighths).step_by(8).for_each(|below| {
+            canvas.fill(cell.cut_bottom(1), EIGHTHS[(eighths - below).min(8) - 1], ink);
+        }),
     }
 }
 

@@ -28,7 +28,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     let map_width = if area.width >= WIDE { 76 } else { area.width };
 
     let count = cells(side.workers.len());
-    let row_height = if count * 2 + 3 <= height * 9 / 20 && height >= 30 { 2 } else { 1 };
+    let row_height =
+        if count * 2 + 3 + system_height <= height / 2 && height >= 28 { 2 } else { 1 };
     let wanted = match has_map && area.width < WIDE {
         true => heat_map::height(side, map_width),
         false => (count * row_height + 3).min(height * 5 / 9).max(count.min(8) + 3),
@@ -45,7 +46,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         panel(canvas, place, side);
     }
 
-    let for_charts = area.height.saturating_sub((area.height * 3 / 10).max(LEAST_LOG_HEIGHT));
+    let for_charts =
+        area.height.saturating_sub((area.height * 3 / 10).max(height / 5).max(LEAST_LOG_HEIGHT));
     if for_charts >= charts::LEAST_HEIGHT {
         charts::draw(canvas, area.cut_top(for_charts), side);
     }
@@ -65,7 +67,7 @@ fn system_panels(side: &Side, area: Rect) -> (Vec<Panel>, u16) {
         panels.push((tiers::draw, side.tiers.len() + 4));
     }
     if is_split {
-        panels.push((transfers::draw, if area.height >= 30 { 7 } else { 5 }));
+        panels.push((transfers::draw, if area.height >= 36 { 8 } else { 5 }));
     }
     // The table already names each worker's pool.
     if panels.len() > usize::from(area.width / 38) && has_pools {

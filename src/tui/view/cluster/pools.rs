@@ -32,8 +32,8 @@ const COLUMNS: [Column<Key>; 8] = [
     Column::number(Key::Workers, "workers", 7),
     Column::text(Key::Changing, "", 11).luxury(2),
     Column::number(Key::Queue, "queue", 5),
-    Column::number(Key::InFlight, "in flight", 9).luxury(1),
-    Column::text(Key::KvBar, "", 8).growing(1).luxury(3),
+    Column::number(Key::InFlight, "in flight", 10).luxury(1),
+    Column::text(Key::KvBar, "", 4).growing(1).luxury(3),
     Column::number(Key::Kv, "KV", 5),
 ];
 

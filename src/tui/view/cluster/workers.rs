@@ -50,9 +50,8 @@ impl Trend {
     }
 
     /// One scale for all of `workers`, so that their rows compare.
-    pub fn top(self, side: &Side, workers: &[&WorkerStatus], width: u16) -> f64 {
-        let recent =
-            |worker: &&WorkerStatus| side.history.of(worker.id).rev().take(usize::from(2 * width));
+    pub fn top(self, side: &Side, workers: &[u32], width: u16) -> f64 {
+        let recent = |&worker: &u32| side.history.of(worker).rev().take(usize::from(2 * width));
         let most = workers.iter().flat_map(recent).map(|it| self.of(it)).fold(0.0, f64::max);
         if self == Self::Kv { 1.0 } else { round_up(most.max(2.0)) }
     }
@@ -116,8 +115,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: u
     });
     canvas.regions.page = room;
 
+    // Two runs share a scale too.
+    let ids: Vec<_> = visible.iter().map(|worker| worker.id).collect();
     let top = |cell: Cell<Key>| match cell.key {
-        Key::History(trend) => trend.top(side, visible, cell.area.width),
+        Key::History(trend) => {
+            let tops = scene.snapshot.sides.iter().map(|it| trend.top(it, &ids, cell.area.width));
+            tops.fold(0.0, f64::max)
+        }
         _ => 0.0,
     };
     let tops: Vec<f64> = table.cells(body).map(top).collect();

@@ -27,16 +27,18 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, scroll: usize) {
         false => keys_height + cells(metrics.len()),
     };
 
-    let note =
-        if height + 2 > screen.height { "↓ more keys, and each metric · esc" } else { "esc" };
-    let inside = canvas.popup(centred(screen, width, height + 2), "Help", note);
-    canvas.scrolled(inside, height, scroll, |page, mut rest| {
+    let area = centred(screen, width, height + 2);
+    let inside = canvas.popup(area, "Help", "esc");
+    let has_more = canvas.scrolled(inside, height, scroll, |page, mut rest| {
         let for_keys = if is_wide { rest.cut_left(keys_width) } else { rest.cut_top(keys_height) };
         for (place, lines) in rect::across(for_keys, cells(keys.len())).zip(keys) {
             page.lines(place, lines);
         }
         page.lines(rest, metrics);
     });
+    if has_more {
+        canvas.footnote(area, "↓ more keys, and what each metric means".fg(Ink::Accent).into());
+    }
 }
 
 /// Each section goes under the shortest column so far.

@@ -4,9 +4,11 @@ mod figures;
 mod findings;
 
 use ratatui::layout::Rect;
+use ratatui::style::Stylize;
 
 use super::{Scene, charts};
 use crate::report::Report;
+use crate::tui::theme::Ink;
 use crate::tui::widget::Canvas;
 use crate::tui::widget::rect::{self, Cut};
 
@@ -36,11 +38,15 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { state, side, .. }: Scen
     };
     let rows: Vec<_> = rows.into_iter().map(measure).collect();
     let height = rows.iter().map(|(height, _)| height).sum();
-    canvas.scrolled(area.cut_top(height), height, state.scroll, |page, mut rest| {
+    let mut window = area.cut_top(height);
+    let has_more = canvas.scrolled(window, height, state.scroll, |page, mut rest| {
         for (height, row) in rows {
             let places = rect::across(rest.cut_top(height), rect::cells(row.len()));
             places.zip(row).for_each(|(place, (_, draw))| draw(page, place, report));
         }
     });
+    if has_more {
+        canvas.text_right(window.cut_bottom(1), " ↓ more".fg(Ink::Accent));
+    }
     charts::draw(canvas, area, side);
 }

@@ -76,7 +76,8 @@ fn life(canvas: &mut Canvas, area: Rect, side: &Side, inspection: &Inspection, l
         canvas.text(names.cut_top(1), vocabulary::stage_span(stage));
         for span in inspection.stages.iter().filter(|span| span.stage == stage) {
             let offset = span.from.saturating_sub(record.arrival) as f64 / whole;
-            let skipped = ((offset * f64::from(lane.width)).round() as u16).min(lane.width - 1);
+            let skipped =
+                ((offset * f64::from(lane.width)).round() as u16).min(lane.width.saturating_sub(1));
             let length = (span.to - span.from) as f64 / whole * f64::from(lane.width);
             let mut rest = lane;
             rest.cut_left(skipped);

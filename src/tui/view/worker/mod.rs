@@ -26,16 +26,18 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     if is_tall {
         summary::draw(canvas, area.cut_top(6), side, worker);
     }
-    if area.height >= 14 {
-        log::draw(canvas, area.cut_bottom((area.height / 4).max(4)), scene);
-    }
     let Some(rank) = detail.ranks.get(shown) else {
         let inside = canvas.panel(area, &format!("Worker w{}", worker.id), "← → other workers");
         return canvas.text_centred(inside, super::cluster::workers::state(worker));
     };
     pass::draw(canvas, area.cut_top(5), side, detail, rank);
 
-    let mut right = area.cut_right(if area.width >= 70 { area.width / 3 } else { 0 });
+    // On a wide screen the events need only the left, and the cache gets all the height.
+    let log_height = if area.height >= 12 { (area.height / 3).max(4) } else { 0 };
+    let right_width = if area.width >= 70 { area.width / 3 } else { 0 };
+    let beside_log = (area.width >= 120).then(|| area.cut_right(right_width));
+    log::draw(canvas, area.cut_bottom(log_height), scene);
+    let mut right = beside_log.unwrap_or_else(|| area.cut_right(right_width));
     if detail.ranks.len() > 1 {
         let height = cells(detail.ranks.len() + 3).min(right.height * 3 / 5);
         ranks::draw(canvas, right.cut_top(height), &detail.ranks, shown);

@@ -7,13 +7,19 @@ use crate::base::text::{count, plural};
 use crate::kv::TreeNode;
 use crate::tui::theme::Ink;
 use crate::tui::view::vocabulary::{ACTIVE, CACHED, SHARED};
-use crate::tui::widget::rect::{Cut, first_visible};
+use crate::tui::widget::rect::Cut;
 use crate::tui::widget::{Canvas, bar};
 
-pub fn draw(canvas: &mut Canvas, area: Rect, tree: &[TreeNode]) {
-    let inside = canvas.panel(area, "Radix tree", plural(tree.len() as u64, "node"));
+pub fn draw(canvas: &mut Canvas, area: Rect, whole: &[TreeNode]) {
+    let is_long = whole.len() + 2 > area.height.into();
+    let tree = if is_long { &trunk(whole) } else { whole };
+    let note = match plural(whole.len() as u64, "node") {
+        all if tree.len() < whole.len() => format!("{} of {all}", tree.len()),
+        all => all,
+    };
+    let inside = canvas.panel(area, "Radix tree", note);
     let deepest_selected = tree.iter().rposition(|node| node.selected).unwrap_or(0);
-    let first = first_visible(deepest_selected, tree.len(), inside.height.into());
+    let first = (deepest_selected + 1).saturating_sub(inside.height.into());
     let longest = tree.iter().map(|node| node.tokens).max().unwrap_or(1);
     let most_indent = usize::from(inside.width / 6);
 
@@ -30,6 +36,24 @@ pub fn draw(canvas: &mut Canvas, area: Rect, tree: &[TreeNode]) {
         }
         is_open.push(!node.last_sibling);
     }
+}
+
+/// The tree without its idle leaves.
+fn trunk(tree: &[TreeNode]) -> Vec<TreeNode> {
+    let mut kept: Vec<TreeNode> = Vec::new();
+    // Walking backwards: for each depth, whether a later sibling was kept.
+    let mut has_later = Vec::new();
+    let mut depth_below = 0;
+    for node in tree.iter().rev() {
+        let is_leaf = std::mem::replace(&mut depth_below, node.depth) <= node.depth;
+        if !is_leaf || node.depth == 0 || node.locks > 0 || node.selected {
+            has_later.resize(node.depth as usize + 1, false);
+            let last_sibling = !std::mem::replace(&mut has_later[node.depth as usize], true);
+            kept.push(TreeNode { last_sibling, ..*node });
+        }
+    }
+    kept.reverse();
+    kept
 }
 
 fn draw_node(canvas: &mut Canvas, mut row: Rect, stem: &str, node: &TreeNode, longest: u32) {

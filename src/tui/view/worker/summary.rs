@@ -38,6 +38,6 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, worker: &WorkerStatus)
     for (mut place, (sort, trend)) in rect::across(inside, 4).zip(TRENDS) {
         place.cut_right(if trend == Trend::Preemptions { 0 } else { 3 });
         canvas.text(place.cut_top(1), figure(sort));
-        trend.draw(canvas, place, side, worker.id, trend.top(side, &[worker], place.width));
+        trend.draw(canvas, place, side, worker.id, trend.top(side, &[worker.id], place.width));
     }
 }
