@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let question = Question::new(settings.setup.clone(), args.find, args.max_workers)
         .map_err(|invalid| settings.locate(&invalid))?;
     let loaded = scenario_args::load(&settings)?;
-    question.check_warmup(&loaded.workload).map_err(|invalid| settings.locate(&invalid))?;
+    question.check_workload(&loaded.workload).map_err(|invalid| settings.locate(&invalid))?;
 
     let spinner = console::spinner("planning");
     let runs = AtomicU64::new(1);

@@ -15,9 +15,10 @@ type Place = (f64, f64);
 
 impl Table {
     pub fn new(measured: &MeasuredPasses) -> Self {
+        let beyond = if measured.is_profile { Beyond::Linear } else { Beyond::NoFaster };
         Self {
-            prefill: Surface::new(&measured.prefill),
-            decode: Surface::new(&measured.decode),
+            prefill: Surface::new(&measured.prefill, beyond),
+            decode: Surface::new(&measured.decode, beyond),
             is_profile: measured.is_profile,
         }
     }
@@ -58,6 +59,16 @@ impl Table {
 struct Surface {
     contexts: Vec<f64>,
     curves: Vec<Curve>,
+    beyond: Beyond,
+}
+
+/// What happens outside the measured range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Beyond {
+    /// The edge interval goes on, as in dynamo-mocker.
+    Linear,
+    /// Flat below the range, and never falling above it: noise must not make a pass free.
+    NoFaster,
 }
 
 #[derive(Debug)]
@@ -68,7 +79,7 @@ struct Curve {
 
 impl Surface {
     /// Repeats of a measurement are averaged.
-    fn new(passes: &[MeasuredPass]) -> Self {
+    fn new(passes: &[MeasuredPass], beyond: Beyond) -> Self {
         let mut passes = passes.to_vec();
         passes.sort_by(|a, b| a.context.total_cmp(&b.context).then(a.tokens.total_cmp(&b.tokens)));
         let mean =
@@ -81,13 +92,13 @@ impl Surface {
                 (curve[0].context, Curve { tokens, ms })
             })
             .unzip();
-        Self { contexts, curves }
+        Self { contexts, curves, beyond }
     }
 
     fn at(&self, (tokens, context): Place) -> f64 {
-        interpolate(&self.contexts, context, |index| {
+        interpolate(&self.contexts, context, self.beyond, |index| {
             let curve = &self.curves[index];
-            interpolate(&curve.tokens, tokens, |index| curve.ms[index])
+            interpolate(&curve.tokens, tokens, self.beyond, |index| curve.ms[index])
         })
     }
 
@@ -108,15 +119,19 @@ fn cell(axis: &[f64], x: f64) -> usize {
     axis.partition_point(|&point| point <= x).clamp(1, axis.len() - 1) - 1
 }
 
-/// Linear between the points, and along the edge interval beyond them.
-fn interpolate(axis: &[f64], x: f64, value: impl Fn(usize) -> f64) -> f64 {
+fn interpolate(axis: &[f64], x: f64, beyond: Beyond, value: impl Fn(usize) -> f64) -> f64 {
     match axis.len() {
         0 => 0.0,
         1 => value(0),
         _ => {
             let left = cell(axis, x);
             let (low, high) = (value(left), value(left + 1));
-            low + (high - low) * (x - axis[left]) / (axis[left + 1] - axis[left])
+            let linear = low + (high - low) * (x - axis[left]) / (axis[left + 1] - axis[left]);
+            match beyond {
+                Beyond::NoFaster if x < axis[left] => low,
+                Beyond::NoFaster if x > axis[left + 1] => linear.max(high),
+                _ => linear,
+            }
         }
     }
 }

@@ -59,6 +59,14 @@ fn the_highest_rate_is_the_edge() {
 }
 
 #[test]
+fn a_higher_rate_does_not_hide_requests_in_the_warmup() {
+    let plan = "plan s.yaml --find rate --json --set cluster.workers=16 --set warmup=1500ms";
+    let plan = sandbox().run(plan).json();
+    assert!((1.5..20.0).contains(&number(&plan, "speedup")), "{}", plan["speedup"]);
+    assert!(plan["nearest_failing"][0]["reason"].to_string().contains("p90 TTFT is"));
+}
+
+#[test]
 fn no_smaller_split_passes() {
     let sandbox = sandbox();
     let pools = |p: u64, d: u64| {
@@ -105,4 +113,5 @@ fn a_question_with_no_meaning_is_refused() {
         .run("plan s.yaml --set events.0.at=1s --set events.0.scale_to=2")
         .refused(&["events.0"]);
     sandbox.run("plan s.yaml --set warmup=1h").refused(&["warmup"]);
+    sandbox.run("plan s.yaml --set slo.classes.chta.ttft_ms=1").refused(&["would ignore"]);
 }

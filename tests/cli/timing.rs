@@ -29,6 +29,17 @@ fn a_table_times_the_passes_and_warns_once_outside_its_range() {
 }
 
 #[test]
+fn a_noisy_table_makes_no_pass_free() {
+    let sandbox = sandbox("{kind: table, path: t.csv}");
+    let table = "phase,tokens,ms\nprefill,10,21\nprefill,20,20\ndecode,8,5\ndecode,9,50\n";
+    let report = sandbox.write("in/t.csv", table).run("run in/s.yaml --json").json();
+    assert_eq!(
+        [number(&report, "mean_ttft_ms"), number(&report, "mean_e2e_latency_ms")],
+        [20.0, 30.0]
+    );
+}
+
+#[test]
 fn a_bad_table_is_refused() {
     let sandbox = sandbox("{kind: table, path: t.csv}");
     sandbox.run("run in/s.yaml").refused(&["line 2", "timing.path", "t.csv", "no such file"]);

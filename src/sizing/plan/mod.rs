@@ -77,8 +77,13 @@ impl Question {
         Ok(Self { setup, goal, most_workers })
     }
 
-    /// Whether anything is left to measure.
-    pub fn check_warmup(&self, workload: &Arc<Workload>) -> Result<(), Invalid> {
+    /// Whether the objective has requests to judge.
+    pub fn check_workload(&self, workload: &Arc<Workload>) -> Result<(), Invalid> {
+        let mut classes = self.setup.scenario.slo.iter().flat_map(|slo| slo.classes.keys());
+        if let Some(name) = classes.find(|name| !workload.classes.contains(name)) {
+            let message = "no request is of this class, so a plan would ignore its bounds";
+            return Err(Invalid::new(format!("slo.classes.{name}"), message));
+        }
         let last_arrival =
             Simulation::new(Arc::clone(&self.setup), Arc::clone(workload)).last_arrival();
         match self.setup.scenario.warmup.zip(last_arrival) {

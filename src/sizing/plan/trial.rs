@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::text::{count, millis, number, plural};
+use crate::base::time::{Duration, round_nanos};
 use crate::cluster::Setup;
 use crate::report::{Report, Verdict};
 use crate::scenario::Scenario;
@@ -46,7 +47,12 @@ impl Setting {
                 cluster.prefill.get_or_insert_default().workers = Some(prefill);
                 cluster.decode.get_or_insert_default().workers = Some(decode);
             }
-            Self::Speedup(speedup) => scenario.workload.speedup = Some(speedup),
+            Self::Speedup(speedup) => {
+                // The warm-up shrinks with the gaps, so that it leaves out the same requests.
+                let ratio = scenario.workload.speedup.replace(speedup).unwrap_or(1.0) / speedup;
+                scenario.warmup =
+                    scenario.warmup.map(|time| Duration(round_nanos(time.0 as f64 * ratio)));
+            }
             Self::Concurrency(clients) => scenario.workload.concurrency = Some(clients),
         }
         scenario
@@ -118,8 +124,8 @@ pub fn describe_verdict(verdict: &Verdict) -> String {
 
 fn failure(finished: &Finished, workload: &Workload) -> Option<String> {
     let report = &finished.report;
-    if report.overall.completed + report.overall.rejected + report.overall.failed == 0 {
-        return Some("No request arrives after the warmup, so nothing is measured.".into());
+    if report.verdicts.is_empty() {
+        return Some("No request after the warmup is judged by the objective.".into());
     }
     let missed: Vec<&Verdict> = report.verdicts.iter().filter(|verdict| !verdict.met).collect();
     let figures =
