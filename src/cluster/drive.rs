@@ -67,7 +67,7 @@ impl Simulation {
         }
         let cruising = if self.cruising > 0 { &self.workers[..] } else { &[] };
         let pass_ends = cruising.iter().filter(|w| w.wake.is_some()).map(|w| w.pass_ends);
-        pass_ends.chain(self.next_due()).min()
+        pass_ends.chain(self.next_due()).min().map(|time| time.min(END_OF_TIME))
     }
 
     /// Runs to the end.
@@ -89,7 +89,7 @@ impl Simulation {
             }
             match self.next_due() {
                 None if !self.open_ended => return Err(self.stall()),
-                Some(next) if next < time => self.jump_to(next)?,
+                Some(next) if next.min(END_OF_TIME) < time => self.jump_to(next)?,
                 _ => {
                     self.set_clock(time);
                     self.catch_up_all(out);

@@ -203,7 +203,7 @@ impl Simulation {
             Some(worker) if worker.state == WorkerState::Failed => {
                 Err(Outcome::Failed(Failure::WorkerLost { worker: id }))
             }
-            _ => Err(Outcome::Failed(Failure::NoWorker)),
+            _ => Err(Outcome::Failed(Failure::NoSuchWorker { worker: id })),
         }
     }
 

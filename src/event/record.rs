@@ -96,6 +96,10 @@ pub enum Failure {
     },
     /// No worker that could take it was up, or ever would be.
     NoWorker,
+    /// It had to go to this worker, which is not in service.
+    NoSuchWorker {
+        worker: u32,
+    },
     Cancelled,
     TimedOut,
 }
@@ -134,6 +138,9 @@ impl fmt::Display for Failure {
         match self {
             Self::WorkerLost { worker } => write!(f, "lost: worker {worker} failed"),
             Self::NoWorker => f.write_str("lost: no worker was left to take it"),
+            Self::NoSuchWorker { worker } => {
+                write!(f, "lost: it names worker {worker}, which is not in service")
+            }
             Self::Cancelled => f.write_str("cancelled by its client"),
             Self::TimedOut => f.write_str("timed out"),
         }

@@ -46,6 +46,13 @@ fn each_policy_places_in_its_own_way() {
 }
 
 #[test]
+fn a_request_that_names_its_worker_goes_there_or_fails() {
+    let run = Run::of(&with_rows(&[(0, 4, 1, "worker: 3"), (0, 4, 1, "worker: 9")], KV), &[]);
+    assert_eq!(run.requests[0].place.unwrap().worker, 3);
+    assert!(run.requests[1].outcome.reason().unwrap().contains("names worker 9"));
+}
+
+#[test]
 fn the_kv_router_follows_the_cache_unless_told_not_to() {
     let rows: Vec<_> = (0..100).map(|index| (index * 5, 16, 1, PREFIX)).collect();
     let yaml = with_rows(&rows, KV);
