@@ -53,15 +53,12 @@ impl Simulation {
         let [Some(from), Some(to)] = flight.legs.map(|leg| leg.map(|leg| leg.place)) else {
             return;
         };
-        let (link, prefill) =
-            (self.setup.scenario.cluster.kv_transfer.as_ref(), &self.groups[PREFILL]);
+        let link = self.setup.scenario.cluster.kv_transfer.as_ref();
         let tokens = match link.map(|link| link.mode).unwrap_or_default() {
             TransferMode::FullPrompt => flight.spec.input_length + flight.record.output_length,
             TransferMode::DestinationMissing => blocks * self.groups[DECODE].limits.block_size,
         };
-        let token_bytes = link.and_then(|link| link.bytes_per_token);
-        let token_bytes = token_bytes.or(prefill.timing.kv_bytes_per_token()).unwrap_or(0);
-        let bytes = token_bytes.saturating_mul(tokens.into());
+        let bytes = self.setup.transfer_token_bytes.saturating_mul(tokens.into());
         let length = link.map_or(0, |link| round_nanos(bytes as f64 / link.gigabytes_per_second));
         let (started, ends) = (self.now, self.now.saturating_add(length));
         handoff.transfer = Some(TransferStatus { request: id, from, to, tokens, started, ends });

@@ -22,6 +22,7 @@ pub struct Setup {
     /// Replaces `router.kind`.
     pub policy: Option<Arc<dyn PlacementPolicy>>,
     pub(super) storage: Option<StorageLimits>,
+    pub(super) transfer_token_bytes: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -66,21 +67,24 @@ impl Setup {
     pub fn new(scenario: &Scenario) -> Result<Self, Invalid> {
         check_topology(scenario)?;
         let (groups, warnings) = (Vec::new(), Vec::new());
-        let mut setup =
-            Self { scenario: scenario.clone(), groups, warnings, policy: None, storage: None };
+        let mut setup = Self {
+            scenario: scenario.clone(),
+            groups,
+            warnings,
+            policy: None,
+            storage: None,
+            transfer_token_bytes: 0,
+        };
         for (key, settings) in scenario.cluster.parts() {
             setup.add_group(&key, settings)?;
         }
         let block_size = setup.groups[0].limits.block_size;
         setup.storage = scenario.kv_tiers.as_ref().map(|tiers| storage_limits(tiers, block_size));
-        if let Some(link) = &scenario.cluster.kv_transfer {
-            let known = link.bytes_per_token.or(setup.groups[0].timing.kv_bytes_per_token());
-            require(
-                known.is_some(),
-                "cluster.kv_transfer",
-                "give bytes_per_token: this timing has no model",
-            )?;
-        }
+        let timing = &setup.groups[0].timing;
+        setup.transfer_token_bytes = match &scenario.cluster.kv_transfer {
+            Some(link) => token_bytes(link.bytes_per_token, timing, &mut setup.warnings),
+            None => timing.kv_bytes_per_token().unwrap_or(0),
+        };
         for (index, event) in scenario.events.iter().enumerate() {
             let checked = setup.check_event(event).and_then(|()| setup.check_workers_exist(event));
             checked.map_err(|e| Invalid::new(format!("events.{index}.{}", e.key), e.message))?;
@@ -130,16 +134,8 @@ impl Setup {
             timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
         self.check_engine(&engine_key, &engine, &limits)?;
 
-        let token_bytes = self
-            .scenario
-            .kv_tiers
-            .as_ref()
-            .map_or(Some(0), |tiers| tiers.bytes_per_token.or(timing.kv_bytes_per_token()));
-        require(
-            token_bytes.is_some(),
-            "kv_tiers",
-            "give bytes_per_token: this timing has no model",
-        )?;
+        let token_bytes = (self.scenario.kv_tiers.as_ref())
+            .map_or(0, |tiers| token_bytes(tiers.bytes_per_token, &timing, &mut self.warnings));
         let mut group = Group {
             name,
             role,
@@ -147,7 +143,7 @@ impl Setup {
             engine: limits.settings(),
             router: RouterSettings::default(),
             timing,
-            tier_block_bytes: token_bytes.unwrap_or(0) * u64::from(limits.block_size),
+            tier_block_bytes: token_bytes * u64::from(limits.block_size),
             limits: Arc::new(limits),
             autoscaler: settings.autoscaler,
             router_layers: [settings.router.unwrap_or_default(), self.scenario.router.clone()],
@@ -276,6 +272,17 @@ fn size_cache(limits: &mut Limits, engine: &EngineSettings, fits: Option<u64>) -
         "{} KV blocks are more than the {fits} that fit beside the model",
         count(limits.num_blocks)
     ))
+}
+
+/// The size of one token's KV. Without a model it is that of the default one, with a warning.
+fn token_bytes(given: Option<u64>, timing: &Timing, warnings: &mut Vec<String>) -> u64 {
+    given.or(timing.kv_bytes_per_token()).unwrap_or_else(|| {
+        let warning = "this timing has no model, so bytes_per_token is Llama 3.1 8B's: 131072";
+        if warnings.iter().all(|other| other != warning) {
+            warnings.push(warning.into());
+        }
+        131_072
+    })
 }
 
 fn storage_limits(tiers: &TierSettings, block_size: u32) -> StorageLimits {

@@ -85,12 +85,12 @@ fn a_prompt_too_large_for_the_decode_pool_is_never_prefilled() {
 #[test]
 fn handoffs_and_offload_under_pressure_all_complete() {
     for offload in ["write_through", "on_eviction"] {
-        let tiers =
-            format!("kv_tiers={{offload: {offload}, bytes_per_token: 1000, host: {{blocks: 8}}}}");
+        let tiers = format!("kv_tiers={{offload: {offload}, host: {{blocks: 8}}}}");
         let run =
             Run::of(&with_rows(&[(0, 16, 4, ""); 10], POOLS), &["engine.num_gpu_blocks=6", &tiers]);
         assert_eq!(run.statuses(), ["completed"; 10]);
-        assert!(run.report.tiers[0].traffic.bytes_written > 0);
+        let written = run.report.tiers[0].traffic.bytes_written;
+        assert!(written > 0 && written.is_multiple_of(4 * 131_072));
     }
 }
 
