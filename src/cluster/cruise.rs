@@ -105,7 +105,6 @@ impl Simulation {
             let count = passes as u64 * u64::from(requests);
             worker.counters.add_plain_passes(passes as u64, count, end - start);
             self.passes += passes as u64;
-            out.emit(end, Event::Tokens { count });
             out.emit(end, Event::TokenGaps { gaps: &worker.cruise.lengths[..passes], requests });
         }
         worker.cruise.lengths.drain(..=passes);

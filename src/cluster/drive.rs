@@ -34,7 +34,7 @@ pub enum Step {
 }
 
 /// A point in a run: all before `time` has happened, and `steps` steps at `time`.
-/// To return to it, clone an earlier simulation and call [`Simulation::run_to`].
+/// To return to it, run a clone of an earlier state until that time, and step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub time: Nanos,
@@ -100,19 +100,6 @@ impl Simulation {
         Ok(())
     }
 
-    pub fn run_to(&mut self, position: Position, observer: &mut dyn Observer) -> Result<(), Stall> {
-        self.run_until(position.time, observer)?;
-        if self.now == position.time {
-            self.step_within_instant(position.steps, observer);
-        }
-        Ok(())
-    }
-
-    /// Steps until the present instant is over, as an edit made while paused requires.
-    pub fn finish_instant(&mut self, observer: &mut dyn Observer) -> Result<(), Stall> {
-        self.run_to(Position { time: self.now, steps: u64::MAX }, observer)
-    }
-
     /// Takes one step. None: the run is over, or it is open-ended and has nothing to do.
     pub fn step(&mut self, observer: &mut dyn Observer) -> Result<Option<Step>, Stall> {
         let out = &mut self.begin(observer, false);
@@ -127,16 +114,6 @@ impl Simulation {
             }
         }
         Ok(None)
-    }
-
-    fn step_within_instant(&mut self, steps: u64, observer: &mut dyn Observer) {
-        if self.steps_this_instant < steps {
-            let out = &mut self.begin(observer, false);
-            while self.steps_this_instant < steps
-                && !self.is_finished()
-                && self.take_step(out).is_some()
-            {}
-        }
     }
 
     fn begin<'a>(&mut self, observer: &'a mut dyn Observer, may_skip: bool) -> Out<'a> {

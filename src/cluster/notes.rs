@@ -42,9 +42,6 @@ impl Simulation {
         result: &PassResult,
         out: &mut Out<'_>,
     ) {
-        if result.tokens > 0 {
-            out.emit(at, Event::Tokens { count: result.tokens });
-        }
         for &(gap, requests) in &result.gaps {
             out.emit(at, Event::TokenGaps { gaps: &[gap], requests });
         }

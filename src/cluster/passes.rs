@@ -87,8 +87,7 @@ impl Simulation {
             if !rank.pass.scheduled.is_empty() {
                 self.tally.extrapolated |= timing.extrapolates(&rank.pass.shape);
                 if out.needs.every_pass {
-                    let (place, pass, ends) = (rank.place, &rank.pass, worker.pass_ends);
-                    out.emit(at, Event::PassStarted { place, pass, ends });
+                    out.emit(at, Event::PassStarted { place: rank.place, pass: &rank.pass });
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The one stream through which the core reports what happens, and why.
 //!
 //! Unless an observer needs every pass, plain decode passes are taken in bulk, and their
-//! [`Event::Tokens`] and [`Event::TokenGaps`] come late and merged. They have all been reported
+//! [`Event::TokenGaps`] come late and merged. They have all been reported
 //! when `Simulation::run_until` returns, and their sums do not depend on how they were merged.
 //! All other events come in time order, and are the same either way.
 
@@ -65,10 +65,6 @@ pub enum Event<'a> {
         place: Place,
         ttft: Nanos,
     },
-    /// Output tokens appeared.
-    Tokens {
-        count: u64,
-    },
     /// `requests` requests each saw these gaps between tokens, one after another, the last just now.
     TokenGaps {
         gaps: &'a [Nanos],
@@ -103,7 +99,6 @@ pub enum Event<'a> {
     PassStarted {
         place: Place,
         pass: &'a Pass,
-        ends: Nanos,
     },
     /// The pass's tokens appear now, but for those of requests that ended while it ran.
     PassEnded {

@@ -159,7 +159,7 @@ impl<W: Write> Observer for Perfetto<W> {
             }
             Event::Routed { decision, .. } => self.touched.push(decision.chosen.place.worker),
             Event::KvChanged { place, .. } => self.touched.push(place.worker),
-            Event::PassStarted { place, pass, .. } => {
+            Event::PassStarted { place, pass } => {
                 self.touched.push(place.worker);
                 self.passes.insert(place, (at, pass.shape));
             }

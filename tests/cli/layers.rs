@@ -25,14 +25,17 @@ const IMPURE: [&str; 9] = [
 /// The source of a layer, without its tests.
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     let mut found = Vec::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.file_stem().unwrap().to_string_lossy().starts_with("test") {
+    for path in fs::read_dir(folder).expect("a folder").flatten().map(|entry| entry.path()) {
+        if path.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("test")) {
             continue;
         } else if path.is_dir() {
             found.extend(sources(&path));
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let text = fs::read_to_string(&path).unwrap();
-            found.push((path, text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned()));
+            let text = fs::read_to_string(&path).expect("UTF-8");
+            found.push((
+                path,
+                text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default().to_owned(),
+            ));
         }
     }
     found
@@ -50,7 +53,8 @@ fn assert_none(layer: &str, forbidden: &[String]) {
 #[test]
 fn a_layer_imports_only_those_below_it() {
     for (index, layer) in LAYERS.iter().enumerate() {
-        let above: Vec<_> = LAYERS[index + 1..].iter().map(|name| format!("crate::{name}")).collect();
+        let above: Vec<_> =
+            LAYERS[index + 1..].iter().map(|name| format!("crate::{name}")).collect();
         assert_none(layer, &above);
     }
 }

@@ -5,10 +5,10 @@ mod calibrate;
 #[cfg(unix)]
 mod dashboard;
 mod exports;
+mod layers;
 mod plan;
 #[cfg(unix)]
 mod pty;
-mod layers;
 mod run;
 mod scenarios;
 mod serve;

@@ -20,18 +20,16 @@ fn for_each_seed(default: u64, check: impl Fn(u64) + Sync + std::panic::RefUnwin
     assert!(failed.is_none(), "seed {failed:?}: {}", scenario.unwrap_or_default());
 }
 
-/// The events that do not depend on shortcuts, as text, and the sums of those that do.
+/// The events that do not depend on shortcuts, as text, and the sum of those that do.
 #[derive(Default, Debug, PartialEq)]
 struct Transcript {
     lines: Vec<String>,
-    tokens: u64,
     gap_time: u128,
 }
 
 impl Observer for Transcript {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         match *event {
-            Event::Tokens { count } => self.tokens += count,
             Event::TokenGaps { gaps, requests } => {
                 self.gap_time += u128::from(gaps.iter().sum::<Nanos>()) * u128::from(requests);
             }
@@ -119,7 +117,8 @@ fn every_request_ends_once_and_every_block_is_accounted_for() {
         }
         let tokens: u64 = records.iter().map(|record| u64::from(record.output_length)).sum();
         let streamed = records.iter().map(|r| u128::from(r.to_last_token - r.to_first_token));
-        assert_eq!((transcript.tokens, transcript.gap_time), (tokens, streamed.sum()));
+        let emitted: u64 = run.workers().map(|worker| worker.counters.output_tokens).sum();
+        assert_eq!((emitted, transcript.gap_time), (tokens, streamed.sum()));
         assert_nothing_left(run);
     });
 }

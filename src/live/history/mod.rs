@@ -114,7 +114,7 @@ impl History {
     pub fn observe(&mut self, at: Nanos, event: &Event<'_>, judge: &Judge) {
         match *event {
             Event::TokenGaps { gaps, requests } => return self.open.itl.add(gaps, requests.into()),
-            Event::Tokens { .. } | Event::Evicted { .. } => return,
+            Event::Evicted { .. } => return,
             Event::FirstToken { ttft, .. } => self.open.ttft.add(&[ttft], 1),
             Event::Preempted { .. } => {
                 self.open.preemptions += 1;

@@ -78,7 +78,6 @@ impl Observer for Listeners<'_> {
         self.history.observe(at, event, self.judge);
         match event {
             Event::TokenGaps { gaps, .. } => *self.work += gaps.len() as u64 / PASSES_PER_WORK,
-            Event::Tokens { .. } => {}
             _ => {
                 self.watch.observe(at, event);
                 *self.work += 1;
