@@ -75,7 +75,7 @@ impl Term {
         }
         Ok(match word.as_str() {
             "completed" | "rejected" | "failed" | "in_flight" => Self::Status(word),
-            "preempted" => Self::Preempted,
+            "preempt" | "preempted" => Self::Preempted,
             "missed" => Self::Missed,
             _ => Self::Text(word),
         })

@@ -58,7 +58,8 @@ pub fn page(run: &Run, query: &RequestQuery, selected: Option<RequestId>) -> (Re
         None => row(run, &ended[index as usize], None),
         Some(index) => row(run, &in_flight[index].record, Some(in_flight[index].stage)),
     });
-    let work = ended.len() as u64 * filter.cost() / 8 + in_flight.len() as u64;
+    // A request in flight has no record yet, and making one costs far more than reading one.
+    let work = ended.len() as u64 * filter.cost() / 8 + 8 * in_flight.len() as u64;
     (RequestPage { first, rows: rows.collect(), total, selected, longest, filter_error }, work)
 }
 

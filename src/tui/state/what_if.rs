@@ -111,6 +111,7 @@ impl Knob {
             let message = error.to_string().replace("f64", "a number");
             message.replace("u32", "a whole number").replace("i32", "a whole number")
         })?;
+        event.validate().map_err(|invalid| invalid.message)?;
         Ok(TimedEvent { group: self.group.clone(), ..event })
     }
 }

@@ -97,7 +97,8 @@ fn what_if_changes_the_run_and_refuses_nonsense() {
     screen.press("w/recover\n\nw/slow\n2.5\n").shows("slow 2.5×");
     let arrived = screen.side().tally.arrived;
     assert!(screen.press("w/burst\n30 100 5\n]").side().tally.arrived >= arrived + 30);
-    assert!(screen.press("w/workers\n0\n").state.message.as_ref().unwrap().is_error);
+    screen.press("w/workers\n0\n").shows("not 0");
+    assert!(screen.state.overlay.is_some());
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn the_palette_finds_and_the_help_lists_every_action() {
 
 #[test]
 fn the_picker_opens_a_built_in_scenario_or_a_path() {
-    for (keys, wanted) in [("o/burst\n", "burst"), ("o/some/file.yaml\n", "some/file.yaml")] {
+    for (keys, wanted) in [("oburst\n", "burst"), ("o/some/file.yaml\n", "some/file.yaml")] {
         let mut screen = at("tiny", 0.0);
         let effects = &screen.press(keys).effects;
         assert!(

@@ -27,7 +27,7 @@ fn every_screen_draws_at_every_size() {
             let small = (0..=30).flat_map(|rows| [1, 6, 21].map(|columns| (columns, rows)));
             let narrow = (0..=90).map(|columns| (columns, 4 + columns % 13));
             for (columns, rows) in
-                small.chain(narrow).chain([(300, 3), (3, 90), (21, 60), (151, 29)])
+                small.chain(narrow).chain([(300, 3), (3, 90), (5, 80), (21, 60), (151, 29)])
             {
                 let area = ratatui::layout::Rect::new(0, 0, columns, rows);
                 let canvas = crate::tui::view::draw(&screen.state, &screen.snapshot, area);

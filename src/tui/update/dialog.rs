@@ -67,6 +67,13 @@ impl Update<'_> {
             self.state.overlay = None;
             return !is_control;
         }
+        // In a list, a letter that neither moves nor quits starts a search.
+        if let Some(Overlay::Menu(menu)) = &mut self.state.overlay
+            && key.code.as_char().is_some_and(|c| c.is_alphabetic() && !"hjklq".contains(c))
+            && !is_control
+        {
+            menu.query.get_or_insert_default();
+        }
         match key.code {
             KeyCode::Char('u') if is_control => self.edit_text(|text, _| text.clear()),
             KeyCode::Char(c) if !is_control => self.append_text(&c.to_string()),

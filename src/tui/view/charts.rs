@@ -57,9 +57,7 @@ impl Subject {
                 ("queued", Ink::Queue, Filled, |point| Some(point.queue)),
             ],
             Self::Kv => &[("active", Ink::Active, Filled, |point| Some(point.kv))],
-            Self::Preemptions => {
-                &[("just now", Ink::Warning, Filled, |p| Some(p.preemptions as f64))]
-            }
+            Self::Preemptions => &[("count", Ink::Warning, Filled, |p| Some(p.preemptions as f64))],
             Self::Workers => &[("active", Ink::Accent, Filled, |point| Some(point.workers))],
         }
     }

@@ -91,8 +91,10 @@ impl Chart {
             series.points.last().map_or(DASH.into(), |point| (self.unit)(point.1)).reset()
         };
         let last = self.series.last().into_iter();
-        let choices: [Vec<_>; 3] = [
-            self.series.iter().flat_map(|series| [name(series), latest(series)]).collect(),
+        let all = || self.series.iter().flat_map(|series| [name(series), latest(series)]);
+        let choices: [Vec<_>; 4] = [
+            std::iter::once("latest".into()).chain(all()).collect(),
+            all().collect(),
             self.series.iter().map(name).collect(),
             last.flat_map(|series| [series.name.fg(series.ink), latest(series)]).collect(),
         ];

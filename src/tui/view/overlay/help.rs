@@ -31,7 +31,8 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, scroll: usize) {
     let inside = canvas.popup(area, "Help", "esc");
     let has_more = canvas.scrolled(inside, height, scroll, |page, mut rest| {
         let for_keys = if is_wide { rest.cut_left(keys_width) } else { rest.cut_top(keys_height) };
-        for (place, lines) in rect::across(for_keys, cells(keys.len())).zip(keys) {
+        for (mut place, lines) in rect::across(for_keys, cells(keys.len())).zip(keys) {
+            place.cut_right(1);
             page.lines(place, lines);
         }
         page.lines(rest, metrics);

@@ -13,7 +13,9 @@ use crate::tui::widget::{Canvas, table};
 pub fn draw(canvas: &mut Canvas, screen: Rect, menu: &Menu, entries: &[Entry]) {
     let (title, note, (columns, rows)) = match menu.kind {
         MenuKind::Palette => ("Commands", "type to search", (60, 16)),
-        MenuKind::Scenarios(_) => ("Open a scenario", "/ search, or type a path", (110, 24)),
+        MenuKind::Scenarios(_) => {
+            ("Open a scenario", "press / to search, or to give a path", (110, 24))
+        }
         MenuKind::Breakpoints => ("Breakpoints", "type a condition", (66, 10)),
         MenuKind::WhatIf => ("What if", "enter changes it from now on", (72, entries.len())),
     };

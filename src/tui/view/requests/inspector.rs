@@ -29,10 +29,16 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { state, side, .. }: Scen
 
     let lanes = if area.height >= 28 { lanes(inspection) } else { Vec::new() };
     life(canvas, area.cut_top(5 + cells(lanes.len())), side, inspection, &lanes);
-    let wanted = phases_height(inspection, area.width).min(area.height.saturating_sub(4));
-    phases(canvas, area.cut_top(wanted), inspection, selected);
+    // The part that has the cursor gets its rows first.
+    let kept = if selected < inspection.phases.len() { 0 } else { 5 };
+    let wanted = phases_height(inspection, area.width).min(area.height.saturating_sub(kept));
+    let height = if area.height - wanted < 3 { area.height } else { wanted };
+    phases(canvas, area.cut_top(height), inspection, selected);
 
-    let inside = canvas.panel(area, "What happened", "");
+    let is_cut = inspection.moments.len() + 2 > area.height.into();
+    let note =
+        if is_cut { format!("{} events ↓", inspection.moments.len()) } else { String::new() };
+    let inside = canvas.panel(area, "What happened", note);
     let before = inspection.phases.len();
     let moments = &inspection.moments;
     let first = first_visible(selected.saturating_sub(before), moments.len(), inside.height.into());
@@ -153,7 +159,12 @@ fn phases(canvas: &mut Canvas, area: Rect, inspection: &Inspection, selected: us
         bar_area.cut_right(2);
         bar::meter(canvas, bar_area, &[(swatch, phase.time as f64)], whole as f64);
         canvas.text(rest.cut_left(name_width), phase_title(phase.phase).fg(swatch.1));
+        if usize::from(row.height) < reason.len() {
+            canvas.footnote(area, "↓ more".fg(Ink::Accent).into());
+        }
         canvas.lines(rest, reason.into_iter().map(Into::into));
-        table::selectable(canvas, row, line == selected, Action::Select(Select::Line(line)));
+        let click = Action::Select(Select::Line(line));
+        canvas.on_click(row, click);
+        table::selectable(canvas, { row }.cut_top(1), line == selected, click);
     }
 }

@@ -67,7 +67,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     let inside = canvas.panel(area, "Requests", note);
     canvas.footnote(area, bar::legend(ACTIVITIES));
     if page.total == 0 {
-        let why = if list.filter.is_empty() { "none has arrived yet" } else { "none matches" };
+        let unmatched = "none matches; try preempted, missed, failed, w3, ttft > 2s, or an id";
+        let why = if list.filter.is_empty() { "none has arrived yet" } else { unmatched };
         return canvas.placeholder(inside, why);
     }
 

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use crate::base::text::{count, number, plural};
+use crate::base::text::{count, number};
 use crate::live::RouterDetail;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
@@ -40,7 +40,9 @@ pub fn draw(
     Scene { state, side, .. }: Scene,
     router: &RouterDetail,
 ) {
-    let inside = canvas.panel(area, "Decisions", plural(router.total as u64, "decision"));
+    let made: u64 = side.workers.iter().map(|worker| worker.counters.routed).sum();
+    let latest = if made > router.total as u64 { "the latest " } else { "" };
+    let inside = canvas.panel(area, "Decisions", format!("{latest}{}", count(router.total as u64)));
     let columns = COLUMNS.into_iter().filter(|it| it.key != Key::Pool || router.skew.len() > 1);
     let table = Table::new(columns, inside);
     let body = table.header(canvas);
@@ -48,8 +50,9 @@ pub fn draw(
 
     let selected = state.decision_row(router);
     let first = first_visible(selected, router.total, body.height.into());
-    let rows = (router.first..).zip(&router.decisions).skip(first.saturating_sub(router.first));
-    for (row, (place, decision)) in body.rows().zip(rows) {
+    let rows = router.decisions.iter().skip(first.saturating_sub(router.first));
+    let shown = router.shown.as_ref().map(|(decision, _)| decision);
+    for (row, decision) in body.rows().zip(rows) {
         let (chosen, blocks) = (decision.chosen, decision.prompt_blocks);
         for cell in table.cells(row) {
             match cell.key {
@@ -69,6 +72,13 @@ pub fn draw(
             }
         }
         let click = Action::Select(Select::Decision(decision.request, decision.role));
-        table::selectable(canvas, row, place == selected, click);
+        table::selectable(
+            canvas,
+            row,
+            shown.is_some_and(|it| {
+                (it.request, it.at, it.role) == (decision.request, decision.at, decision.role)
+            }),
+            click,
+        );
     }
 }

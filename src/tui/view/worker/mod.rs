@@ -43,7 +43,9 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         ranks::draw(canvas, right.cut_top(height), &detail.ranks, shown);
     }
     if !rank.tree.is_empty() {
-        radix_tree::draw(canvas, right.cut_bottom(right.height * 3 / 5), &rank.tree);
+        // Where only one of them fits, the tree says more than the map.
+        let height = if right.height < 12 { right.height } else { right.height * 3 / 5 };
+        radix_tree::draw(canvas, right.cut_bottom(height), &rank.tree);
     }
     kv_map::draw(canvas, right, rank, state.request.map(|id| detail.label(id)));
     residents::draw(canvas, area, scene, detail);

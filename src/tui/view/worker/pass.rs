@@ -8,6 +8,7 @@ use crate::base::text::{count, duration, plural};
 use crate::cluster::RankStatus;
 use crate::engine::{Blocked, Pass, Shortage};
 use crate::live::{Side, WorkerDetail};
+use crate::tui::state;
 use crate::tui::theme::Ink;
 use crate::tui::view::vocabulary::{DECODE, PREFILL, place};
 use crate::tui::widget::rect::Cut;
@@ -47,10 +48,15 @@ pub fn draw(
     bar::meter(canvas, row, &parts, pass.token_budget.into());
 
     canvas.text(inside.cut_top(1), deeds(pass, worker));
-    canvas.text(
-        inside,
-        pass.blocked.map_or("nobody was left waiting".fg(Ink::Dim), |it| left_waiting(it, worker)),
-    );
+    let newcomer = rank.requests.iter().find(|request| state::is_queued(request));
+    let queue = match (pass.blocked, newcomer) {
+        (Some(blocked), _) => left_waiting(blocked, worker),
+        (None, Some(it)) => {
+            format!("{} waits for the next pass", worker.label(it.id)).fg(Ink::Queue)
+        }
+        (None, None) => "nobody was left waiting".fg(Ink::Dim),
+    };
+    canvas.text(inside, queue);
 }
 
 fn deeds(pass: &Pass, worker: &WorkerDetail) -> Line<'static> {

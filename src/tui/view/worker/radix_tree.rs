@@ -13,9 +13,10 @@ use crate::tui::widget::{Canvas, bar};
 pub fn draw(canvas: &mut Canvas, area: Rect, whole: &[TreeNode]) {
     let is_long = whole.len() + 2 > area.height.into();
     let tree = if is_long { &trunk(whole) } else { whole };
-    let note = match plural(whole.len() as u64, "node") {
-        all if tree.len() < whole.len() => format!("{} of {all}", tree.len()),
-        all => all,
+    let shown = tree.len().min(area.height.saturating_sub(2).into());
+    let note = match whole.len() {
+        all if shown < all => format!("{shown} of {all}"),
+        all => plural(all as u64, "node"),
     };
     let inside = canvas.panel(area, "Radix tree", note);
     let deepest_selected = tree.iter().rposition(|node| node.selected).unwrap_or(0);
