@@ -57,11 +57,7 @@ pairs = [
     ("inter_token_latency", "mean_tpot_ms"),
     ("inter_token_latency", "mean_itl_ms"),
 ]
-figures = [
-    (ours, measured[theirs]["avg"], server.report[ours]) for theirs, ours in pairs
-]
+figures = [(ours, measured[theirs]["avg"], server.report[ours]) for theirs, ours in pairs]
 for key, client, report in figures:
     print(f"{key}: AIPerf {client:.2f}, kvscope {report:.2f}")
-assert all(
-    abs(client - report) <= max(0.05 * report, 3) for _, client, report in figures
-)
+assert all(abs(client - report) <= max(0.05 * report, 3) for _, client, report in figures)

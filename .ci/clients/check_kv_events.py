@@ -4,7 +4,7 @@ predict every request's cache hit from the events alone."""
 import random
 from typing import Any
 
-import msgpack
+import msgpack  # type: ignore[import-untyped]
 import openai
 import zmq
 from server import Server
@@ -21,7 +21,7 @@ class Index:
     """The prefixes that one worker holds."""
 
     def __init__(self, address: str) -> None:
-        self.socket = zmq.Context.instance().socket(zmq.SUB)
+        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
         self.socket.subscribe(b"")
         self.socket.connect(address)
         self.prefixes: dict[int, tuple[int, ...]] = {}
@@ -73,7 +73,7 @@ with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
         if cache.prefixes:
             break
     choose, hits = random.Random(0), 0
-    for _ in range(25):
+    for _turn in range(25):
         parts = [[1000 + choose.randrange(3)] * 9 for _ in range(3)]
         tokens = [token for part in parts for token in part]
         expected = cache.hit(tokens)

@@ -61,9 +61,7 @@ def check_metrics(url: str) -> None:
     with direct.open(f"{url}/metrics") as response:
         text = response.read().decode()
     command = ["promtool", "check", "metrics"]
-    checked = subprocess.run(
-        command, input=text, capture_output=True, text=True, check=False
-    )
+    checked = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     remarks = (checked.stdout + checked.stderr).splitlines()
     others = [line for line in remarks if not line.endswith(VLLM_LINT)]
     assert checked.returncode in (0, 3) and not others, others

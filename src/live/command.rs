@@ -36,7 +36,7 @@ pub enum Command {
     RemoveBreakpoint(usize),
     ClearBreakpoints,
     /// A what-if on the focused side, at the present: its `at` is ignored. It discards the
-    /// recorded future, later edits included.
+    /// recorded future; later edits stay.
     Edit(Box<TimedEvent>),
     /// Makes side 1 a copy of the focused side, which becomes side 0.
     Fork,

@@ -256,12 +256,10 @@ impl Run {
         self.simulation().clone().schedule(TimedEvent { at, ..edit.clone() })
     }
 
-    /// Makes a checked `edit` at the end of this instant, in place of whatever future there was.
+    /// Makes a checked `edit` at the end of this instant, and forgets the future that was seen.
     pub fn edit(&mut self, edit: TimedEvent) {
         let now = self.simulation().now();
-        // It goes in at the start of the instant, as it will in every replay.
         self.seek(start_of(now));
-        self.inputs.discard_after(&self.state.player);
         self.inputs.push(Input::Edit(TimedEvent { at: Duration(now), ..edit }.into()));
         self.checkpoints.discard_after(start_of(now));
         self.frontier = Frontier::default();

@@ -26,7 +26,7 @@ impl Input {
         }
     }
 
-    /// The simulation's clock must be at the start of the input's instant.
+    /// The simulation's clock must not be past the start of the input's instant.
     pub fn put_into(&self, simulation: &mut Simulation) -> Result<(), Invalid> {
         match *self {
             Self::Edit(ref event) => simulation.schedule((**event).clone()),
@@ -42,7 +42,7 @@ impl Input {
     }
 }
 
-/// A run's inputs in time order, numbered from the first there ever was.
+/// A run's inputs in the order made, numbered from the first there ever was.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     kept: VecDeque<Input>,
@@ -73,16 +73,11 @@ impl Inputs {
         self.kept.drain(..player.taken - self.forgotten);
         self.forgotten = player.taken;
     }
-
-    /// Drops those that `player` has not taken.
-    pub fn discard_after(&mut self, player: &Player) {
-        self.kept.truncate(player.taken - self.forgotten);
-        self.edits.retain(|edit| edit.at.0 <= player.simulation.now());
-    }
 }
 
-/// Hands a simulation each input when its clock gets there, so that a checkpoint from before an
-/// input was made replays it all the same.
+/// Hands a simulation the inputs that it lacks, so that a checkpoint from before an input was made
+/// replays it all the same. An edit goes in at once, like a scenario's own events; a client's input
+/// goes in when the clock gets there, as it did in the server.
 #[derive(Clone, Debug)]
 pub struct Player {
     pub simulation: Simulation,
@@ -99,8 +94,9 @@ impl Player {
     }
 
     pub fn take_inputs(&mut self, inputs: &Inputs) {
-        while let Some(input) = inputs.get(self.taken).filter(|at| at.at() <= self.simulation.now())
-        {
+        let now = self.simulation.now();
+        let is_due = |input: &&Input| matches!(input, Input::Edit(_)) || input.at() <= now;
+        while let Some(input) = inputs.get(self.taken).filter(is_due) {
             self.taken += 1;
             let taken = input.put_into(&mut self.simulation);
             debug_assert_eq!(taken, Ok(()), "an input is checked before it is kept");

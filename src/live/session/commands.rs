@@ -1,7 +1,7 @@
 //! What each command does.
 
 use super::motion::Goal;
-use super::{Lane, Session};
+use super::{FORK_NAME, Lane, Session};
 use crate::base::time::END_OF_TIME;
 use crate::cluster::Position;
 use crate::live::detail::{Before, Details};
@@ -90,7 +90,7 @@ impl Session {
 
     fn note_before_step(&mut self) {
         self.stand_still();
-        for Lane { run, details } in &mut self.lanes {
+        for Lane { run, details, .. } in &mut self.lanes {
             let worker = self.focus.worker.min(run.simulation().workers().len() as u32 - 1);
             details.before_step = Some(Before::new(run, worker));
         }
@@ -154,7 +154,7 @@ impl Session {
             return self.tell(format!("sent to the server: {words}"));
         }
         self.halt();
-        let (now, Lane { run, details }) = (self.run().position().time, &mut self.lanes[side]);
+        let (now, Lane { run, details, .. }) = (self.run().position().time, &mut self.lanes[side]);
         *details = Details::default();
         details.before_step = self.paused.then(|| Before::new(run, 0));
         run.edit(edit);
@@ -168,7 +168,7 @@ impl Session {
         let budget = self.budget() / 2;
         self.lanes[0].run.set_budget(budget);
         let mut copy = self.lanes[0].clone();
-        copy.run.name = "what-if".into();
+        copy.run.name = FORK_NAME.into();
         self.lanes.push(copy);
         self.focus.side = 1;
         self.give_cue(Cue { side: Some(1), ..Cue::default() });

@@ -14,12 +14,14 @@ use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
 use self::motion::{Goal, Mode};
 use super::detail::{Details, Wanted};
-use super::run::Run;
+use super::run::{Input, Run};
 use super::{Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject};
+use crate::base::text::plural;
 use crate::base::time::Nanos;
 use crate::report::Report;
 
 const DEFAULT_HISTORY_BUDGET: usize = 256_000_000;
+const FORK_NAME: &str = "what-if";
 
 pub struct Session {
     subjects: Vec<Subject>,
@@ -47,6 +49,8 @@ pub struct Session {
 
 #[derive(Clone)]
 struct Lane {
+    /// An index into `subjects`.
+    subject: usize,
     run: Run,
     details: Details,
 }
@@ -100,7 +104,8 @@ impl Session {
             if scenario.dashboard == self.subjects[0].setup.scenario.dashboard {
                 (self.paused, self.speed) = (old.paused, old.speed);
             }
-            self.tell("the scenario changed on disk, and was reloaded");
+            let edits = self.carry_over(&old.lanes);
+            self.tell(format!("the scenario changed on disk, and was reloaded{edits}"));
         } else if let Some(cue) = cue {
             self.give_cue(cue);
         }
@@ -108,13 +113,43 @@ impl Session {
     }
 
     fn restart(&mut self) {
-        let budget = self.budget() / self.subjects.len();
-        let run = |subject| Run::new(subject, self.mirror.is_some(), budget);
-        let lane = |subject| Lane { run: run(subject), details: Details::default() };
-        self.lanes = self.subjects.iter().map(lane).collect();
+        let sides = self.subjects.len();
+        self.lanes = (0..sides).map(|subject| self.new_lane(subject, sides)).collect();
         self.captions = Captions::new(&self.subjects[0].setup.scenario.captions);
         self.halt();
         self.show_captions_due(Mode::Playing);
+    }
+
+    fn new_lane(&self, subject: usize, sides: usize) -> Lane {
+        let run = Run::new(&self.subjects[subject], self.mirror.is_some(), self.budget() / sides);
+        Lane { subject, run, details: Details::default() }
+    }
+
+    /// Makes the sides and edits of `old` again, and says what became of the edits.
+    fn carry_over(&mut self, old: &[Lane]) -> String {
+        let (mut kept, mut dropped) = (0_u64, 0_u64);
+        let again = |was: &Lane| {
+            let mut lane = self.new_lane(was.subject, old.len());
+            let listed = &self.subjects[was.subject].setup.scenario.events;
+            for edit in was.run.inputs.edits.iter().filter(|edit| !listed.contains(edit)) {
+                if lane.run.check(edit).is_ok() {
+                    lane.run.inputs.push(Input::Edit(edit.clone().into()));
+                    kept += 1;
+                } else {
+                    dropped += 1;
+                }
+            }
+            if was.run.name == FORK_NAME {
+                lane.run.name = FORK_NAME.into();
+            }
+            lane
+        };
+        self.lanes = old.iter().map(again).collect();
+        match (kept, dropped) {
+            (0, 0) => String::new(),
+            (_, 0) => format!(" with your {}", plural(kept, "edit")),
+            _ => format!(" without {} that it no longer allows", plural(dropped, "edit")),
+        }
     }
 
     fn budget(&self) -> usize {

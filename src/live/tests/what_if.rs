@@ -53,7 +53,7 @@ fn an_edited_run_replays_exactly_from_its_saved_scenario() {
 }
 
 #[test]
-fn an_edit_discards_the_future_and_a_restart_discards_the_edit() {
+fn an_edit_discards_the_future_but_for_later_edits_and_a_restart_discards_all() {
     let mut session = paused(&storm(&[]));
     session.perform(Command::Seek(900 * MILLISECOND));
     session.perform(edit(r#"{"scale_to": 5}"#));
@@ -64,13 +64,32 @@ fn an_edit_discards_the_future_and_a_restart_discards_the_edit() {
     session.perform(edit(r#"{"scale_to": 3}"#));
     let snapshot = session.snapshot();
     let (side, timeline) = (&snapshot.sides[0], &snapshot.timeline);
-    assert_eq!((side.edits.len(), side.workers.len()), (1, 3));
+    assert_eq!((side.edits.len(), side.workers.len()), (2, 3));
     assert_eq!((timeline.visited, timeline.end_is_known), (305 * MILLISECOND, false));
     assert!(timeline.marks.contains(&TimelineMark { at: timeline.visited, kind: MarkKind::Event }));
     assert!(side.log.lines.iter().any(|line| line.text == "event: scale to 3 workers"));
+    session.perform(Command::Seek(900 * MILLISECOND));
+    assert_eq!(session.snapshot().sides[0].workers.len(), 5);
     session.perform(Command::Restart);
     play_to_end(&mut session);
     assert_eq!(json(&session.reports()[0].1), headless(&storm(&[])));
+}
+
+#[test]
+fn a_reload_keeps_the_fork_and_the_edits() {
+    let mut old = paused(&storm(&[]));
+    old.perform(Command::Seek(100 * MILLISECOND));
+    old.perform(edit(r#"{"speedup": 2}"#));
+    old.perform(Command::Fork);
+    old.perform(edit(r#"{"scale_to": 6}"#));
+    let mut session = paused(&storm(&["engine.max_num_seqs=3"]));
+    session.succeed(old, true);
+    assert!(notice(&mut session).ends_with("reloaded with your 3 edits"));
+    play_to_end(&mut session);
+    for (side, (_, report)) in session.snapshot().sides.iter().zip(session.reports()) {
+        assert_eq!(side.edits.len(), if side.name == "what-if" { 2 } else { 1 });
+        assert_eq!(json(&report), headless(&side.edited_scenario()));
+    }
 }
 
 #[test]
