@@ -14,6 +14,10 @@ use crate::live::{DecisionRow, Focus, RouterDetail, Skew};
 use crate::router::Candidate;
 use crate::workload::RequestId;
 
+/// To follow the newest decision is to run the cluster twice. With more workers than this, a run
+/// that is moving shows the winner alone.
+const MOST_FOLLOWED: usize = 64;
+
 /// Names a decision.
 type Key = (Nanos, RequestId, Role);
 type Shown = Option<(DecisionRow, Arc<[Candidate]>)>;
@@ -51,13 +55,17 @@ impl Decisions {
     pub fn detail(&mut self, run: &Run, focus: &Focus, now: Moment) -> RouterDetail {
         let (kept, rows) = (&run.state.history.decisions, &focus.decisions);
         let page = kept.iter().rev().skip(rows.start).take(rows.len());
-        let shown = self.shown.get((focus.request, focus.role), now, || {
-            let mut work = 0;
-            let wanted = focus.request.and_then(|id| latest_of(run, id, focus.role, &mut work));
-            let wanted = wanted.or(kept.back().map(|last| (last.at, last.request, last.role)));
-            (wanted.and_then(|wanted| replay(run, &mut self.last, wanted)), work)
-        });
         let workers: Vec<_> = run.simulation().workers().collect();
+        let shown = if now.moving && focus.request.is_none() && workers.len() > MOST_FOLLOWED {
+            kept.back().map(|newest| (row(run, newest), [newest.chosen].into()))
+        } else {
+            self.shown.get((focus.request, focus.role), now, || {
+                let mut work = 0;
+                let wanted = focus.request.and_then(|id| latest_of(run, id, focus.role, &mut work));
+                let wanted = wanted.or(kept.back().map(|last| (last.at, last.request, last.role)));
+                (wanted.and_then(|wanted| replay(run, &mut self.last, wanted)), work)
+            })
+        };
         let pools = [Role::Aggregated, Role::Prefill, Role::Decode];
         RouterDetail {
             first: rows.start.min(kept.len()),

@@ -58,3 +58,11 @@ fn a_thousand_workers_fit_and_any_can_be_reached() {
     screen.press("H").shows("of 1024").shows("▸w1023").press("\n").shows("of w1023");
     screen.press("⎋H").resize(200, 50).shows("Heat map").shows("w960").shows("▸w1023");
 }
+
+#[test]
+fn a_large_cluster_shows_its_candidates_once_it_stands_still() {
+    let mut screen = with(BUSY, MANY, 0.1);
+    screen.press("4 ").wait(0.05).shows("pause, or select");
+    screen.press(" ").shows("the lowest cost wins");
+    assert_eq!(screen.side().router.as_ref().unwrap().shown.as_ref().unwrap().1.len(), 256);
+}

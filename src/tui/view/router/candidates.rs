@@ -41,7 +41,7 @@ const COLUMNS: [Column<Key>; 10] = [
     Column::text(Key::CostBar, "", 6).growing(1).luxury(5),
 ];
 
-pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail) {
+pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail, is_playing: bool) {
     let Some((decision, candidates)) = &router.shown else {
         let inside = canvas.panel(area, "Candidates", "");
         return canvas.placeholder(inside, "no decision yet");
@@ -50,7 +50,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail)
     let note =
         format!("{} at {}", plural(decision.prompt_blocks, "block"), format::clock(decision.at));
     let mut inside = canvas.panel(area, &title, note);
-    canvas.text(inside.cut_bottom(1), reason(side, decision).fg(Ink::Dim));
+    let has_rivals = side.workers.iter().filter(|it| it.role == decision.role).count() > 1;
+    let remark = if is_playing && candidates.len() == 1 && has_rivals {
+        "pause, or select a decision, to see every candidate"
+    } else {
+        reason(side, decision)
+    };
+    canvas.text(inside.cut_bottom(1), remark.fg(Ink::Dim));
     let has_tiers = !side.tiers.is_empty();
     let columns =
         COLUMNS.into_iter().filter(|it| has_tiers || !matches!(it.key, Key::Host | Key::Disk));

@@ -18,9 +18,10 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         skew::draw(canvas, area.cut_top(cells(router.skew.len()) + 2), side, &router.skew);
     }
     let list = if area.width >= 130 { area.cut_left(area.width / 3) } else { Rect::default() };
+    let is_playing = !scene.snapshot.playback.paused;
     let count = router.shown.as_ref().map_or(1, |(_, candidates)| candidates.len());
     let most = if list.is_empty() { area.height * 3 / 5 } else { area.height };
-    candidates::draw(canvas, area.cut_top(cells(count + 4).min(most)), side, router);
+    candidates::draw(canvas, area.cut_top(cells(count + 4).min(most)), side, router, is_playing);
     if list.is_empty() {
         return decisions::draw(canvas, area, scene, router);
     }
