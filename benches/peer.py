@@ -79,7 +79,9 @@ class Bench:
         scenario: Json = {
             "workload": {"trace": trace} | load,
             "cluster": cluster_of(replay, engine),
-            "engine": {"kind": engine["backend"]} | {k: engine[k] for k in SHARED_ENGINE_KEYS} | own,
+            "engine": {"kind": engine["backend"]}
+            | {k: engine[k] for k in SHARED_ENGINE_KEYS}
+            | own,
             "timing": {"kind": "polynomial"},
         }
         if case["router"] is not None:
@@ -185,7 +187,9 @@ def speed(bench: Bench, peer: Path | None, runs: int) -> None:
             cells += [f"{ratios[-1]:.0f}x", f"{ours.mib / other.mib:.1%}"]
         row(*cells)
     if ratios:
-        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.0f}x, least {min(ratios):.0f}x")
+        print(
+            f"\nGeometric mean {statistics.geometric_mean(ratios):.0f}x, least {min(ratios):.0f}x"
+        )
 
 
 def with_block_size(scenario: Json, size: int) -> Json:

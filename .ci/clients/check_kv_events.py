@@ -4,7 +4,7 @@ predict every request's cache hit from the events alone."""
 import random
 from typing import Any
 
-import msgpack  # type: ignore[import-untyped]
+import msgpack
 import openai
 import zmq
 from server import Server
