@@ -4,6 +4,7 @@
 //! one. The other modules each add one concern to [`Simulation`].
 
 mod agenda;
+mod announce;
 mod autoscale;
 mod cruise;
 mod drive;

@@ -5,7 +5,7 @@ use super::worker::Worker;
 use super::{Out, Simulation};
 use crate::base::time::{Nanos, round_nanos};
 use crate::event::{Event, Stage, WorkerState};
-use crate::kv::{Finished, Medium};
+use crate::kv::Finished;
 use crate::router::Place;
 use crate::timing::{PassShape, Timing};
 use crate::workload::RequestId;
@@ -120,25 +120,6 @@ impl Simulation {
         self.result = result;
     }
 
-    /// Tells the router of a worker's changes to its caches.
-    pub(super) fn announce_kv(&mut self, id: u32, at: Nanos, out: &mut Out<'_>) {
-        let worker = &mut self.workers[id as usize];
-        for rank in &mut worker.ranks {
-            let changes = rank.engine.kv_events();
-            if !changes.is_empty() {
-                self.routers[worker.pool].announce(at, rank.slot, Medium::Gpu, changes);
-                if out.needs.every_pass {
-                    out.emit(
-                        at,
-                        Event::KvChanged { place: rank.place, medium: Medium::Gpu, changes },
-                    );
-                }
-                changes.clear();
-            }
-        }
-        self.announce_hosts(id, at, out);
-    }
-
     pub(super) fn end_tier_transfer(&mut self, out: &mut Out<'_>) {
         let finished = self.storage.as_mut().and_then(|storage| storage.finish_next(self.now));
         let Some((host, finished)) = finished else { return };
@@ -182,25 +163,6 @@ impl Simulation {
         let length = self.now - std::mem::replace(since, self.now);
         for rank in &mut worker.ranks {
             charge_waits(&mut rank.clocks, &rank.pass, length, &mut self.flights);
-        }
-    }
-
-    #[inline]
-    fn announce_hosts(&mut self, id: u32, at: Nanos, out: &mut Out<'_>) {
-        let Some(storage) = &mut self.storage else { return };
-        let worker = &self.workers[id as usize];
-        for (rank, host) in worker.ranks.iter().filter_map(|rank| Some((rank, rank.host?))) {
-            let changes = storage.host_events(host);
-            if !changes.is_empty() {
-                self.routers[worker.pool].announce(at, rank.slot, Medium::Host, changes);
-                if out.needs.every_pass {
-                    out.emit(
-                        at,
-                        Event::KvChanged { place: rank.place, medium: Medium::Host, changes },
-                    );
-                }
-                changes.clear();
-            }
         }
     }
 }
