@@ -133,7 +133,7 @@ fn stats(name: &str, stats: &Stats) -> [(String, Value); 9] {
 fn verdict(verdict: &Verdict) -> Value {
     json!({
         "class": verdict.class,
-        "metric": verdict.metric.name().to_lowercase(),
+        "metric": verdict.metric.key(),
         "percentile": verdict.percentile,
         "bound_ms": verdict.bound_ms,
         "measured_ms": verdict.measured_ms,

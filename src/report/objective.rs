@@ -29,12 +29,21 @@ pub struct Verdict {
 }
 
 impl Metric {
-    /// `TTFT`, `ITL` or `E2E`.
+    /// Its name for people. The bound on ITL is held against each request's mean gap, its TPOT.
     pub fn name(self) -> &'static str {
         match self {
             Self::Ttft => "TTFT",
-            Self::Itl => "ITL",
+            Self::Itl => "TPOT",
             Self::E2e => "E2E",
+        }
+    }
+
+    /// Its name in JSON output, and with `_ms` in the `slo`.
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Ttft => "ttft",
+            Self::Itl => "itl",
+            Self::E2e => "e2e",
         }
     }
 
