@@ -14,6 +14,7 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 const STREAMS: u32 = 1000;
+const WORKERS: u32 = 8;
 /// The streams open over the first second, and each lasts this long.
 const STREAM_MS: f64 = 8000.0;
 const PASS_MS: [f64; 7] = [50.0, 33.0, 25.0, 20.0, 14.0, 10.0, 7.0];
@@ -33,8 +34,12 @@ fn unix_nanos() -> u64 {
 }
 
 /// When each token was due, and when it came.
-async fn stream(address: String, index: u32, tokens: u32) -> anyhow::Result<Vec<(u64, u64)>> {
-    tokio::time::sleep(Duration::from_secs(1) * index / STREAMS).await;
+async fn stream(address: String, index: u32, pass_ms: f64) -> anyhow::Result<Vec<(u64, u64)>> {
+    // Constant passes keep their phase, so the workers' first requests are spread over one pass.
+    let stagger = pass_ms * f64::from(index.min(WORKERS)) / f64::from(WORKERS);
+    let start_ms = stagger + f64::from(index.saturating_sub(WORKERS));
+    tokio::time::sleep(Duration::from_secs_f64(start_ms / 1000.0)).await;
+    let tokens = (STREAM_MS / pass_ms) as u32;
     let body = format!(
         r#"{{"messages": [{{"role": "user", "content": "Stream {index}"}}], "max_tokens": {tokens},
             "stream": true, "stream_options": {{"include_due_time": true}}}}"#
@@ -70,15 +75,19 @@ async fn round(pass_ms: f64) -> anyhow::Result<Vec<f64>> {
     let timing = format!("timing={{kind: constant, pass_ms: {pass_ms}}}");
     let mut command = Command::new(env!("CARGO_BIN_EXE_kvscope"));
     command.args(["serve", "steady", "--headless", "--port", "0", "--set", &timing]);
-    command.args(["--set", "cluster={workers: 8}", "--set", "router={kind: round_robin}"]);
+    command.args([
+        "--set",
+        &format!("cluster={{workers: {WORKERS}}}"),
+        "--set",
+        "router={kind: round_robin}",
+    ]);
     command.args(["--set", "engine={num_gpu_blocks: 100000}"]);
     let mut server = Server(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
     let mut line = String::new();
     BufReader::new(server.0.stdout.as_mut().context("no stdout")?).read_line(&mut line)?;
     let (_, address) = line.trim().split_once("http://").context("the server did not start")?;
 
-    let tokens = (STREAM_MS / pass_ms) as u32;
-    let streams: JoinSet<_> = (0..STREAMS).map(|at| stream(address.into(), at, tokens)).collect();
+    let streams: JoinSet<_> = (0..STREAMS).map(|at| stream(address.into(), at, pass_ms)).collect();
     let streams = streams.join_all().await.into_iter().collect::<Result<Vec<_>, _>>()?;
     let from = streams.iter().map(|times| times[0].0).max().unwrap_or(0);
     let until = streams.iter().map(|times| times[times.len() - 1].0).min().unwrap_or(0);

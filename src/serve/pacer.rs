@@ -108,7 +108,7 @@ impl Pacer {
 
     /// Serves until told to stop. The report comes even if a file could not be written.
     pub fn run(mut self, inbox: &Receiver<Message>) -> (Report, anyhow::Result<()>) {
-        let served = self.serve(inbox).and_then(|()| self.cancel_all());
+        let served = self.serve(inbox).and_then(|()| self.run_out());
         let recorded = self.listeners.recording.take().map_or(Ok(()), Recording::finish);
         let logged = self.listeners.passes.take().map_or(Ok(()), PassLog::finish);
         let report = Report::new(&self.simulation, &self.recorder);
@@ -131,6 +131,10 @@ impl Pacer {
                 Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 Ok(message) => self.take(message),
                 Err(RecvTimeoutError::Timeout) => {}
+            }
+            // With every worker down for good, only a what-if could end these clients' wait.
+            if self.listeners.dashboard.is_none() && self.simulation.next_time().is_none() {
+                self.cancel_all();
             }
             self.feed_dashboard();
         }
@@ -251,10 +255,14 @@ impl Pacer {
         }
     }
 
-    /// Ends the run as its replay will: clients go, and what is left runs out without waiting.
-    fn cancel_all(&mut self) -> anyhow::Result<()> {
+    fn cancel_all(&mut self) {
         let now = self.simulation.now();
         self.clients.ids().into_iter().for_each(|id| self.put(Input::Cancel(now, id)));
+    }
+
+    /// Ends the run as its replay will: clients go, and what is left runs out without waiting.
+    fn run_out(&mut self) -> anyhow::Result<()> {
+        self.cancel_all();
         self.simulation.set_open_ended(false);
         self.run_until(time::END_OF_TIME)
     }

@@ -3,7 +3,7 @@
 use crate::base::time::Nanos;
 use crate::cluster::Position;
 use crate::live::{CaptionShown, Condition};
-use crate::scenario::Caption;
+use crate::scenario::{Caption, ViewName};
 
 #[derive(Debug, Default)]
 pub struct Captions(Vec<Slot>);
@@ -62,6 +62,12 @@ impl Captions {
 
     pub fn was_shown_at(&self, position: Position) -> bool {
         self.0.iter().any(|slot| slot.shown_at == Some(position))
+    }
+
+    /// The view that they had last chosen by then.
+    pub fn view_at(&self, position: Position) -> Option<ViewName> {
+        let chosen = self.0.iter().filter_map(|slot| slot.shown_at.zip(slot.caption.view));
+        chosen.filter(|&(at, _)| at <= position).max_by_key(|&(at, _)| at).map(|(_, view)| view)
     }
 
     pub fn at(&self, position: Position) -> Option<CaptionShown> {

@@ -29,7 +29,12 @@ impl Session {
             Command::Restart | Command::Fork if self.mirror.is_some() => {
                 self.refuse("a server has one present, so it can neither restart nor fork");
             }
-            Command::Restart => self.restart(),
+            Command::Restart => {
+                if self.runs().any(|run| !run.inputs.edits.is_empty()) {
+                    self.tell("restarted without your edits");
+                }
+                self.restart();
+            }
             Command::Seek(time) => self.seek(end_of(time.min(END_OF_TIME))),
             Command::SeekLatest => self.seek_latest(),
             Command::RunToNext(condition) => {
@@ -119,8 +124,9 @@ impl Session {
         self.stand_still();
         let unfinished = self.runs().filter(|run| !run.has_seen_end());
         let visited = unfinished.map(Run::furthest).min().unwrap_or(self.furthest());
+        let view = self.captions.view_at(self.lanes[0].run.position());
         self.jump(target.min(visited));
-        self.goal = Some(Goal::Seek(target.min(self.horizon())));
+        self.goal = Some(Goal::Seek { target: target.min(self.horizon()), view });
     }
 
     fn seek_latest(&mut self) {

@@ -70,7 +70,7 @@ impl Session {
             lanes: Vec::new(),
             options: options.clone(),
             focus: Focus::default(),
-            paused: options.paused || scenario.dashboard.paused,
+            paused: options.paused || (scenario.dashboard.paused && !options.looping),
             speed: options.speed.unwrap_or(speed),
             goal: None,
             due: None,

@@ -9,6 +9,7 @@ use crate::cluster::Position;
 use crate::live::condition::{Hit, Watch};
 use crate::live::run::{BackSearch, Progress, Run, Searched, start_of};
 use crate::live::{Condition, Cue, Speed, Stop};
+use crate::scenario::ViewName;
 
 /// The work in a slice: a few milliseconds, or in tests little enough to cut small runs up.
 const SLICE: u64 = if cfg!(test) { 100 } else { 10_000 };
@@ -21,9 +22,20 @@ const REST: Duration = Duration::from_secs(6);
 /// What a command set going. A search that finds nothing returns to its `origin`.
 #[derive(Debug)]
 pub enum Goal {
-    Seek(Position),
-    Step { until: Condition, worker: Option<u32>, origin: Position },
-    Next { conditions: Vec<Condition>, origin: Position },
+    /// `view` is the one that the captions had chosen where it began.
+    Seek {
+        target: Position,
+        view: Option<ViewName>,
+    },
+    Step {
+        until: Condition,
+        worker: Option<u32>,
+        origin: Position,
+    },
+    Next {
+        conditions: Vec<Condition>,
+        origin: Position,
+    },
     Previous(BackSearch),
 }
 
@@ -120,7 +132,7 @@ impl Session {
 
     fn pursue(&mut self, mut goal: Goal) -> bool {
         let moved = match &mut goal {
-            Goal::Seek(target) => self.slice(*target, &[], Mode::Hurrying),
+            Goal::Seek { target, .. } => self.slice(*target, &[], Mode::Hurrying),
             Goal::Step { until, .. } => {
                 let other = (self.side() + 1) % self.lanes.len();
                 let side = if self.run().is_over() { other } else { self.side() };
@@ -140,6 +152,12 @@ impl Session {
             (Moved::Further, goal) => {
                 self.goal = Some(goal);
                 return true;
+            }
+            (_, Goal::Seek { view: before, .. }) => {
+                let view = self.captions.view_at(self.lanes[0].run.position());
+                if view != before {
+                    self.give_cue(Cue { view, ..Cue::default() });
+                }
             }
             // In a server, it may yet come.
             (Moved::Reached, goal @ (Goal::Step { .. } | Goal::Next { .. })) => {

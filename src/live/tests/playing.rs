@@ -94,12 +94,16 @@ fn captions_show_once_and_keep_their_places() {
     assert_eq!(caption(&mut session), ("Slowly".into(), 2));
     play_to_end(&mut session);
     assert_eq!(caption(&mut session).0, "There");
+
+    let mut skipping = paused(&storm(&[TOUR]));
+    skipping.perform(Command::Seek(2 * SECOND));
+    assert_eq!(skipping.snapshot().cue.unwrap().view, Some(ViewName::Worker));
 }
 
 #[test]
 fn a_looping_session_never_waits_for_a_key() {
     let options = Options { looping: true, ..Options::default() };
-    let mut session = session_with(&storm(&[TOUR]), &options);
+    let mut session = session_with(&storm(&[TOUR, "dashboard.paused=true"]), &options);
     let mut numbers = Vec::new();
     for _ in 0..600 {
         session.play(4 * FRAME);

@@ -44,7 +44,8 @@ struct Progress {
     cached_tokens: u32,
     /// Its reply ends by itself, not at a limit.
     stops: bool,
-    admitted: Option<Nanos>,
+    /// When and where it was first admitted.
+    admitted: Option<(Nanos, Place)>,
     last_token: Option<Nanos>,
 }
 
@@ -85,7 +86,7 @@ impl Totals {
         };
         let reasons = self.finished.iter_mut().zip(names::FINISH_REASONS);
         reasons.filter(|&(_, name)| name == reason).for_each(|(count, _)| *count += 1);
-        let (Outcome::Completed, Some(admitted)) = (record.outcome, progress.admitted) else {
+        let (Outcome::Completed, Some((admitted, _))) = (record.outcome, progress.admitted) else {
             return;
         };
         let queued = admitted - record.arrival;
@@ -113,6 +114,18 @@ impl Metrics {
 
     fn engine(&mut self, place: Place) -> &mut Totals {
         self.engines.entry(place).or_default()
+    }
+
+    /// A prompt counts on its prefill worker and on its decode worker, as it does in vLLM.
+    fn first_token(&mut self, request: RequestId, place: Place, ttft: Nanos) {
+        self.engine(place).time(Measure::FirstToken, ttft);
+        let Some(progress) = self.requests.get(&request) else { return };
+        let prefill = progress.admitted.map(|(_, first)| first).filter(|&first| first != place);
+        for place in prefill.into_iter().chain([place]) {
+            let engine = self.engines.entry(place).or_default();
+            engine.count(Counter::PromptTokens, progress.input_length);
+            engine.count(Counter::CachedPromptTokens, progress.cached_tokens);
+        }
     }
 
     fn pass_ended(&mut self, at: Nanos, place: Place, pass: &Pass) {
@@ -170,22 +183,12 @@ impl Observer for Metrics {
             }
             Event::Admitted { place, admission, again: false } => {
                 let progress = self.requests.entry(admission.request).or_default();
-                (progress.admitted, progress.cached_tokens) = (Some(at), admission.cached);
+                (progress.admitted, progress.cached_tokens) = (Some((at, place)), admission.cached);
                 let queried = progress.input_length;
                 self.engine(place).count(Counter::CacheQueries, queried);
                 self.engine(place).count(Counter::CacheHits, admission.cached);
             }
-            Event::FirstToken { request, place, ttft } => {
-                let Some(&Progress { input_length, cached_tokens, .. }) =
-                    self.requests.get(&request)
-                else {
-                    return;
-                };
-                let engine = self.engine(place);
-                engine.time(Measure::FirstToken, ttft);
-                engine.count(Counter::PromptTokens, input_length);
-                engine.count(Counter::CachedPromptTokens, cached_tokens);
-            }
+            Event::FirstToken { request, place, ttft } => self.first_token(request, place, ttft),
             Event::Preempted { place, .. } => self.engine(place).count(Counter::Preemptions, 1),
             Event::PassEnded { place, pass } => self.pass_ended(at, place, pass),
             Event::Ended(record) => {

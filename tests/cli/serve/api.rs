@@ -113,6 +113,8 @@ fn every_engine_and_topology_streams_exactly_what_was_asked() {
             chunks.iter().map(|at| at["choices"][0]["text"].as_str().unwrap()).collect();
         assert_eq!(text.matches(' ').count(), 25, "{cluster}");
         assert_eq!(server.cluster.metric("generation_tokens_total"), 25.0, "{cluster}");
+        let engines = if cluster.contains("prefill") { 2.0 } else { 1.0 };
+        assert_eq!(server.cluster.metric("prompt_tokens_total"), 5.0 * engines, "{cluster}");
         server.terminate();
         assert_eq!(server.report()["total_output_tokens"], 25, "{cluster}");
     }

@@ -46,6 +46,14 @@ fn a_full_queue_gets_503() {
 }
 
 #[test]
+fn with_no_worker_left_nobody_waits_for_ever() {
+    let server = Server::start(r#"--set events=[{"at":"20ms","fail_worker":0}]"#);
+    let chunks = server.cluster.complete(&stream(150_000)).chunks();
+    assert_eq!(chunks.last().unwrap()["error"]["code"], 503);
+    assert_eq!(server.cluster.complete(&json!({"prompt": "a"})).status, 503);
+}
+
+#[test]
 fn sigterm_lets_requests_finish_and_takes_no_more() {
     let mut server = Server::start("");
     let reply = server.cluster.complete(&stream(500));
