@@ -18,6 +18,7 @@ mod api;
 mod base;
 mod cli;
 mod cluster;
+mod condition;
 mod engine;
 mod event;
 mod export;

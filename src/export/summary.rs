@@ -218,7 +218,16 @@ fn findings(report: &Report) -> String {
         let text = format!("{}: {} Governed by `{}`.", found.name, found.finding, found.setting);
         labelled("Bottleneck", MARGIN, &text)
     });
-    verdicts.chain(bottleneck).collect()
+    let caveat = unfinished(report).map(|caveat| labelled("Unfinished", MARGIN, &caveat));
+    verdicts.chain(bottleneck).chain(caveat).collect()
+}
+
+/// A report in mid-run flatters an overloaded cluster, since its slowest requests have not ended.
+pub fn unfinished(report: &Report) -> Option<String> {
+    let in_flight = report.tally.in_flight;
+    (in_flight > 0).then(|| {
+        format!("So far: {} in flight, often the slowest, do not count yet", count(in_flight))
+    })
 }
 
 /// Like `MISSED: p99 TTFT is 3.9 s, against 2 s`.

@@ -8,7 +8,7 @@ use super::yaml::{self, Node, Origin, SyntaxError};
 use super::{InputError, files, timing, traffic};
 use crate::base::text::{sanitize, truncate};
 use crate::cluster::Setup;
-use crate::live::check_conditions;
+use crate::condition::check_conditions;
 use crate::scenario::{Invalid, Scenario};
 use crate::trace::{Built, Summary, WorkloadError};
 use crate::workload::Workload;

@@ -4,8 +4,8 @@ use std::io::{self, Cursor};
 use std::sync::Arc;
 
 use crate::base::text::is_command;
+use crate::condition::{Condition, check_conditions};
 use crate::input::yaml;
-use crate::live::{Condition, check_conditions};
 use crate::scenario::{Scenario, WorkloadSettings};
 use crate::trace::{self, Built, WorkloadError};
 

@@ -4,7 +4,6 @@
 //! [`Handle`] gives it both.
 
 mod command;
-mod condition;
 mod detail;
 mod driver;
 mod history;
@@ -14,11 +13,11 @@ mod session;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::sync::Arc;
 
 pub use self::command::*;
-pub use self::condition::{Condition, check_conditions};
 pub use self::driver::{Feeder, Handle};
 pub use self::history::{Chart, Point, Sample, WorkerHistory, describe_event};
 pub use self::loader::Source;
@@ -26,6 +25,7 @@ pub use self::run::Input;
 pub use self::session::{Feed, Mirror, Session};
 pub use self::snapshot::*;
 use crate::cluster::Setup;
+pub use crate::condition::Condition;
 use crate::workload::Workload;
 
 /// A scenario, ready to run.

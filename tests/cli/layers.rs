@@ -4,11 +4,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may import only those before it.
-const LAYERS: [&str; 18] = [
-    "base", "scenario", "workload", "trace", "timing", "kv", "engine", "router", "event",
-    "cluster", "report", "input", "export", "sizing", "live", "tui", "serve", "cli",
+const LAYERS: [&str; 19] = [
+    "base",
+    "scenario",
+    "workload",
+    "trace",
+    "timing",
+    "kv",
+    "engine",
+    "router",
+    "event",
+    "cluster",
+    "report",
+    "condition",
+    "input",
+    "export",
+    "sizing",
+    "live",
+    "tui",
+    "serve",
+    "cli",
 ];
-const CORE: usize = 11;
+const CORE: usize = 12;
 
 const IMPURE: [&str; 9] = [
     "std::fs",

@@ -1,7 +1,7 @@
 //! The filter of the Requests view.
 
+use crate::condition::{Comparison, Quantity, split_comparison};
 use crate::event::RequestRecord;
-use crate::live::condition::{Comparison, Quantity, split_comparison};
 use crate::live::history::Judge;
 
 type Figure = fn(&RequestRecord) -> f64;

@@ -119,7 +119,7 @@ impl Names<'_> {
             None => "the batch".into(),
         };
         format!(
-            "{by} needed {}, {} free; {} to recompute",
+            "{by} needed {}, {} free; {} of KV lost",
             plural(preemption.needed_blocks, "block"),
             count(preemption.free_blocks),
             plural(preemption.lost_tokens, "token"),

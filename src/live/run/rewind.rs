@@ -6,7 +6,7 @@
 use super::{Player, Run, end_of, start_of};
 use crate::cluster::{Position, Step};
 use crate::live::Condition;
-use crate::live::condition::{Hit, Watch};
+use crate::live::watch::{Hit, Watch};
 
 /// Steps that a search takes at a time.
 const STEPS_IN_A_SLICE: usize = 20_000;

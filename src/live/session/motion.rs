@@ -6,8 +6,8 @@ use super::Session;
 use crate::base::text;
 use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
 use crate::cluster::Position;
-use crate::live::condition::{Hit, Watch};
 use crate::live::run::{BackSearch, Progress, Run, Searched, start_of};
+use crate::live::watch::{Hit, Watch};
 use crate::live::{Condition, Cue, Speed, Stop};
 use crate::scenario::ViewName;
 

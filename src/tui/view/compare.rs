@@ -55,7 +55,9 @@ fn overlaid(subject: Subject, a: &Side, b: &Side) -> Chart {
 }
 
 fn table(canvas: &mut Canvas, area: Rect, [a, b]: [&Side; 2], scroll: usize) {
-    let inside = canvas.panel(area, "Differences", "from A to B");
+    let unfinished = |side: &Side| side.report.as_ref().is_some_and(|r| r.tally.in_flight > 0);
+    let scope = if unfinished(a) || unfinished(b) { "ended requests only" } else { "from A to B" };
+    let inside = canvas.panel(area, "Differences", scope);
     let (Some(a), Some(b)) = (&a.report, &b.report) else { return };
     let columns = [
         Column::text(0, "", 14),

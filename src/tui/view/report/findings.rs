@@ -13,7 +13,10 @@ use crate::tui::widget::rect::{Cut, cells};
 use crate::tui::widget::{Canvas, bar, format};
 
 fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
-    let mut lines = Vec::new();
+    let mut lines: Vec<Line<'_>> = Vec::new();
+    if let Some(caveat) = summary::unfinished(report) {
+        lines.push(caveat.fg(Ink::Dim).into());
+    }
     match &report.bottleneck {
         Some(it) => {
             let setting = fact("  governed by", it.setting.fg(Ink::Accent));

@@ -1,14 +1,12 @@
-//! Breakpoint conditions: their language, and watching a run for them.
+//! The language of breakpoint conditions.
 
 mod parse;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::fmt;
 
 pub use self::parse::{Quantity, split_comparison};
-pub use self::watch::{Hit, Watch};
 use crate::base::time::{Duration, Nanos};
 use crate::report::Metric;
 use crate::scenario::{Invalid, Scenario};
@@ -16,19 +14,19 @@ use crate::scenario::{Invalid, Scenario};
 /// A breakpoint condition. Parse one with `str::parse`; it displays as it would be typed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
-    scope: Scope,
-    test: Test,
+    pub scope: Scope,
+    pub test: Test,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Scope {
+pub enum Scope {
     AnyWorker,
     Worker(u32),
     Cluster,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Test {
+pub enum Test {
     Happens(Happening),
     /// Anything that happens to the request with this label.
     Request(String),
@@ -39,7 +37,7 @@ enum Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Happening {
+pub enum Happening {
     Preemption,
     Eviction,
     Rejection,
@@ -62,7 +60,7 @@ enum Happening {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Gauge {
+pub enum Gauge {
     Queue,
     Running,
     InFlight,
@@ -164,16 +162,16 @@ impl Condition {
         Self { scope: Scope::AnyWorker, test: Test::Request(label.into()) }
     }
 
-    pub(super) fn preemption() -> Self {
+    pub fn preemption() -> Self {
         Self { scope: Scope::AnyWorker, test: Test::Happens(Happening::Preemption) }
     }
 
-    pub(super) fn pass(worker: Option<u32>) -> Self {
+    pub fn pass(worker: Option<u32>) -> Self {
         let scope = worker.map_or(Scope::AnyWorker, Scope::Worker);
         Self { scope, test: Test::Happens(Happening::Pass) }
     }
 
-    pub(super) fn step() -> Self {
+    pub fn step() -> Self {
         Self { scope: Scope::AnyWorker, test: Test::Happens(Happening::Step) }
     }
 }

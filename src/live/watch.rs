@@ -1,9 +1,9 @@
 //! Watches a run for conditions.
 
-use super::{Condition, Gauge, Happening, Scope, Test};
 use crate::base::text::{count, duration, percent};
 use crate::base::time::Nanos;
 use crate::cluster::{Simulation, Step, WorkerStatus};
+use crate::condition::{Condition, Gauge, Happening, Scope, Test};
 use crate::event::{Event, Needs, Observer, Outcome, WorkerState};
 use crate::kv::KvUsage;
 use crate::live::history::{Entry, Judge, What};
