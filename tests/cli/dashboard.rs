@@ -67,6 +67,12 @@ fn it_survives_any_size_while_flat_out() {
 }
 
 #[test]
+fn keys_that_come_faster_than_they_are_read_all_arrive() {
+    let keys = "j".repeat(3000) + "q";
+    Pty::kvscope(&Sandbox::new(), "tiny").shows("paused").press(&keys).ends(0);
+}
+
+#[test]
 fn a_watched_run_exports_the_report_of_a_headless_one() {
     let sandbox = Sandbox::new();
     let mut terminal = Pty::kvscope(&sandbox, "trace.jsonl --paused");
