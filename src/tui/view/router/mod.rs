@@ -27,7 +27,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     }
     decisions::draw(canvas, list, scene, router);
     if area.height >= 7 {
-        let height = cells(side.workers.len() + 3).min(area.height / 2);
+        let height =
+            cells(side.workers.len()).saturating_add(skew::SPREAD_FRAME).min(area.height * 3 / 5);
         skew::spread(canvas, area.cut_top(height), side);
     }
     charts::draw(canvas, area, side);

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use crate::base::text::number;
+use crate::base::text::{count, number};
 use crate::event::Role;
 use crate::live::{Side, Skew};
 use crate::tui::state::WorkerSort;
@@ -16,6 +16,8 @@ use crate::tui::widget::{Canvas, format};
 
 /// A worker with this many times the mean is worth a look.
 const UNEVEN: f64 = 1.5;
+/// The rows of [`spread`] that hold no worker: its borders and its header.
+pub const SPREAD_FRAME: u16 = 3;
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, pools: &[Skew]) {
     let (held, most) = (side.tally.at_router, side.tally.max_at_router);
@@ -59,12 +61,15 @@ const COLUMNS: [Column<Key>; 6] = [
 
 /// What each worker has been given; of too many, those given most.
 pub fn spread(canvas: &mut Canvas, area: Rect, side: &Side) {
-    let table = Table::new(COLUMNS, canvas.panel(area, "Spread so far", ""));
-    let body = table.header(canvas);
     let mut workers: Vec<_> = side.workers.iter().collect();
-    if workers.len() > body.height.into() {
+    let room = usize::from(area.height.saturating_sub(SPREAD_FRAME));
+    let mut note = String::new();
+    if workers.len() > room {
         workers.sort_by_key(|worker| std::cmp::Reverse(worker.counters.routed));
+        note = format!("the {room} given most, of {}", count(workers.len() as u64));
     }
+    let table = Table::new(COLUMNS, canvas.panel(area, "Spread so far", note));
+    let body = table.header(canvas);
     let counters = || side.workers.iter().map(|worker| worker.counters);
     let most_routed = counters().map(|it| it.routed).max().unwrap_or(0) as f64;
     let most_prefilled = counters().map(|it| it.prefill_tokens).max().unwrap_or(0) as f64;
