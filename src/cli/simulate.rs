@@ -7,17 +7,16 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{console, scenario_args};
-use crate::base::text::{count, duration, plural};
+use crate::base::text::{count, duration};
 use crate::base::time::{END_OF_TIME, MILLISECOND, Nanos, SECOND};
 use crate::cluster::Simulation;
-use crate::event::{Event, Observer, RequestRecord};
+use crate::event::{Event, Observer};
 use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
 use crate::export::perfetto::Perfetto;
 use crate::export::series::Series;
 use crate::input::{InputError, Settings};
-use crate::report::Recorder;
-use crate::scenario::Scenario;
+use crate::report::{Recorder, too_late};
 
 /// About how long the run goes between two stops, on the wall clock.
 const STRIDE: Duration = Duration::from_millis(50);
@@ -100,23 +99,6 @@ pub fn run(
         console::warn(["some passes lie outside the timing table; their times are extrapolated"]);
     }
     Ok(recorder)
-}
-
-/// A warm-up or events that lie past the traffic.
-fn too_late(scenario: &Scenario, records: &[RequestRecord]) -> Vec<String> {
-    let last_arrival = records.iter().map(|record| record.arrival).max().unwrap_or(0);
-    let end = records.iter().map(|record| record.end).max().unwrap_or(0);
-    let mut warnings = Vec::new();
-    if scenario.warmup.is_some_and(|warmup| warmup.0 > last_arrival) {
-        let last = duration(last_arrival);
-        warnings.push(format!("`warmup` leaves nothing to measure: the last arrival is at {last}"));
-    }
-    let late = scenario.events.iter().filter(|event| event.at.0 > end).count();
-    if late > 0 {
-        let (events, end) = (plural(late as u64, "event"), duration(end));
-        warnings.push(format!("{events} came too late to matter: the last request ended at {end}"));
-    }
-    warnings
 }
 
 impl Exports<'_> {

@@ -12,6 +12,7 @@ mod recorder;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod too_late;
 
 pub use bottleneck::Bottleneck;
 pub use explain::{Explained, explain, phase_title};
@@ -19,6 +20,7 @@ pub use figures::Figures;
 pub use objective::{Metric, Verdict, missed};
 pub use recorder::{Mark, Recorder};
 pub use stats::Stats;
+pub use too_late::too_late;
 
 use crate::base::time::{to_ms, to_seconds};
 use crate::cluster::{Simulation, Tally, WorkerCounters, WorkerStatus};

@@ -119,6 +119,12 @@ fn a_combination_that_cannot_run_is_skipped_and_a_bad_value_is_refused() {
     sandbox.write("empty.yaml", "name: no traffic").run("sweep empty.yaml").refused(&["workload"]);
 }
 
+#[test]
+fn a_warmup_past_the_traffic_is_warned_of_once() {
+    let sweep = sandbox().run("sweep s.yaml --set warmup=1h --vary cluster.workers=1,2 --seeds 2");
+    assert_eq!(sweep.ok().stderr.matches("nothing to measure").count(), 1);
+}
+
 #[cfg(unix)]
 #[test]
 fn in_a_terminal_enter_opens_a_point_in_the_dashboard() {

@@ -24,6 +24,7 @@ pub use self::summary::{Estimate, Point, Summary};
 use super::Finished;
 use crate::cluster::Setup;
 use crate::input::{InputError, Loaded, Settings, rewrite_paths};
+use crate::report::too_late;
 use crate::scenario::{Scenario, WorkloadSettings};
 
 pub struct Sweep {
@@ -158,7 +159,8 @@ impl Sweep {
         metrics.retain(|_, value| value.is_number() || value.is_null());
         let (slo_met, extrapolated) =
             (finished.report.meets_objective(), finished.report.tally.extrapolated);
-        let warnings = [&loaded.warnings[..], &settings.warnings].concat();
+        let late = too_late(&settings.scenario, finished.recorder.records());
+        let warnings = [&loaded.warnings[..], &settings.warnings, &late].concat();
         Ok((Run { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
 }
