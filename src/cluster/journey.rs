@@ -49,7 +49,7 @@ impl Simulation {
         self.flights.insert(id, Box::new(Flight::new(self.now, id, spec, self.tally.arrived)));
         self.tally.arrived += 1;
         self.tally.max_in_flight = self.tally.max_in_flight.max(self.flights.len() as u64);
-        match self.groups[0].timing.request_overhead() {
+        match self.setup.request_overhead {
             0 => self.launch(id, out),
             overhead => {
                 out.emit(self.now, Event::Entered { request: id, stage: Stage::Frontend });

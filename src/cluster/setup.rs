@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::text::{count, nearest};
+use crate::base::time::{Nanos, from_ms};
 use crate::engine::{DEFAULT_BLOCKS, Limits};
 use crate::event::Role;
 use crate::kv::{Medium, StorageLimits, TierLimits};
@@ -23,6 +24,8 @@ pub struct Setup {
     pub policy: Option<Arc<dyn PlacementPolicy>>,
     pub(super) storage: Option<StorageLimits>,
     pub(super) transfer_token_bytes: u64,
+    /// What each request spends before it reaches the router.
+    pub(super) request_overhead: Nanos,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +77,7 @@ impl Setup {
             policy: None,
             storage: None,
             transfer_token_bytes: 0,
+            request_overhead: from_ms(scenario.timing.request_overhead_ms.unwrap_or(0.0)),
         };
         for (key, settings) in scenario.cluster.parts() {
             setup.add_group(&key, settings)?;
@@ -112,6 +116,12 @@ impl Setup {
         require(is_pool || settings.router.is_none(), format!("{key}.router"), message)?;
         let unique = self.groups.iter().all(|other| other.name != name);
         require(unique, format!("{key}.name"), "another group has this name")?;
+        let overhead = settings.timing.as_ref().and_then(|timing| timing.request_overhead_ms);
+        require(
+            overhead.is_none() || overhead == scenario.timing.request_overhead_ms,
+            format!("{key}.timing.request_overhead_ms"),
+            "this passes before a worker is chosen; give it in the top-level timing",
+        )?;
 
         let own = settings.engine != EngineSettings::default();
         let engine_key = if own { format!("{key}.engine") } else { "engine".into() };
@@ -172,8 +182,6 @@ impl Setup {
             return Err(Invalid::new(at("block_size"), message));
         }
         if self.scenario.kv_tiers.is_some() {
-            let message = "tiers are not modelled for sglang; use vllm or trtllm, or drop kv_tiers";
-            require(limits.kind != EngineKind::Sglang, "kv_tiers", message)?;
             require(limits.prefix_caching, "kv_tiers", "tiers need enable_prefix_caching")?;
         }
         Ok(())

@@ -56,7 +56,7 @@ pub trait Scheduler {
     fn unpark(&mut self, now: Nanos, id: RequestId);
 
     /// A copy to the host has ended.
-    fn end_offload(&mut self, _blocks: u32) {}
+    fn end_offload(&mut self, blocks: u32);
 
     /// How many passes like `pass`, just formed, would follow it if nothing came from outside.
     /// `threatened` hears of each strand that they would evict from; without it they evict nothing.

@@ -34,6 +34,8 @@ pub struct Sequence {
     pub(super) streaming: bool,
     /// Its blocks stay held when it finishes, for a handoff.
     pub(super) keeps_kv: bool,
+    /// A lower tier has sent its prefix since it last lost its KV.
+    pub(super) loaded: bool,
     token_times: [Nanos; 3],
 }
 
@@ -98,6 +100,7 @@ impl Sequence {
             decoding: false,
             streaming: false,
             keeps_kv: false,
+            loaded: false,
             token_times: progress.times,
         }
     }
@@ -140,7 +143,7 @@ impl Sequence {
     pub(super) fn forget_kv(&mut self) {
         self.lost = self.lost.max(self.computed);
         (self.computed, self.scheduled) = (0, 0);
-        (self.decoding, self.streaming) = (false, false);
+        (self.decoding, self.streaming, self.loaded) = (false, false, false);
     }
 
     /// Writes its part in a pass into `pass`, and draws how many drafts are accepted.

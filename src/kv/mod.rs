@@ -3,12 +3,14 @@
 //! None of them has an object for each block. They keep runs of blocks, so their cost follows the
 //! number of requests, whatever the block size or the capacity.
 
+mod cache;
 mod pool;
 mod radix;
 mod runs;
 mod tiers;
 mod usage;
 
+pub use cache::Cache;
 pub use pool::{BlockPool, Hit, Holding};
 pub use radix::{Lease, RadixCache};
 pub use tiers::{Acquire, Finished, HostId, HostTiers, Storage, StorageLimits, TierLimits};

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::runs::{RunId, Runs};
-use super::{BlockRun, BlockState, KvEvent, KvUsage};
+use super::{BlockRun, BlockState, Cache, KvEvent};
 use crate::workload::{Span, Strand, TokenPath};
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,6 @@ pub struct BlockPool {
     capacity: u32,
     free: u32,
     cached: u32,
-    /// Evicted, but not free until their copy to the host ends.
     offloading: u32,
     evicted: u64,
     runs: Runs,
@@ -71,37 +70,9 @@ impl BlockPool {
         }
     }
 
-    pub fn capacity(&self) -> u32 {
-        self.capacity
-    }
-
-    /// Blocks that can be taken without evicting.
-    pub fn free(&self) -> u32 {
-        self.free
-    }
-
-    pub fn offloading(&self) -> u32 {
-        self.offloading
-    }
-
-    /// Blocks that nobody holds: vLLM's free queue.
-    pub fn available(&self) -> u32 {
-        self.free + self.cached + self.offloading
-    }
-
-    pub fn usage(&self) -> KvUsage {
-        let (cached, free) = (self.cached.into(), self.free.into());
-        KvUsage { active: u64::from(self.capacity) - cached - free, cached, free }
-    }
-
     /// Blocks evicted since the start.
     pub fn evicted(&self) -> u64 {
         self.evicted
-    }
-
-    /// The changes not yet announced.
-    pub fn events(&mut self) -> &mut Vec<KvEvent> {
-        &mut self.events
     }
 
     /// Finds the cached blocks of `path` from block `from` on, up to `limit`. Changes nothing.
@@ -213,41 +184,6 @@ impl BlockPool {
         }
     }
 
-    /// Frees up to `blocks` cached blocks, oldest first.
-    pub fn evict(&mut self, mut blocks: u32) {
-        while blocks > 0 {
-            let Some(id) = self.runs.lru().next() else { return };
-            let run = self.runs[id];
-            let taken = blocks.min(run.span.blocks());
-            let gone = Span { start: run.span.end - taken, ..run.span };
-            if taken == run.span.blocks() {
-                self.runs.remove(id);
-            } else {
-                self.runs[id].span.end = gone.start;
-            }
-            if run.duplicated {
-                self.runs.gaps(gone, |gap| self.events.push(KvEvent::Removed(gap)));
-            } else {
-                announce_removal(&mut self.events, gone);
-            }
-            blocks -= taken;
-            self.cached -= taken;
-            self.free += taken;
-            self.evicted += u64::from(taken);
-        }
-    }
-
-    /// Keeps just-evicted blocks out of use while they are copied to the host.
-    pub fn begin_offload(&mut self, blocks: u32) {
-        self.free -= blocks;
-        self.offloading += blocks;
-    }
-
-    pub fn end_offload(&mut self, blocks: u32) {
-        self.offloading -= blocks;
-        self.free += blocks;
-    }
-
     /// Visits the strands that would lose blocks if `blocks` more were taken.
     pub fn threatened(&self, blocks: u32, mut visit: impl FnMut(Strand)) {
         let mut short = blocks.saturating_sub(self.free);
@@ -313,6 +249,61 @@ impl BlockPool {
             }
         }
         pieces
+    }
+}
+
+impl Cache for BlockPool {
+    fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    fn free(&self) -> u32 {
+        self.free
+    }
+
+    fn cached(&self) -> u32 {
+        self.cached
+    }
+
+    fn offloading(&self) -> u32 {
+        self.offloading
+    }
+
+    fn evict(&mut self, mut blocks: u32) {
+        while blocks > 0 {
+            let Some(id) = self.runs.lru().next() else { return };
+            let run = self.runs[id];
+            let taken = blocks.min(run.span.blocks());
+            let gone = Span { start: run.span.end - taken, ..run.span };
+            if taken == run.span.blocks() {
+                self.runs.remove(id);
+            } else {
+                self.runs[id].span.end = gone.start;
+            }
+            if run.duplicated {
+                self.runs.gaps(gone, |gap| self.events.push(KvEvent::Removed(gap)));
+            } else {
+                announce_removal(&mut self.events, gone);
+            }
+            blocks -= taken;
+            self.cached -= taken;
+            self.free += taken;
+            self.evicted += u64::from(taken);
+        }
+    }
+
+    fn begin_offload(&mut self, blocks: u32) {
+        self.free -= blocks;
+        self.offloading += blocks;
+    }
+
+    fn end_offload(&mut self, blocks: u32) {
+        self.offloading -= blocks;
+        self.free += blocks;
+    }
+
+    fn events(&mut self) -> &mut Vec<KvEvent> {
+        &mut self.events
     }
 }
 

@@ -54,7 +54,6 @@ pub struct Timing {
     kv_bytes_per_token: Option<u64>,
     gpus_per_rank: u32,
     gpu_price_per_hour: Option<f64>,
-    request_overhead: Nanos,
 }
 
 #[derive(Clone, Debug)]
@@ -124,7 +123,6 @@ impl Timing {
             kv_bytes_per_token: deployment.map(|placed| placed.kv_bytes_per_token() as u64),
             gpus_per_rank: settings.tensor_parallel.unwrap_or(1),
             gpu_price_per_hour: settings.gpu_price_per_hour,
-            request_overhead: from_ms(settings.request_overhead_ms.unwrap_or(0.0)),
         })
     }
 
@@ -180,11 +178,6 @@ impl Timing {
 
     pub fn gpu_price_per_hour(&self) -> Option<f64> {
         self.gpu_price_per_hour
-    }
-
-    /// What each request spends before it reaches the router: network, parsing, tokenising.
-    pub fn request_overhead(&self) -> Nanos {
-        self.request_overhead
     }
 
     /// Whether this pass lies outside the measurements that the model was made from.

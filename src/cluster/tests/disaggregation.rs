@@ -115,7 +115,10 @@ fn what_cannot_be_combined_is_refused_by_key() {
         ),
         ("cluster: {kv_transfer: {gigabytes_per_second: 1}}", "cluster.kv_transfer"),
         ("cluster: {groups: [{router: {}}]}", "cluster.groups.0.router"),
-        ("{engine: {kind: sglang}, kv_tiers: {host: {blocks: 9}}}", "kv_tiers"),
+        (
+            "cluster: {groups: [{}, {timing: {request_overhead_ms: 2}}]}",
+            "cluster.groups.1.timing.request_overhead_ms",
+        ),
         ("{engine: {enable_prefix_caching: false}, kv_tiers: {host: {blocks: 9}}}", "kv_tiers"),
         (
             "engine: {kind: sglang, block_size: 4, chunked_prefill_size: 6}",

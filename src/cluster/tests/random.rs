@@ -153,8 +153,7 @@ fn cluster(dice: &mut Dice, plan: Plan) -> (Value, u32) {
 }
 
 fn engine(dice: &mut Dice, plan: Plan) -> Value {
-    let kinds = ["vllm", "vllm", "vllm", "trtllm", "sglang", "sglang"];
-    let kind = dice.pick(&kinds[..if plan.tiers { 4 } else { 6 }]);
+    let kind = dice.pick(&["vllm", "vllm", "vllm", "trtllm", "sglang", "sglang"]);
     let mut engine = scheduling_limits(dice, plan, kind);
     engine["kind"] = json!(kind);
     engine["block_size"] = json!(plan.block_size);

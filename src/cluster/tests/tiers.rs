@@ -3,7 +3,7 @@
 use super::routing::last_candidates;
 use super::{Run, with_rows};
 use crate::event::Phase;
-use crate::kv::{Acquire, BlockPool, Holding, Medium, Storage, StorageLimits, TierLimits};
+use crate::kv::{Acquire, BlockPool, Cache, Holding, Medium, Storage, StorageLimits, TierLimits};
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, TokenPath};
 
@@ -55,6 +55,38 @@ fn a_decode_sits_out_an_offload_and_nobody_is_preempted() {
         ahead.report.workers[0].counters.evicted_blocks
             > exact.report.workers[0].counters.evicted_blocks
     );
+}
+
+/// SGLang admits only with pages to spare, so it needs three more for the same prompts.
+const SGLANG: [&str; 2] = ["engine.kind=sglang", "engine.num_gpu_blocks=8"];
+
+#[test]
+fn sglang_loads_an_evicted_leaf_from_the_host() {
+    let run = Run::of(&revisit(), &SGLANG);
+    assert_eq!((run.requests[2].cached_tokens, hits(&run)), (16, vec![16]));
+    assert_eq!((run.phase_ms(2, Phase::Onboard), run.ttft_ms()), (4.0, vec![1.0, 1.0, 5.0]));
+    let on_eviction = Run::of(&revisit(), &[SGLANG[0], SGLANG[1], "kv_tiers.offload=on_eviction"]);
+    assert_eq!(on_eviction.phase_ms(1, Phase::WaitKv), 4.0);
+    assert_eq!(on_eviction.requests[2].cached_tokens, 16);
+}
+
+#[test]
+fn an_sglang_batch_waits_whole_for_an_offload_and_nobody_is_retracted() {
+    let yaml = with_rows(&[(0, 160, 1, ""), (50, 4, 60, ""), (50, 8, 60, "")], TIERS);
+    let sizes = ["engine.num_gpu_blocks=64", "kv_tiers.offload=on_eviction"];
+    let run = Run::of(&yaml, &[&SGLANG[..1], &sizes].concat());
+    assert_eq!(run.report.preemptions, 0);
+    // The copy of the first prompt takes 40 ms, and starts three passes before its pages are needed.
+    assert_eq!([1, 2].map(|request| run.phase_ms(request, Phase::OffloadWait)), [37.0; 2]);
+}
+
+#[test]
+fn vllm_and_sglang_workers_share_a_disk() {
+    let prompt = "hash_ids: [1, 2, 3, 4, 5]";
+    let yaml = with_rows(&[(0, 17, 1, prompt), (100, 17, 1, prompt)], TIERS);
+    let groups = "cluster.groups=[{}, {engine: {kind: sglang, num_gpu_blocks: 8}}]";
+    let run = Run::of(&yaml, &[groups, "router.kind=round_robin", "kv_tiers.disk.blocks=9"]);
+    assert_eq!((run.workers(), hits(&run)), (vec![0, 1], vec![0, 16]));
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod decode;
 mod order;
 mod prefill;
 mod ratio;
+mod tiers;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
-use crate::kv::{BlockRun, KvEvent, KvUsage, Lease, RadixCache, TreeNode};
+use crate::kv::{BlockRun, Cache, KvEvent, KvUsage, Lease, RadixCache, TreeNode};
 use crate::workload::{RequestId, Strand};
 
 type Holder = Seated<Lease>;
@@ -34,7 +35,9 @@ pub struct Sglang {
     /// Their KV has arrived from a prefill worker, and they lack only a slot.
     ready: VecDeque<Holder>,
     waiting: VecDeque<Sequence>,
+    /// Either end of a handoff.
     parked: VecDeque<Holder>,
+    loading: Vec<Holder>,
     /// Admission stopped for memory, and is not tried again until something leaves.
     out_of_memory: bool,
     ratio: OutputRatio,
@@ -54,6 +57,7 @@ impl Sglang {
             ready: VecDeque::new(),
             waiting: VecDeque::new(),
             parked: VecDeque::new(),
+            loading: Vec::new(),
             out_of_memory: false,
             idle_since: None,
             unsorted_attempts: 0,
@@ -62,7 +66,7 @@ impl Sglang {
     }
 
     fn holders(&self) -> impl Iterator<Item = &Holder> {
-        self.running.iter().chain(&self.parked).chain(&self.ready)
+        self.running.iter().chain(&self.parked).chain(&self.loading).chain(&self.ready)
     }
 
     fn is_full(&self) -> bool {
@@ -120,14 +124,14 @@ impl Scheduler for Sglang {
         self.waiting.push_back(sequence);
     }
 
-    fn form_pass(&mut self, pass: &mut Pass, _: &mut Tiers<'_>) {
+    fn form_pass(&mut self, pass: &mut Pass, tiers: &mut Tiers<'_>) {
         pass.reset(self.limits.token_budget(), self.limits.draft_tokens());
         if !self.has_partial() {
             self.seat_ready(pass);
         }
-        let stopped_for = if self.wants_prefill() { self.prefill(pass) } else { None };
+        let stopped_for = if self.wants_prefill() { self.prefill(pass, tiers) } else { None };
         if !self.has_partial() {
-            self.decode(pass);
+            self.decode(pass, tiers);
         }
         for holder in self.running.iter_mut().filter(|holder| holder.sequence.scheduled > 0) {
             holder.sequence.describe(pass, &self.limits.accept_rates, &mut self.random);
@@ -136,7 +140,7 @@ impl Scheduler for Sglang {
         pass.close(self.cache.usage(), self.census());
     }
 
-    fn finish_pass(&mut self, now: Nanos, result: &mut PassResult, _: &mut Tiers<'_>) {
+    fn finish_pass(&mut self, now: Nanos, result: &mut PassResult, tiers: &mut Tiers<'_>) {
         result.reset();
         let speculating = self.limits.draft_tokens() > 0;
         let mut index = 0;
@@ -151,6 +155,10 @@ impl Scheduler for Sglang {
             if speculating {
                 self.cache.shrink_to(&mut holder.blocks, self.limits.blocks_for(computed));
             }
+            if prefilled && let Some(tiers) = tiers {
+                let Sequence { path, prompt, .. } = &holder.sequence;
+                tiers.computed(path, computed.min(*prompt) / self.limits.block_size);
+            }
             if prefilled || finished {
                 Self::store(&mut self.cache, &self.limits, holder, computed);
             }
@@ -163,16 +171,20 @@ impl Scheduler for Sglang {
                 }
             }
         }
-        if self.running.is_empty() && self.ready.is_empty() && self.waiting.is_empty() {
+        let queued = self.ready.len() + self.loading.len() + self.waiting.len();
+        if self.running.is_empty() && queued == 0 {
             self.idle_since = Some(now);
         }
     }
 
-    fn remove(&mut self, id: RequestId, _: &mut Tiers<'_>) -> Option<Progress> {
+    fn remove(&mut self, id: RequestId, tiers: &mut Tiers<'_>) -> Option<Progress> {
         self.out_of_memory = false;
         let is_it = |holder: &Holder| holder.sequence.id == id;
         let holder = if let Some(index) = self.parked.iter().position(is_it) {
             self.parked.remove(index)?
+        } else if let Some(index) = self.loading.iter().position(is_it) {
+            tiers.iter_mut().for_each(|tiers| tiers.cancel_load(id));
+            self.loading.remove(index)
         } else if let Some(index) = self.running.iter().position(is_it) {
             self.running.remove(index)
         } else if let Some(index) = self.ready.iter().position(is_it) {
@@ -185,31 +197,41 @@ impl Scheduler for Sglang {
         Some(holder.sequence.progress())
     }
 
-    fn reserve(&mut self, sequence: &Sequence, _: &mut Tiers<'_>) -> Option<u32> {
+    fn reserve(&mut self, sequence: &Sequence, tiers: &mut Tiers<'_>) -> Option<u32> {
         // Retracted sequences are older, and a partial one was promised the rest of its pages.
         if !self.waiting.is_empty() || self.has_partial() {
             return None;
         }
         let mut blocks = Self::lease(&mut self.cache, &self.limits, sequence, sequence.prompt);
         let growth = self.limits.blocks_for(sequence.length) - blocks.pages();
-        if growth > self.cache.available() {
+        if growth > self.cache.available() || !self.can_take(growth, tiers) {
             self.cache.release(blocks);
             return None;
         }
-        self.cache.make_room(growth.into());
+        self.make_room(growth.into(), tiers);
         self.cache.grow(&mut blocks, growth);
         self.parked.push_back(Holder { sequence: sequence.clone(), blocks });
         Some(growth)
     }
 
     fn unpark(&mut self, now: Nanos, id: RequestId) {
-        let index = self.parked.iter().position(|holder| holder.sequence.id == id);
+        let is_it = |holder: &Holder| holder.sequence.id == id;
+        if let Some(index) = self.loading.iter().position(is_it) {
+            let holder = self.loading.remove(index);
+            return self.finish_load(holder);
+        }
+        let index = self.parked.iter().position(is_it);
         let Some(mut holder) = index.and_then(|index| self.parked.remove(index)) else { return };
         self.wake(now);
         holder.sequence.receive_kv();
         let arrived = holder.sequence.prompt;
         Self::store(&mut self.cache, &self.limits, &mut holder, arrived);
         self.ready.push_back(holder);
+    }
+
+    fn end_offload(&mut self, blocks: u32) {
+        self.cache.end_offload(blocks);
+        self.out_of_memory = false;
     }
 
     fn plain_passes(&self, pass: &Pass, _: Option<&mut dyn FnMut(Strand)>) -> u32 {
@@ -249,7 +271,7 @@ impl Scheduler for Sglang {
         Census {
             waiting: (self.waiting.len() + self.ready.len()) as u32,
             running: self.running.len() as u32,
-            parked: self.parked.len() as u32,
+            parked: (self.parked.len() + self.loading.len()) as u32,
         }
     }
 

@@ -4,7 +4,7 @@
 use super::serve::Budget;
 use super::{Holder, Parking, Vllm};
 use crate::engine::{Blocked, Load, Pass, Sequence, Shortage, Tiers};
-use crate::kv::{Acquire, Hit, Holding};
+use crate::kv::{Acquire, Cache, Hit, Holding};
 use crate::scenario::EngineKind;
 
 /// What the head lacks and, from the plain test for blocks, how many it needs and can have.

@@ -16,7 +16,7 @@ use super::sequence::Seated;
 use super::{Census, Limits, Pass, PassResult, Progress, Scheduler, Sequence, Shortage, Tiers};
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
-use crate::kv::{Acquire, BlockPool, BlockRun, Holding, KvEvent, KvUsage, TreeNode};
+use crate::kv::{Acquire, BlockPool, BlockRun, Cache, Holding, KvEvent, KvUsage, TreeNode};
 use crate::scenario::{EngineKind, SchedulingPolicy};
 use crate::workload::{RequestId, Strand};
 

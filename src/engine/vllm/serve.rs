@@ -2,7 +2,7 @@
 
 use super::{Holder, Vllm};
 use crate::engine::{Census, Limits, Pass, Preemption, Tiers};
-use crate::kv::{Acquire, BlockPool};
+use crate::kv::{Acquire, BlockPool, Cache};
 use crate::scenario::PreemptionMode;
 
 /// The tokens that a pass can still give out.

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{KvEvent, KvUsage};
+use super::{Cache, KvEvent};
 use crate::workload::{Strand, TokenPath};
 
 type NodeId = u32;
@@ -33,6 +33,7 @@ pub struct RadixCache {
     capacity: u32,
     free: u32,
     evictable: u32,
+    offloading: u32,
     evicted: u64,
     nodes: Vec<Node>,
     vacant: Vec<NodeId>,
@@ -67,6 +68,7 @@ impl RadixCache {
             capacity,
             free: capacity,
             evictable: 0,
+            offloading: 0,
             evicted: 0,
             nodes: vec![root],
             vacant: Vec::new(),
@@ -77,28 +79,9 @@ impl RadixCache {
         }
     }
 
-    pub fn free(&self) -> u32 {
-        self.free
-    }
-
-    /// Pages that are free or evictable.
-    pub fn available(&self) -> u32 {
-        self.free + self.evictable
-    }
-
-    pub fn usage(&self) -> KvUsage {
-        let active = (self.capacity - self.available()).into();
-        KvUsage { active, cached: self.evictable.into(), free: self.free.into() }
-    }
-
     /// Pages evicted since the start.
     pub fn evicted(&self) -> u64 {
         self.evicted
-    }
-
-    /// The changes not yet announced.
-    pub fn events(&mut self) -> &mut Vec<KvEvent> {
-        &mut self.events
     }
 
     /// Matches up to `pages` pages, which makes them the most recent. Returns how many it found.
@@ -112,23 +95,6 @@ impl RadixCache {
         let node = self.descend(path, pages);
         self.lock(node);
         Lease { node, locked: self.node(node).end, private: 0 }
-    }
-
-    /// Evicts until `pages` are free, or nothing is left to evict.
-    pub fn make_room(&mut self, pages: u64) {
-        while u64::from(self.free) < pages {
-            let Some((_, id)) = self.leaves.pop_first() else { return };
-            let Node { start, end, parent, .. } = *self.node(id);
-            if let Some(path) = self.node_mut(id).path.take() {
-                self.by_first_page.remove(&self.page_name(&path, start));
-                self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Removed));
-            }
-            self.vacant.push(id);
-            self.free += end - start;
-            self.evictable -= end - start;
-            self.evicted += u64::from(end - start);
-            self.update(parent, |node| node.children -= 1);
-        }
     }
 
     /// Adds private pages. The caller has made room.
@@ -282,5 +248,57 @@ impl RadixCache {
 
     fn node_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id as usize]
+    }
+}
+
+impl Cache for RadixCache {
+    fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    fn free(&self) -> u32 {
+        self.free
+    }
+
+    fn cached(&self) -> u32 {
+        self.evictable
+    }
+
+    fn offloading(&self) -> u32 {
+        self.offloading
+    }
+
+    fn evict(&mut self, mut pages: u32) {
+        while pages > 0
+            && let Some((_, id)) = self.leaves.pop_first()
+        {
+            let Node { start, end, parent, .. } = *self.node(id);
+            if let Some(path) = self.node_mut(id).path.take() {
+                self.by_first_page.remove(&self.page_name(&path, start));
+                let announced = self.events.len();
+                self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Removed));
+                self.events[announced..].reverse();
+            }
+            self.vacant.push(id);
+            pages = pages.saturating_sub(end - start);
+            self.free += end - start;
+            self.evictable -= end - start;
+            self.evicted += u64::from(end - start);
+            self.update(parent, |node| node.children -= 1);
+        }
+    }
+
+    fn begin_offload(&mut self, pages: u32) {
+        self.free -= pages;
+        self.offloading += pages;
+    }
+
+    fn end_offload(&mut self, pages: u32) {
+        self.offloading -= pages;
+        self.free += pages;
+    }
+
+    fn events(&mut self) -> &mut Vec<KvEvent> {
+        &mut self.events
     }
 }

@@ -36,6 +36,7 @@ impl RadixCache {
             state,
             selected,
         }));
+        map.push(BlockRun::unselected(self.offloading, BlockState::Offloading));
         map.extend(cached.iter().map(describe));
         map.push(BlockRun::unselected(self.free, BlockState::Free));
         map.retain(|run| run.blocks > 0);

@@ -4,7 +4,7 @@ use super::read::Found;
 use super::write::{Source, Spans};
 use super::{HostId, Storage};
 use crate::base::time::Nanos;
-use crate::kv::{BlockPool, KvEvent};
+use crate::kv::{Cache, KvEvent};
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, TokenPath};
 
@@ -39,7 +39,7 @@ impl Storage {
 
 impl HostTiers<'_> {
     /// Tries to make `blocks` of `gpu` ready to take.
-    pub fn acquire(&mut self, gpu: &mut BlockPool, blocks: u32) -> Acquire {
+    pub fn acquire(&mut self, gpu: &mut impl Cache, blocks: u32) -> Acquire {
         if blocks > gpu.available() {
             return Acquire::Exhausted;
         }

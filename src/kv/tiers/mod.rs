@@ -15,7 +15,7 @@ use link::{Link, TransferId};
 use read::Read;
 use write::Write;
 
-use super::{BlockPool, KvEvent, Medium, TierStatus, TierTraffic};
+use super::{BlockPool, Cache, KvEvent, Medium, TierStatus, TierTraffic};
 use crate::base::time::Nanos;
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, Span, TokenPath};

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::write::Spans;
 use super::{Cargo, Finished, HostId, Storage, Transfer};
 use crate::base::time::Nanos;
-use crate::kv::Holding;
+use crate::kv::{Cache, Holding};
 use crate::workload::{RequestId, TokenPath};
 
 /// Consecutive runs of a path: one in the host, then one in each shared tier. Any may be empty.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Cargo, Finished, HostId, Storage, Store, Transfer};
 use crate::base::time::Nanos;
-use crate::kv::Holding;
+use crate::kv::{Cache, Holding};
 use crate::workload::{Span, TokenPath};
 
 pub(super) type Spans = SmallVec<[Span; 4]>;
