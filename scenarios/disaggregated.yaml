@@ -21,6 +21,7 @@ cluster:
 router:
   kind: least_loaded
 engine:
+  block_size: 64
   num_gpu_blocks: 2000
 slo: {ttft_ms: 2000, itl_ms: 20}
 dashboard:

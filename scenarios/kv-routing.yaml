@@ -20,6 +20,7 @@ cluster:
 router:
   kind: round_robin
 engine:
+  block_size: 64
   num_gpu_blocks: 640
 events:
   - {at: 10s, router: {kind: kv, prefill_load_scale: 4}}   # weigh a hit well above load

@@ -17,6 +17,7 @@ workload:
 cluster:
   workers: 2
 engine:
+  block_size: 64
   num_gpu_blocks: 500
 kv_tiers:
   host: {blocks: 1500}

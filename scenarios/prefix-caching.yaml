@@ -17,6 +17,7 @@ workload:
 cluster:
   workers: 2
 engine:
+  block_size: 64
   num_gpu_blocks: 1200
 slo: {ttft_ms: 500, percentile: 95}
 dashboard:

@@ -18,6 +18,7 @@ cluster:
 router:
   kind: least_loaded
 engine:
+  block_size: 64
   num_gpu_blocks: 1000
 slo: {ttft_ms: 500, itl_ms: 25}
 dashboard:

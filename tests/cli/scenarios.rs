@@ -92,6 +92,17 @@ fn rush_hour_is_lively_at_once_and_recovers() {
     );
 }
 
+/// Each engine has its own default block size, so a cache given in blocks must state one.
+#[test]
+fn another_engine_gets_the_same_cache() {
+    let list = Sandbox::new().run("list").ok().stdout;
+    for name in list.lines().filter_map(|line| line.split(' ').next()) {
+        let run = Run::of(name, &["engine.kind=sglang"]);
+        let never_fits = |row: &&Value| row["reason"].to_string().contains("never fits");
+        assert_eq!(run.requests.iter().find(never_fits), None, "{name}");
+    }
+}
+
 #[test]
 fn tiny_has_a_hit_and_a_preemption() {
     let (run, roomy) = (Run::of("tiny", &[]), Run::of("tiny", &["engine.num_gpu_blocks=16"]));
