@@ -292,7 +292,7 @@ impl WorkerDetail {
 pub struct RequestPage {
     /// The place of `rows[0]` in the whole list.
     pub first: usize,
-    pub rows: Vec<RequestRow>,
+    pub rows: Vec<ListedRequest>,
     /// How many match the filter.
     pub total: usize,
     /// The place of the selected request in the whole list.
@@ -304,7 +304,7 @@ pub struct RequestPage {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct RequestRow {
+pub struct ListedRequest {
     pub record: RequestRecord,
     /// None once it has ended.
     pub stage: Option<Stage>,
@@ -314,7 +314,7 @@ pub struct RequestRow {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inspection {
-    pub row: RequestRow,
+    pub row: ListedRequest,
     /// They add up to its latency. Each comes with the time to jump to, where it first shows.
     pub phases: Vec<(Explained, Nanos)>,
     /// Its life in order, without gaps.

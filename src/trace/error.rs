@@ -42,7 +42,7 @@ impl fmt::Display for TraceError {
 
 /// Where a row starts. Inline rows have their index as `line`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     pub file: u32,
     pub line: u32,
 }

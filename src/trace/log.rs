@@ -1,6 +1,6 @@
 //! Gives faults their place, and keeps count of what is left out or assumed.
 
-use super::error::{Fault, Place, TraceError, WorkloadError};
+use super::error::{Fault, Location, TraceError, WorkloadError};
 use crate::base::text;
 use crate::scenario::{BadRowPolicy, Invalid, TraceSettings};
 
@@ -33,7 +33,7 @@ impl<'a> Log<'a> {
         self.trace?.paths().nth(file as usize).map(|path| text::sanitize(path).into())
     }
 
-    pub fn error(&self, place: Place, Fault { field, message }: Fault) -> WorkloadError {
+    pub fn error(&self, place: Location, Fault { field, message }: Fault) -> WorkloadError {
         match self.path(place.file) {
             Some(path) => TraceError { path, line: Some(place.line), field, message }.into(),
             None => {
@@ -52,7 +52,7 @@ impl<'a> Log<'a> {
     }
 
     /// Fails, unless bad rows are to be skipped.
-    pub fn bad_row(&mut self, place: Place, mut fault: Fault) -> Result<(), WorkloadError> {
+    pub fn bad_row(&mut self, place: Location, mut fault: Fault) -> Result<(), WorkloadError> {
         if !self.skips_bad_rows() {
             if !self.is_inline() {
                 fault.message += " (to leave out such rows, set workload.trace.on_bad_row: skip)";
@@ -71,13 +71,13 @@ impl<'a> Log<'a> {
     }
 
     /// Says how many rows `what` is true of, and where the first is.
-    pub fn warn_of_rows(&mut self, mut places: impl Iterator<Item = Place>, what: &str) {
+    pub fn warn_of_rows(&mut self, mut places: impl Iterator<Item = Location>, what: &str) {
         let Some(first) = places.next() else { return };
         let rows = text::plural(1 + places.count() as u64, "row");
         self.warn(format!("{rows} {what} (first: {})", self.describe(first)));
     }
 
-    pub fn describe(&self, place: Place) -> String {
+    pub fn describe(&self, place: Location) -> String {
         match self.path(place.file) {
             Some(path) if place.file > 0 => format!("line {} of {path}", place.line),
             Some(_) => format!("line {}", place.line),

@@ -25,7 +25,7 @@ use self::summary::Origin;
 pub use self::summary::Summary;
 use crate::base::text::sanitize;
 use crate::base::time::END_OF_TIME;
-use crate::scenario::{Invalid, RequestRow, TraceSettings, WorkloadSettings};
+use crate::scenario::{InlineRow, Invalid, TraceSettings, WorkloadSettings};
 use crate::workload::{Workload, synthetic};
 
 /// Opens a trace by the path that the scenario gives.
@@ -94,7 +94,7 @@ fn from_files(
     Ok(Built { workload, summary, warnings: log.into_warnings() })
 }
 
-fn from_rows(settings: &WorkloadSettings, rows: &[RequestRow]) -> Result<Built, WorkloadError> {
+fn from_rows(settings: &WorkloadSettings, rows: &[InlineRow]) -> Result<Built, WorkloadError> {
     let (trace, mut log) = (TraceSettings::default(), Log::new(None));
     let mut reader = Reader::new(&trace, &mut log);
     reader.read_inline(rows)?;

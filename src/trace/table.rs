@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::error::Place;
+use super::error::Location;
 use crate::base::time::Nanos;
 use crate::scenario::TraceFormat;
 use crate::workload::{ClassId, Trigger};
@@ -25,7 +25,7 @@ pub struct Table {
 
 #[derive(Default)]
 pub struct Row {
-    pub place: Place,
+    pub place: Location,
     /// On the trace's own clock.
     pub time: Option<u64>,
     /// Left out, it is all that the ids cover.

@@ -3,16 +3,16 @@
 use super::filter::Filter;
 use crate::event::{RequestRecord, Stage};
 use crate::live::run::Run;
-use crate::live::{RequestPage, RequestQuery, RequestRow, RequestSort};
+use crate::live::{ListedRequest, RequestPage, RequestQuery, RequestSort};
 use crate::workload::RequestId;
 
-pub fn row(run: &Run, record: &RequestRecord, stage: Option<Stage>) -> RequestRow {
+pub fn row(run: &Run, record: &RequestRecord, stage: Option<Stage>) -> ListedRequest {
     let class = run.judge.class(record).map(str::to_owned);
-    RequestRow { record: record.clone(), stage, class, missed: run.judge.missed(record) }
+    ListedRequest { record: record.clone(), stage, class, missed: run.judge.missed(record) }
 }
 
 /// None if it has not arrived yet, or has been forgotten.
-pub fn find(run: &Run, id: RequestId) -> Option<RequestRow> {
+pub fn find(run: &Run, id: RequestId) -> Option<ListedRequest> {
     match run.simulation().request(id) {
         Some(status) => Some(row(run, &status.record, Some(status.stage))),
         None => Some(row(run, run.recorder.records().iter().rfind(|at| at.id == id)?, None)),

@@ -24,7 +24,7 @@ pub struct WorkloadSettings {
     /// Generated traffic.
     pub synthetic: Option<SyntheticSettings>,
     /// Requests written out, as the rows of a Mooncake trace.
-    pub requests: Option<Vec<RequestRow>>,
+    pub requests: Option<Vec<InlineRow>>,
     /// The tokens that one of `hash_ids` stands for. Default: inferred from the rows.
     pub block_size: Option<u32>,
     /// What a later row of a session holds. Default: full.

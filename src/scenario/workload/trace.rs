@@ -167,11 +167,11 @@ pub enum BadRowPolicy {
 /// One of `workload.requests`. It is kept as written, and read by the code that reads traces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct RequestRow(pub serde_json::Map<String, serde_json::Value>);
+pub struct InlineRow(pub serde_json::Map<String, serde_json::Value>);
 
-impl JsonSchema for RequestRow {
+impl JsonSchema for InlineRow {
     fn schema_name() -> Cow<'static, str> {
-        "RequestRow".into()
+        "InlineRow".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {

@@ -7,15 +7,15 @@ use serde_json::Value;
 use super::json::Objects;
 use super::layout::{Field, Layout, normalize};
 use super::{Reader, suggestion};
-use crate::scenario::{RequestRow, TraceFormat};
+use crate::scenario::{InlineRow, TraceFormat};
 use crate::trace::error::{Fault, WorkloadError, quote};
 
 impl Reader<'_, '_> {
-    pub fn read_inline(&mut self, rows: &[RequestRow]) -> Result<(), WorkloadError> {
+    pub fn read_inline(&mut self, rows: &[InlineRow]) -> Result<(), WorkloadError> {
         let layout = Layout::new(TraceFormat::Mooncake, self.settings);
         let mut objects = Objects::with_layout(Layout::new(TraceFormat::Mooncake, self.settings));
         let mut ignored = BTreeSet::new();
-        for (index, RequestRow(row)) in (0..).zip(rows) {
+        for (index, InlineRow(row)) in (0..).zip(rows) {
             self.place.line = index;
             for (key, value) in row {
                 match layout.field(&normalize(key)) {

@@ -17,7 +17,7 @@ use std::io::Read;
 
 use self::layout::Layout;
 use self::record::Record;
-use super::error::{Fault, Place, WorkloadError, quote};
+use super::error::{Fault, Location, WorkloadError, quote};
 use super::limits;
 use super::log::Log;
 use super::summary::TimeStyle;
@@ -54,7 +54,7 @@ pub struct Reader<'a, 'log> {
     clock: Clock,
     notation: Notation,
     /// The row being read.
-    place: Place,
+    place: Location,
     /// The fields that any row has had.
     seen: u64,
     earliest: u64,
@@ -68,7 +68,7 @@ impl<'a, 'log> Reader<'a, 'log> {
             table: Table { format: settings.format, ..Table::default() },
             clock: Clock::new(settings),
             notation: Notation::default(),
-            place: Place::default(),
+            place: Location::default(),
             seen: 0,
             earliest: u64::MAX,
         }
@@ -81,7 +81,7 @@ impl<'a, 'log> Reader<'a, 'log> {
 
     /// Reads the `file`th of the trace's files, and says what kind it is.
     pub fn read_file(&mut self, file: u32, bytes: Box<dyn Read>) -> Result<String, WorkloadError> {
-        self.place = Place { file, line: 0 };
+        self.place = Location { file, line: 0 };
         let (text, compression) = text::decode(bytes).map_err(|error| match error.into() {
             Unreadable::CutOff => self.log.file_error(file, "the file seems cut off"),
             Unreadable::Refused(message) => self.log.file_error(file, message),
@@ -117,7 +117,7 @@ impl<'a, 'log> Reader<'a, 'log> {
             if let Some(framing) = json::Framing::of(&line.text) {
                 // JSON has no titles, so these are what is left of damaged rows.
                 for (line, fault) in titles {
-                    self.log.bad_row(Place { line, ..self.place }, fault)?;
+                    self.log.bad_row(Location { line, ..self.place }, fault)?;
                 }
                 *syntax = framing.name();
                 return self.read_json(lines, framing);
@@ -131,7 +131,9 @@ impl<'a, 'log> Reader<'a, 'log> {
             }
         }
         match search.failure() {
-            Some((line, fault)) => Err(self.log.error(Place { line, ..self.place }, fault).into()),
+            Some((line, fault)) => {
+                Err(self.log.error(Location { line, ..self.place }, fault).into())
+            }
             None => Ok(()),
         }
     }

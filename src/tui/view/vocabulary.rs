@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cluster::Group;
 use crate::event::{Outcome, Phase, Role, Stage, WorkerState};
 use crate::kv::KvUsage;
-use crate::live::{RequestRow, Side};
+use crate::live::{ListedRequest, Side};
 use crate::router::Place;
 use crate::tui::theme::Ink;
 use crate::tui::widget::bar::{self, Swatch};
@@ -84,7 +84,7 @@ pub fn stage_span(of: Stage) -> Span<'static> {
 }
 
 /// Where a request is, or how it ended.
-pub fn status(row: &RequestRow) -> Span<'static> {
+pub fn status(row: &ListedRequest) -> Span<'static> {
     match (row.stage, row.record.outcome, row.missed) {
         (Some(stage), ..) => stage_span(stage),
         (_, Outcome::Completed, Some(metric)) => format!("✗ {}", metric.name()).fg(Ink::Trouble),

@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use crate::base::text::{duration, millis, percent, plural};
 use crate::base::time::{Nanos, to_ms};
 use crate::event::Stage;
-use crate::live::{Inspection, RequestRow, Side};
+use crate::live::{Inspection, ListedRequest, Side};
 use crate::report::phase_title;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
@@ -93,7 +93,7 @@ fn life(canvas: &mut Canvas, area: Rect, side: &Side, inspection: &Inspection, l
     }
 }
 
-fn facts<'a>(side: &Side, row: &'a RequestRow) -> [Vec<Vec<Span<'a>>>; 2] {
+fn facts<'a>(side: &Side, row: &'a ListedRequest) -> [Vec<Vec<Span<'a>>>; 2] {
     let record = &row.record;
     let places = [record.prefill_place, record.place].into_iter().flatten();
     let places: Vec<_> = places.map(|place| vocabulary::place(side, place)).collect();

@@ -8,7 +8,7 @@ use ratatui::style::Stylize;
 use super::Scene;
 use super::vocabulary::{self, ACTIVITIES, counted, phase_swatch};
 use crate::base::text::{count, duration, percent};
-use crate::live::{RequestPage, RequestRow, RequestSort, Side};
+use crate::live::{ListedRequest, RequestPage, RequestSort, Side};
 use crate::tui::action::{Action, Arrange, Select};
 use crate::tui::theme::Ink;
 use crate::tui::widget::format::{self, or_dash};
@@ -98,7 +98,7 @@ fn draw_cell(
     canvas: &mut Canvas,
     cell: &Cell<Key>,
     side: &Side,
-    row: &RequestRow,
+    row: &ListedRequest,
     page: &RequestPage,
 ) {
     let record = &row.record;
