@@ -215,8 +215,10 @@ pub struct Quantiles {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ObjectiveGauge {
     pub percentile: f64,
+    /// Infinite if too many requests were not served.
     pub measured_ms: f64,
     pub bound_ms: f64,
+    pub met: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

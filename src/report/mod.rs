@@ -17,9 +17,9 @@ mod too_late;
 pub use bottleneck::Bottleneck;
 pub use explain::{Explained, explain, phase_title};
 pub use figures::Figures;
-pub use objective::{Metric, Verdict, missed};
+pub use objective::{Metric, Verdict, missed, percentile_of};
 pub use recorder::{Mark, Recorder};
-pub use stats::Stats;
+pub use stats::{Stats, rank_of};
 pub use too_late::too_late;
 
 use crate::base::time::{to_ms, to_seconds};

@@ -59,6 +59,10 @@ impl Metric {
     }
 }
 
+pub fn percentile_of(slo: &Objective) -> f64 {
+    slo.percentile.unwrap_or(DEFAULT_PERCENTILE)
+}
+
 fn bounds(objective: &Objective) -> impl Iterator<Item = (Metric, f64)> {
     let Objective { ttft_ms, itl_ms, e2e_ms, .. } = *objective;
     let all = [(Metric::Ttft, ttft_ms), (Metric::Itl, itl_ms), (Metric::E2e, e2e_ms)];
@@ -89,7 +93,7 @@ pub(super) fn verdicts<'a>(
     let classes = slo.classes.iter().map(|(name, objective)| (Some(name), objective));
     let mut verdicts = Vec::new();
     for (class, objective) in [(None, slo)].into_iter().chain(classes) {
-        let percentile = objective.percentile.or(slo.percentile).unwrap_or(DEFAULT_PERCENTILE);
+        let percentile = objective.percentile.unwrap_or(percentile_of(slo));
         let judged = records.clone().filter(|record| {
             own_objective(slo, &rules.workload, record).map(|(name, _)| name) == class
         });

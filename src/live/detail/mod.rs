@@ -13,8 +13,8 @@ use self::throttle::{Moment, Throttled};
 use super::history::Entry;
 use super::run::Run;
 use super::{
-    Changes, Focus, Inspection, LogLine, LogPage, LogQuery, ObjectiveGauge, RequestPage,
-    RequestQuery, Side, Totals, Transfer, WorkerDetail,
+    Changes, Focus, Inspection, LogLine, LogPage, LogQuery, RequestPage, RequestQuery, Side,
+    Totals, Transfer, WorkerDetail,
 };
 use crate::cluster::{Resident, Simulation, WorkerCounters, WorkerStatus};
 use crate::event::WorkerState;
@@ -164,11 +164,7 @@ fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
     let (ttft, itl) = history.latencies();
     let is_running =
         |at: &&WorkerStatus| matches!(at.state, WorkerState::Active | WorkerState::Draining);
-    let ttft_objective = simulation.setup().scenario.slo.as_ref().and_then(|slo| {
-        let percentile = slo.percentile.unwrap_or(99.0);
-        let measured_ms = ttft.percentile_ms(percentile)?;
-        Some(ObjectiveGauge { percentile, measured_ms, bound_ms: slo.ttft_ms? })
-    });
+    let slo = simulation.setup().scenario.slo.as_ref();
     Totals {
         queue: workers.iter().map(|at| u64::from(at.queue)).sum::<u64>()
             + simulation.tally().at_router,
@@ -178,7 +174,7 @@ fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
         misses: history.misses,
         ttft: ttft.quantiles(),
         itl: itl.quantiles(),
-        ttft_objective,
+        ttft_objective: slo.and_then(|slo| history.gauge.read(slo)),
     }
 }
 

@@ -128,6 +128,17 @@ impl Judge {
         (record.outcome == Outcome::Completed)
             .then(|| report::missed(slo, &self.workload, record))?
     }
+
+    /// The objective's `ttft_ms`, unless the request is of the warm-up or its class has its own.
+    pub fn ttft_bound_ms(&self, id: RequestId, arrival: Nanos) -> Option<f64> {
+        let (scenario, workload) = (&self.setup.scenario, &self.workload);
+        let slo = scenario.slo.as_ref()?;
+        let class = workload.requests.get(id.index()).and_then(|spec| spec.class);
+        let class = class.and_then(|class| workload.classes.get(usize::from(class)));
+        let is_judged = arrival >= scenario.warmup.unwrap_or_default().0
+            && class.is_none_or(|class| !slo.classes.contains_key(class));
+        slo.ttft_ms.filter(|_| is_judged)
+    }
 }
 
 impl What {

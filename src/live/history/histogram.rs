@@ -53,6 +53,17 @@ impl Histogram {
         }
     }
 
+    /// Takes back one time that was added.
+    pub fn remove(&mut self, time: Nanos) {
+        let found = self.bins.binary_search_by_key(&bin_of(time).0, |bin| bin.floor);
+        let Ok(at) = found else { return };
+        let bin = &mut self.bins[at];
+        (bin.count, bin.sum) = (bin.count - 1, bin.sum.saturating_sub(time));
+        if bin.count == 0 {
+            self.bins.remove(at);
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         other.bins.iter().for_each(|&bin| self.add_bin(bin));
     }
@@ -61,10 +72,13 @@ impl Histogram {
         self.bins.clear();
     }
 
-    /// The mean of the bin that holds that percentile, in ms.
-    pub fn percentile_ms(&self, percentile: f64) -> Option<f64> {
+    fn percentile_ms(&self, percentile: f64) -> Option<f64> {
         let total: u64 = self.bins.iter().map(|bin| bin.count).sum();
-        let rank = ((total as f64 * percentile / 100.0).ceil() as u64).min(total);
+        self.nth_ms(((total as f64 * percentile / 100.0).ceil() as u64).min(total))
+    }
+
+    /// The mean of the bin that holds the time of that `rank`, counted from 1, in ms.
+    pub fn nth_ms(&self, rank: u64) -> Option<f64> {
         let mut seen = 0;
         let bin = self.bins.iter().find(|bin| {
             seen += bin.count;

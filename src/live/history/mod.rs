@@ -6,6 +6,7 @@
 
 mod chart;
 mod entry;
+mod gauge;
 mod histogram;
 mod words;
 mod workers;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub use self::chart::{Chart, Point};
 use self::chart::{Flows, Levels, Series, WHOLE};
 pub use self::entry::{Entry, Judge, What};
+use self::gauge::Gauge;
 use self::histogram::Histogram;
 pub use self::words::describe_event;
 use self::workers::Reading;
@@ -45,6 +47,7 @@ pub struct History {
     output_tokens: u64,
     prefill_tokens: u64,
     pub misses: u64,
+    pub gauge: Gauge,
     /// The latest entries, and the latest that are not routine, each with its number.
     pub log: VecDeque<(u64, Entry)>,
     pub notable: VecDeque<(u64, Entry)>,
@@ -95,6 +98,7 @@ impl History {
             output_tokens: 0,
             prefill_tokens: 0,
             misses: 0,
+            gauge: Gauge::default(),
             log: VecDeque::new(),
             notable: VecDeque::new(),
             entries_written: 0,
@@ -126,6 +130,7 @@ impl History {
             }
             _ => {}
         }
+        self.gauge.observe(at, event, judge);
         if let Some(what) = What::of(event, judge) {
             self.write(Entry { at, what });
         }
@@ -205,6 +210,7 @@ impl History {
             + size_of_val(&*self.readings)
             + self.ttft.size_in_bytes()
             + self.itl.size_in_bytes()
+            + self.gauge.size_in_bytes()
             + (self.log.len() + self.notable.len()) * size_of::<(u64, Entry)>()
             + self.decisions.len() * size_of::<Routing>()
     }

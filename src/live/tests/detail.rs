@@ -115,3 +115,24 @@ fn the_log_is_filtered_by_worker_weight_and_text() {
     assert_eq!(side.log.total as u64, side.workers[1].counters.preemptions);
     assert!(side.log.lines.iter().all(|line| line.topic == Topic::Preemption));
 }
+
+#[test]
+fn the_header_and_the_report_give_one_verdict() {
+    const OBJECTIVE: &str = "{ttft_ms: 20, percentile: 70, classes: {b: {ttft_ms: 1}}}";
+    let mut seen = Vec::new();
+    for seed in seeds(60) {
+        let mut scenario = random_scenario(seed);
+        scenario.slo = Some(serde_yaml::from_str(OBJECTIVE).unwrap());
+        let mut session = paused(&scenario);
+        play_to_end(&mut session);
+        let gauge = side(&mut session).totals.ttft_objective;
+        let verdict =
+            session.reports().remove(0).1.verdicts.into_iter().find(|v| v.class.is_none());
+        assert_eq!(gauge.map(|gauge| gauge.met), verdict.as_ref().map(|verdict| verdict.met));
+        let Some((gauge, verdict)) = gauge.zip(verdict) else { continue };
+        let near = verdict.measured_ms * 0.99..=verdict.measured_ms * 1.01;
+        assert!(near.contains(&gauge.measured_ms), "seed {seed}: {gauge:?}, {verdict:?}");
+        seen.push((gauge.met, gauge.measured_ms.is_finite()));
+    }
+    assert!([(true, true), (false, true), (false, false)].iter().all(|case| seen.contains(case)));
+}
