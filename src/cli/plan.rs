@@ -71,7 +71,7 @@ fn headline(plan: &Plan, goal: Goal) -> String {
         (Some(best), Goal::Rate) => best.setting.describe(),
         (None, Goal::Rate) => "no load is light enough: the objective cannot be met".into(),
         (None, Goal::Workers) if plan.edge.is_hopeless => {
-            "no number of workers meets the objective: it cannot be met by adding more".into()
+            "the objective cannot be met by adding workers: more no longer help".into()
         }
         (None, Goal::Workers) => "no size up to --max-workers meets the objective".into(),
     }
@@ -97,6 +97,9 @@ fn to_text(plan: &Plan, goal: Goal, trust: &str) -> String {
     let mut lines = vec![("answer", headline(plan, goal))];
     if let Some(outcome) = plan.edge.best.as_ref().and_then(|best| best.outcome.as_ref()) {
         let report = &outcome.report;
+        lines.extend(outcome.warmup.map(|warmup| {
+            ("warmup", format!("{warmup} at this speed, to leave out the same requests"))
+        }));
         lines
             .extend(report.verdicts.iter().map(|verdict| ("objective", describe_verdict(verdict))));
         if let Some(goodput) = report.overall.goodput {
@@ -169,6 +172,7 @@ fn trial_json(trial: &Trial) -> Map<String, Value> {
             "goodput_output_throughput_tok_s": goodput.output_throughput,
         })));
         json.extend(object(json!(outcome.cost)));
+        json.extend(outcome.warmup.map(|warmup| ("warmup".into(), json!(warmup))));
         json.insert("report".into(), outcome.report.to_json().into());
     }
     json

@@ -26,6 +26,10 @@ pub struct Check {
 /// A sentence or two for whoever relies on a result.
 pub fn trust(settings: &TimingSettings) -> String {
     const ADVICE: &str = "`kvscope calibrate` fits the timing to your own server.";
+    let ratios = [settings.speedup_ratio, settings.decode_speedup_ratio];
+    if ratios.iter().flatten().any(|&ratio| ratio != 1.0) {
+        return "A speed-up ratio scales the passes, so no measurement stands behind them.".into();
+    }
     let placed = match (settings.kind.unwrap_or_default(), Deployment::new(settings)) {
         (TimingKind::Table, _) => return "Passes are timed by your own table.".into(),
         (TimingKind::Roofline, Ok(placed)) => placed,

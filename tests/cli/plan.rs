@@ -44,6 +44,8 @@ fn the_fewest_workers_pass_and_any_fewer_fail() {
     {
         assert!(text.contains(part), "{part} is not in {text}");
     }
+    let scaled = sandbox.run("plan s.yaml --json --set timing.speedup_ratio=5").json();
+    assert!(scaled["trust"].to_string().contains("no measurement"), "{}", scaled["trust"]);
 }
 
 #[test]
@@ -60,10 +62,32 @@ fn the_highest_rate_is_the_edge() {
 
 #[test]
 fn a_higher_rate_does_not_hide_requests_in_the_warmup() {
-    let plan = "plan s.yaml --find rate --json --set cluster.workers=16 --set warmup=1500ms";
-    let plan = sandbox().run(plan).json();
+    let (sandbox, size) = (sandbox(), "--set cluster.workers=16");
+    let plan = format!("plan s.yaml --find rate --json {size} --set warmup=1500ms");
+    let plan = sandbox.run(&plan).json();
+    let (speedup, warmup) = (&plan["speedup"], plan["warmup"].as_str().unwrap());
+    let answer = format!("{size} --set workload.speedup={speedup} --set warmup={warmup}");
+    assert_eq!(sandbox.run(&format!("run s.yaml --json {answer}")).json(), plan["report"]);
     assert!((1.5..20.0).contains(&number(&plan, "speedup")), "{}", plan["speedup"]);
     assert!(plan["nearest_failing"][0]["reason"].to_string().contains("p90 TTFT is"));
+}
+
+/// With round robin, few workers miss on TPOT, and many on TTFT because their caches are cold.
+#[test]
+fn a_size_between_too_few_and_too_many_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "workload:
+  synthetic:
+    {rate: 20, duration: 60s, input_tokens: 8100, output_tokens: 200,
+     shared_prefix: {groups: 3, tokens: 8000}}
+slo: {ttft_ms: 100, itl_ms: 10, percentile: 97}",
+    );
+    let workers = number(&sandbox.run("plan s.yaml --json").json(), "workers");
+    let passes =
+        [8.0, workers, 16.0].map(|n| meets(&sandbox, &format!("--set cluster.workers={n}")));
+    assert_eq!(passes, [false, true, false]);
 }
 
 #[test]

@@ -105,6 +105,9 @@ impl<'a> Search<'a> {
             if trial.passes() {
                 return Ok((before, size));
             }
+            if let Some(sizes) = (before > 0).then(|| self.between(before, size, &of)).flatten() {
+                return Ok(sizes);
+            }
             let is_mostly_idle = trial.peak().is_some_and(|peak| u64::from(size) >= 4 * peak);
             let is_hopeless = is_mostly_idle && trial.excess() >= 0.99 * excess_before;
             if is_hopeless || size == most {
@@ -113,6 +116,25 @@ impl<'a> Search<'a> {
             }
             (before, excess_before) = (size, trial.excess());
         }
+    }
+
+    /// Too few workers may miss one bound and too many another, as when their caches go cold.
+    /// Returns a size that fails and a larger one that passes, from between two such.
+    fn between(
+        &mut self,
+        mut few: u32,
+        mut many: u32,
+        of: impl Fn(u32) -> Setting,
+    ) -> Option<(u32, u32)> {
+        while many - few > 1 && !self.trial(of(few)).fails_like(&self.trial(of(many))) {
+            let middle = few.midpoint(many);
+            let trial = self.trial(of(middle));
+            if trial.passes() {
+                return Some((few, middle));
+            }
+            *if trial.fails_like(&self.trial(of(few))) { &mut few } else { &mut many } = middle;
+        }
+        None
     }
 
     /// The least size above `failing` that passes, given that `passing` does.

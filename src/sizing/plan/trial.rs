@@ -73,6 +73,8 @@ pub struct Outcome {
     pub report: Report,
     pub gpus: u64,
     pub cost: Option<Cost>,
+    /// The warm-up that it ran with, if that is not the scenario's.
+    pub warmup: Option<Duration>,
 }
 
 impl Trial {
@@ -88,7 +90,8 @@ impl Trial {
                 let (failure, cost) = (failure(&finished, workload), finished.cost());
                 let groups = finished.setup.groups.iter();
                 let gpus = groups.map(|g| u64::from(g.workers) * super::gpus_per_worker(g)).sum();
-                let outcome = Outcome { report: finished.report, gpus, cost };
+                let warmup = finished.setup.scenario.warmup.filter(|&w| Some(w) != scenario.warmup);
+                let outcome = Outcome { report: finished.report, gpus, cost, warmup };
                 Self { setting, outcome: Some(Arc::new(outcome)), failure }
             }
         }
@@ -102,6 +105,13 @@ impl Trial {
     pub fn excess(&self) -> f64 {
         let verdicts = self.outcome.iter().flat_map(|outcome| &outcome.report.verdicts);
         verdicts.map(|v| v.measured_ms / v.bound_ms).reduce(f64::max).unwrap_or(f64::INFINITY)
+    }
+
+    /// Whether some bound is missed by both.
+    pub fn fails_like(&self, other: &Self) -> bool {
+        let (Some(ours), Some(theirs)) = (&self.outcome, &other.outcome) else { return true };
+        let mut verdicts = ours.report.verdicts.iter().zip(&theirs.report.verdicts);
+        verdicts.len() == 0 || verdicts.any(|(ours, theirs)| !ours.met && !theirs.met)
     }
 
     /// The most requests that were in flight at once.

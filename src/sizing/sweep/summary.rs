@@ -93,13 +93,22 @@ impl Summary {
 
     /// Lost requests count as a third cost, or turning traffic away would win.
     fn mark_pareto_front(&mut self) {
-        let scores = |point| self.place(point).map(|(x, y)| (point, [x, y, self.lost(point)]));
+        let [x_sign, y_sign] = [&self.cost, &self.latency].map(|key| sign_of_harm(key));
+        let scores = |point| {
+            self.place(point).map(|(x, y)| (point, [x * x_sign, y * y_sign, self.lost(point)]))
+        };
         let scored: Vec<(usize, [f64; 3])> = (0..self.points.len()).filter_map(scores).collect();
         let beats = |a: &[f64; 3], b: &[f64; 3]| a != b && a.iter().zip(b).all(|(a, b)| a <= b);
         for (point, own) in &scored {
             self.points[*point].is_pareto = !scored.iter().any(|(_, other)| beats(other, own));
         }
     }
+}
+
+/// 1 if more of a report's figure is worse, and -1 if it is better.
+fn sign_of_harm(key: &str) -> f64 {
+    let benefits = ["throughput", "goodput", "reused_ratio", "completed", "accept_length"];
+    if benefits.iter().any(|word| key.contains(word)) { -1.0 } else { 1.0 }
 }
 
 impl Point {
@@ -149,5 +158,15 @@ pub mod tests {
         let summary = summary_of(&[(1.0, 9.0, 0), (2.0, 5.0, 0), (3.0, 6.0, 0), (1.0, 1.0, 50)]);
         let front: Vec<bool> = summary.points.iter().map(|point| point.is_pareto).collect();
         assert_eq!(front, [true, true, false, true]);
+    }
+
+    #[test]
+    fn more_throughput_is_better() {
+        let mut summary = summary_of(&[(1.0, 5.0, 0), (2.0, 9.0, 0), (3.0, 2.0, 0)]);
+        summary.latency = "output_throughput_tok_s".into();
+        *summary.metrics.last_mut().unwrap() = summary.latency.clone();
+        summary.mark_pareto_front();
+        let front: Vec<bool> = summary.points.iter().map(|point| point.is_pareto).collect();
+        assert_eq!(front, [true, true, false]);
     }
 }
