@@ -99,7 +99,8 @@ pub fn number(value: f64) -> String {
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
         value if !value.is_finite() => DASH.into(),
-        value if value > 0.0 && value < 0.95 => format!("{:.1}%", value.max(0.1)),
+        value if value > 0.0 && value < 0.05 => "<0.1%".into(),
+        value if value > 0.0 && value < 0.95 => format!("{value:.1}%"),
         value if (99.5..100.0).contains(&value) => format!("{:.1}%", value.min(99.9)),
         value => format!("{value:.0}%"),
     }

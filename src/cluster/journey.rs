@@ -33,7 +33,9 @@ impl Simulation {
         let Some((id, spec)) = self.source.take(self.now) else { return };
         out.emit(self.now, Event::Arrived { request: id, spec: &spec });
         let cancels = self.faults.cancel.as_ref().filter(|cancel| {
-            let draw = random::derive(self.setup.scenario.seed, "cancel", id.0.into()) as u32;
+            // By order of arrival, which a server's recording keeps, as it does not keep ids.
+            let draw =
+                random::derive(self.setup.scenario.seed, "cancel", self.tally.arrived) as u32;
             f64::from(draw) < cancel.share * (f64::from(u32::MAX) + 1.0)
         });
         let deadlines = [

@@ -46,18 +46,12 @@ pub struct Group {
 }
 
 impl Group {
-    /// A prefill worker's load is all prefill, and a decode worker's all blocks.
     pub(super) fn router_rules(&self) -> Rules {
-        let mut by_role = RouterSettings::default();
-        match self.role {
-            Role::Aggregated => {}
-            Role::Prefill => by_role.track_active_blocks = Some(false),
-            Role::Decode => {
-                by_role.overlap_score_credit = Some(0.0);
-                by_role.assume_kv_reuse = Some(false);
-                by_role.track_prefill_tokens = Some(false);
-            }
-        }
+        let by_role = match self.role {
+            Role::Aggregated => RouterSettings::default(),
+            Role::Prefill => RouterSettings::of_prefill_pool(),
+            Role::Decode => RouterSettings::of_decode_pool(),
+        };
         Rules::new(&self.router_layers[0].or(&by_role).or(&self.router_layers[1]))
     }
 }
@@ -82,6 +76,7 @@ impl Setup {
         for (key, settings) in scenario.cluster.parts() {
             setup.add_group(&key, settings)?;
         }
+        check_one_model(scenario)?;
         let block_size = setup.groups[0].limits.block_size;
         setup.storage = scenario.kv_tiers.as_ref().map(|tiers| storage_limits(tiers, block_size));
         let timing = &setup.groups[0].timing;
@@ -261,6 +256,22 @@ fn check_topology(scenario: &Scenario) -> Result<(), Invalid> {
     let message = "give this inside each group or pool";
     require(!in_parts || cluster.workers.is_none(), "cluster.workers", message)?;
     require(!in_parts || cluster.autoscaler.is_none(), "cluster.autoscaler", message)
+}
+
+/// KV that one model computed means nothing to another.
+fn check_one_model(scenario: &Scenario) -> Result<(), Invalid> {
+    let tiers = scenario.kv_tiers.as_ref();
+    let shares_kv = scenario.cluster.prefill.is_some()
+        || tiers.is_some_and(|tiers| tiers.disk.is_some() || tiers.object_store.is_some());
+    let parts = scenario.cluster.parts();
+    let mut models = parts.iter().filter(|_| shares_kv).filter_map(|(key, group)| {
+        let placed =
+            timing::deployment(group.timing.as_ref().unwrap_or(&scenario.timing)).ok()??;
+        Some((key, (placed.model, placed.kv_bytes_per_token())))
+    });
+    let Some((first, model)) = models.next() else { return Ok(()) };
+    let message = format!("it shares KV with {first}, so needs the same model and kv_cache_dtype");
+    models.try_for_each(|(key, other)| require(other == model, format!("{key}.timing"), &message))
 }
 
 fn check_chunk(key: &str, limits: &Limits) -> Result<(), Invalid> {

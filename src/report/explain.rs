@@ -50,7 +50,13 @@ pub fn phase_title(phase: Phase) -> &'static str {
 fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> String) -> String {
     let name =
         |place: Option<Place>| place.map_or("its worker".into(), |p| format!("w{}", p.worker));
-    let worker = name(record.place);
+    let (mut worker, mut prefiller) =
+        (name(record.place), name(record.prefill_place.or(record.place)));
+    let last = format!("{} on {worker}", if record.retries > 0 { ", the last" } else { "" });
+    // The record names the workers of its last try, and these phases are of its first.
+    if record.retries > 0 {
+        (worker, prefiller) = ("its first decode worker".into(), "its first worker".into());
+    }
     match phase {
         Phase::Frontend => "on its way to the router: network, parsing and tokenising".into(),
         Phase::NoWorker => "waited at the router for a worker to come up".into(),
@@ -67,10 +73,10 @@ fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> Str
         Phase::Onboard => {
             format!("loaded {} from a lower tier", plural(record.onboarded_tokens, "token"))
         }
-        Phase::Prefill => prefill(record, &name(record.prefill_place.or(record.place))),
+        Phase::Prefill => prefill(record, &prefiller),
         Phase::Reservation => format!("waited for {worker} to have room for its KV"),
-        Phase::Transfer => format!("its KV moved from {} to {worker}", name(record.prefill_place)),
-        Phase::Decode => format!("generated {} on {worker}", plural(record.output_length, "token")),
+        Phase::Transfer => format!("its KV moved from {prefiller} to {worker}"),
+        Phase::Decode => format!("generated {}{last}", plural(record.output_length, "token")),
         Phase::DecodeSlowed => "other requests' prefills delayed its decode passes".into(),
         Phase::OffloadWait => "sat out passes while evicted blocks were copied to the host".into(),
         Phase::RankWait => "its passes waited for a slower data-parallel rank".into(),
@@ -83,7 +89,10 @@ fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> Str
             format!("recomputed {} of lost KV", plural(record.recomputed_tokens, "token"))
         }
         Phase::Retry => {
-            format!("started again elsewhere after {}", plural(record.retries, "worker failure"))
+            format!(
+                "started again after {}, up to its next token",
+                plural(record.retries, "worker failure")
+            )
         }
     }
 }

@@ -43,7 +43,7 @@ pub struct Sums {
     good: Volume,
     cached_tokens: u64,
     most_cached_tokens: u64,
-    /// Over every request past the warm-up, since one that timed out has a story too.
+    /// Over the requests past the warm-up that were let in: one that timed out has a story too.
     ended: u64,
     phases: [u128; Phase::ALL.len()],
 }
@@ -66,7 +66,7 @@ impl Volume {
 impl Sums {
     pub(super) fn add(&mut self, record: &RequestRecord, rules: &Rules) {
         let measured = record.arrival >= rules.warmup;
-        if measured {
+        if measured && !matches!(record.outcome, Outcome::Rejected(_)) {
             self.ended += 1;
             for (sum, phase) in self.phases.iter_mut().zip(Phase::ALL) {
                 *sum += u128::from(record.phases[phase]);

@@ -29,7 +29,7 @@ pub struct RouterSettings {
     /// kv: count the prompt blocks of requests in flight. Default: true.
     #[serde(alias = "router_track_active_blocks")]
     pub track_active_blocks: Option<bool>,
-    /// kv: count prefill work. Default: true.
+    /// kv: count prefill work, and so the credit for cached blocks. Default: true.
     #[serde(alias = "router_track_prefill_tokens")]
     pub track_prefill_tokens: Option<bool>,
     /// kv: count a block that requests in flight share only once. Default: true.
@@ -46,6 +46,24 @@ pub struct RouterSettings {
     pub queue_policy: Option<QueuePolicy>,
     /// Gives these classes of traffic their own queues, which take turns.
     pub queue_classes: Option<Vec<QueueClass>>,
+}
+
+/// What a pool's own keys override, and what overrides the top-level ones.
+impl RouterSettings {
+    /// A prefill worker's load is all prefill.
+    pub fn of_prefill_pool() -> Self {
+        Self { track_active_blocks: Some(false), ..Self::default() }
+    }
+
+    /// A decode worker's load is all blocks.
+    pub fn of_decode_pool() -> Self {
+        Self {
+            overlap_score_credit: Some(0.0),
+            assume_kv_reuse: Some(false),
+            track_prefill_tokens: Some(false),
+            ..Self::default()
+        }
+    }
 }
 
 super::layered!(RouterSettings {

@@ -79,6 +79,23 @@ const ROUTER_RULES: &[Rule<RouterSettings>] = &[
         holds: |router, _| router.kind == Some(RouterKind::Kv),
     },
     Rule {
+        keys: &[
+            "overlap_score_credit",
+            "overlap_score_credit_decay",
+            "prefill_load_scale",
+            "host_cache_hit_weight",
+            "disk_cache_hit_weight",
+            "queue_threshold",
+        ],
+        needs: "`track_prefill_tokens: true`",
+        holds: |router, _| router.track_prefill_tokens != Some(false),
+    },
+    Rule {
+        keys: &["assume_kv_reuse"],
+        needs: "`track_active_blocks: true`",
+        holds: |router, _| router.track_active_blocks != Some(false),
+    },
+    Rule {
         keys: &["queue_policy", "queue_classes"],
         needs: "`queue_threshold`",
         holds: |router, _| router.queue_threshold.is_some(),
@@ -104,6 +121,8 @@ struct Layers<'a, T> {
     /// Each event's position and settings.
     edits: Vec<(usize, &'a T)>,
     or: fn(&T, &T) -> T,
+    /// By a group's key, what lies between its own settings and the top-level ones.
+    implied: fn(&str) -> T,
 }
 
 impl Scenario {
@@ -117,6 +136,7 @@ impl Scenario {
             groups: groups().map(|(key, group)| (key, group.engine.clone())).collect(),
             edits: events().filter_map(|(at, event)| Some((at, event.engine.as_ref()?))).collect(),
             or: EngineSettings::or,
+            implied: |_| EngineSettings::default(),
         };
         let routers = Layers {
             name: "router",
@@ -126,6 +146,11 @@ impl Scenario {
                 .collect(),
             edits: events().filter_map(|(at, event)| Some((at, event.router.as_ref()?))).collect(),
             or: RouterSettings::or,
+            implied: |key| match key {
+                "cluster.prefill" => RouterSettings::of_prefill_pool(),
+                "cluster.decode" => RouterSettings::of_decode_pool(),
+                _ => RouterSettings::default(),
+            },
         };
         let mut unused = engines.unused(ENGINE_RULES, self);
         unused.extend(routers.unused(ROUTER_RULES, self));
@@ -146,6 +171,10 @@ impl Scenario {
         if self.faults.max_retries.is_some() && self.faults.on_worker_failure == FailurePolicy::Fail
         {
             unused.push(lacking("faults.max_retries".into(), "`on_worker_failure: retry`"));
+        }
+        if self.cluster.prefill.as_ref().is_some_and(|pool| pool.engine.speculative.is_some()) {
+            let key = "cluster.prefill.engine.speculative";
+            unused.push(Invalid::new(key, "has no effect, since a prefill pool never decodes"));
         }
         let workload = &self.workload;
         if workload.concurrency.is_some() && workload.speedup.is_some_and(|factor| factor != 1.0) {
@@ -185,8 +214,8 @@ impl<T: Serialize> Layers<'_, T> {
         let met: Vec<Vec<bool>> = self
             .groups
             .iter()
-            .map(|(_, own)| {
-                let start = (self.or)(own, self.top);
+            .map(|(key, own)| {
+                let start = (self.or)(own, &(self.or)(&(self.implied)(key), self.top));
                 let edited = || self.edits.iter().map(|(_, edit)| (self.or)(edit, &start));
                 let holds = |rule: &Rule<T>| {
                     (rule.holds)(&start, scenario)

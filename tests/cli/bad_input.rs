@@ -106,6 +106,18 @@ fn a_key_without_effect_is_reported() {
     let cases = [
         ("engine:\n  schedule_policy: lpm", "line 4: engine.schedule_policy: has no effect"),
         ("engine: {kind: sglang, max_num_batched_tokens: 64}", "engine.max_num_batched_tokens"),
+        (
+            "cluster: {prefill: {}, decode: {router: {queue_threshold: 0}}}",
+            "decode.router.queue_threshold: has no effect without `track_prefill_tokens: true`",
+        ),
+        (
+            "router: {kind: kv, track_prefill_tokens: false, overlap_score_credit: 5}",
+            "router.overlap_score_credit: has no effect",
+        ),
+        (
+            "cluster: {prefill: {engine: {speculative: {draft_tokens: 2}}}, decode: {}}",
+            "speculative: has no effect",
+        ),
         ("router: {temperature: 1}", "router.temperature: has no effect without `kind: kv`"),
         ("router: {queue_policy: lcfs}", "without `queue_threshold`"),
         (

@@ -114,6 +114,12 @@ fn what_cannot_be_combined_is_refused_by_key() {
             "cluster.decode.engine.block_size",
         ),
         ("cluster: {kv_transfer: {gigabytes_per_second: 1}}", "cluster.kv_transfer"),
+        ("cluster: {prefill: {}, decode: {timing: {model: qwen3-8b}}}", "cluster.decode.timing"),
+        (
+            "cluster: {groups: [{}, {timing: {kv_cache_dtype: fp8}}]}
+kv_tiers: {host: {blocks: 9}, disk: {blocks: 9}}",
+            "cluster.groups.1.timing",
+        ),
         ("cluster: {groups: [{router: {}}]}", "cluster.groups.0.router"),
         (
             "cluster: {groups: [{}, {timing: {request_overhead_ms: 2}}]}",

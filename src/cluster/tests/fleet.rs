@@ -168,3 +168,21 @@ fn a_stall_is_an_error_that_names_who_waits_for_what() {
     assert!(error.contains("r1 waits on worker 0 for KV blocks"), "{error}");
     assert!(error.contains("r2 waits on worker 0 for r1 to go first"), "{error}");
 }
+
+#[test]
+fn shed_requests_do_not_shorten_the_mean_phases() {
+    let yaml = with_rows(&[(0, 4, 10, ""); 5], "faults: {max_queue: 2}");
+    let report = Run::of(&yaml, &[]).report;
+    assert_eq!(report.overall.rejected, 3);
+    assert_eq!(report.phases.iter().map(|(_, ms)| ms).sum::<f64>(), report.overall.e2e.mean);
+}
+
+#[test]
+fn a_first_try_is_not_put_down_to_the_worker_of_the_last() {
+    let events = "cluster: {workers: 2}\nevents: [{at: 3ms, fail_worker: 0}]";
+    let run = Run::of(&with_rows(&[(0, 4, 10, "")], events), &[]);
+    let phases = crate::report::explain(&run.requests[0], &|id| id.label(None));
+    let reasons: Vec<&str> = phases.iter().map(|phase| phase.reason.as_str()).collect();
+    assert!(reasons[0].contains("on its first worker"), "{reasons:?}");
+    assert_eq!(reasons[1], "generated 10 tokens, the last on w1");
+}
