@@ -61,17 +61,21 @@ class Index:
         return hit
 
 
-with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
-    _, idle_events, url, events_address = (server.next_address() for _ in range(4))
-    idle, cache = Index(idle_events), Index(events_address)
-    transport = openai.DefaultHttpxClient(trust_env=False)
-    api = openai.OpenAI(base_url=f"{url}/v1", api_key="-", http_client=transport)
-    # A subscription takes a moment to arrive, and what is sent before it is lost.
+def await_subscription(api: openai.OpenAI, cache: Index) -> None:
+    """A subscription takes a moment to arrive, and what is sent before it is lost."""
     for attempt in range(100):
         api.completions.create(model="kvscope", prompt=[attempt] * 5, max_tokens=1)
         cache.listen()
         if cache.prefixes:
             break
+
+
+with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
+    _, idle_events, url, events_address = (server.next_address() for _ in range(4))
+    idle, cache = Index(idle_events), Index(events_address)
+    transport = openai.DefaultHttpxClient(trust_env=False)
+    api = openai.OpenAI(base_url=f"{url}/v1", api_key="-", http_client=transport)
+    await_subscription(api, cache)
     choose, hits = random.Random(0), 0
     for _turn in range(25):
         parts = [[1000 + choose.randrange(3)] * 9 for _ in range(3)]
@@ -85,3 +89,16 @@ with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
     idle.listen()
     assert hits and cache.removed and len(cache.prefixes) <= 24 and not idle.prefixes
 print(f"pyzmq: predicted {hits} cached tokens through {cache.removed} evictions: ok")
+
+# A client that goes in mid-pass leaves its blocks in the cache, so they must be announced too.
+SLOW = {**SCENARIO, "cluster": {"workers": 1}, "timing": {"kind": "constant", "pass_ms": 500}}
+with Server(SLOW, "--worker-ports", "0", "--kv-events", "0") as server:
+    url, cache = server.next_address(), Index(server.next_address())
+    api = openai.OpenAI(base_url=f"{url}/v1", api_key="-", http_client=transport)
+    await_subscription(api, cache)
+    tokens = list(range(1000, 1017))
+    api.completions.create(model="kvscope", prompt=tokens, stream=True).close()
+    api.completions.create(model="kvscope", prompt=[1], max_tokens=2)
+    cache.listen()
+    assert cache.hit(tokens) == 16
+print("pyzmq: heard of the blocks of a client that left: ok")

@@ -7,10 +7,10 @@ use std::{io, time};
 
 use tokio::runtime::Runtime;
 
-use super::{ScenarioArgs, console};
+use super::{ScenarioArgs, console, scenario_args};
 use crate::base::time::{Duration, SECOND};
 use crate::cluster::Setup;
-use crate::export::atomic::same_file;
+use crate::export::atomic::{AtomicFile, same_file};
 use crate::export::summary::Summary;
 use crate::input::{InputError, Settings};
 use crate::serve::{self, Config, Server, Tokenizer};
@@ -107,7 +107,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     shown.and(served)
 }
 
-/// While the dashboard has the screen, failures to open a port wait to be told.
+/// While the dashboard has the screen, failures of ports and files wait to be told.
 async fn attend_quietly(
     server: &mut Server,
     mut showing: tokio::task::JoinHandle<anyhow::Result<()>>,
@@ -153,7 +153,7 @@ impl Args {
         Tokenizer::from_file(path).map_err(refuse)
     }
 
-    fn pass_log(&self, settings: &Settings) -> Result<Option<PathBuf>, InputError> {
+    fn pass_log(&self, settings: &Settings) -> Result<Option<AtomicFile>, InputError> {
         let Some(path) = &self.passes else { return Ok(None) };
         let recorded = self.record.iter().flat_map(|path| serve::recording_files(path));
         let inputs = settings.input_files().into_iter().chain(self.tokenizer.clone());
@@ -161,7 +161,12 @@ impl Args {
             let why = "this run uses that file for something else";
             return Err(InputError::new(format!("--passes {}: {why}", path.display())));
         }
-        Ok(Some(path.clone()))
+        if path == "-" {
+            return Err(InputError::new(
+                "--passes: stdout has the addresses and the report; name a file",
+            ));
+        }
+        scenario_args::create_output(path, settings).map(Some)
     }
 
     fn say(&self, line: &str) -> io::Result<()> {

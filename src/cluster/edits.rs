@@ -21,6 +21,21 @@ impl Simulation {
         Ok(())
     }
 
+    /// Whether the workers and the request that an event names are there now.
+    pub fn check_targets(&self, event: &TimedEvent) -> Result<(), Invalid> {
+        event.check_workers(self.workers.len() as u32)?;
+        match event.cancel.as_ref().filter(|label| self.find_in_flight(label).is_none()) {
+            Some(label) => Err(Invalid::new("cancel", format!("{label} is not in flight"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Forgets the scenario events after the present instant.
+    pub fn drop_later_events(&mut self) {
+        self.events.retain(|event| event.at.0 <= self.now);
+        self.bursts_to_come = self.events.iter().filter(|event| event.burst.is_some()).count();
+    }
+
     pub(super) fn apply_next_event(&mut self, out: &mut Out<'_>) {
         let Some(event) = self.events.pop_front() else { return };
         out.emit(self.now, Event::Applied(&event));

@@ -84,8 +84,13 @@ impl Setup {
             Some(link) => token_bytes(link.bytes_per_token, timing, &mut setup.warnings),
             None => timing.kv_bytes_per_token().unwrap_or(0),
         };
+        // In a cluster that never grows, a worker's id can be checked before the run.
+        let grows = setup.groups.iter().any(|group| group.autoscaler.is_some())
+            || scenario.events.iter().any(|event| event.scale_to.is_some());
+        let workers = setup.groups.iter().map(|group| group.workers).sum();
         for (index, event) in scenario.events.iter().enumerate() {
-            let checked = setup.check_event(event).and_then(|()| setup.check_workers_exist(event));
+            let checked = setup.check_event(event);
+            let checked = if grows { checked } else { checked.and(event.check_workers(workers)) };
             checked.map_err(|e| Invalid::new(format!("events.{index}.{}", e.key), e.message))?;
         }
         Ok(setup)
@@ -218,22 +223,6 @@ impl Setup {
         self.groups
             .iter()
             .try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
-    }
-
-    /// In a cluster that never grows, a worker's id can be checked before the run.
-    fn check_workers_exist(&self, event: &TimedEvent) -> Result<(), Invalid> {
-        let grows = self.groups.iter().any(|group| group.autoscaler.is_some())
-            || self.scenario.events.iter().any(|event| event.scale_to.is_some());
-        let workers: u32 = self.groups.iter().map(|group| group.workers).sum();
-        let named = [
-            ("fail_worker", event.fail_worker),
-            ("recover_worker", event.recover_worker),
-            ("slow_worker.worker", event.slow_worker.as_ref().map(|slow| slow.worker)),
-        ];
-        let message = format!("workers are numbered from 0 to {}", workers.saturating_sub(1));
-        named.iter().try_for_each(|&(key, id)| {
-            require(id.is_none_or(|id| id < workers || grows), key, &message)
-        })
     }
 }
 

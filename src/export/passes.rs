@@ -53,9 +53,8 @@ impl<W: Write> PassLog<W> {
     }
 
     /// Flushes, and fails if any write has.
-    pub fn finish(mut self) -> io::Result<()> {
-        self.sink.write(Write::flush);
-        self.check()
+    pub fn finish(self) -> io::Result<W> {
+        self.sink.finish()
     }
 
     fn line(&self, at: Nanos, place: Place, pass: &Pass) -> Line {

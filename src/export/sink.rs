@@ -19,6 +19,12 @@ impl<W: Write> Sink<W> {
         }
     }
 
+    /// Flushes, and fails if any write has.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.write(Write::flush);
+        self.check().map(|()| self.out)
+    }
+
     pub fn check(&mut self) -> io::Result<()> {
         self.error.take().map_or(Ok(()), Err)
     }

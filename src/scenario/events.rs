@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EngineSettings, RouterSettings};
+use super::{EngineSettings, Invalid, RouterSettings};
 use crate::base::time::Duration;
 
 /// Something that happens at a time, after all else at that instant. Give at least one change;
@@ -65,4 +65,20 @@ pub struct Burst {
     pub output_tokens: u32,
     /// They arrive evenly over this time. Default: all at once.
     pub over: Option<Duration>,
+}
+
+impl TimedEvent {
+    /// Whether each worker that it names is among the first `workers`.
+    pub fn check_workers(&self, workers: u32) -> Result<(), Invalid> {
+        let named = [
+            ("fail_worker", self.fail_worker),
+            ("recover_worker", self.recover_worker),
+            ("slow_worker.worker", self.slow_worker.as_ref().map(|slow| slow.worker)),
+        ];
+        let Some((key, _)) = named.into_iter().find(|&(_, id)| id >= Some(workers)) else {
+            return Ok(());
+        };
+        let last = workers.saturating_sub(1);
+        Err(Invalid::new(key, format!("workers are numbered from 0 to {last}")))
+    }
 }

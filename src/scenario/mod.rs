@@ -21,8 +21,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cluster::*, demo::*, engine::*, events::*, hardware::*, invalid::*, objective::*, router::*,
-    tiers::*, timing::*, workload::*,
+    cluster::*, demo::*, engine::*, events::*, hardware::*, invalid::*, limits::MAX_EVENTS,
+    objective::*, router::*, tiers::*, timing::*, workload::*,
 };
 use crate::base::time::Duration;
 

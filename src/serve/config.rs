@@ -1,7 +1,5 @@
 //! What a server is asked to be, and the parts that follow from that.
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -13,8 +11,8 @@ use super::prefixes::Prefixes;
 use super::record::Recording;
 use super::tokens::Tokenizer;
 use crate::cluster::{Group, Setup, Simulation};
+use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
-use crate::input::InputError;
 use crate::live::{Mirror, Session, Subject};
 use crate::scenario::{Scenario, TimedEvent};
 
@@ -32,7 +30,7 @@ pub struct Config {
     pub worker_ports: Option<u16>,
     pub kv_event_ports: Option<u16>,
     pub record: Option<PathBuf>,
-    pub passes: Option<PathBuf>,
+    pub passes: Option<AtomicFile>,
     pub retention: Duration,
     pub has_dashboard: bool,
 }
@@ -49,31 +47,25 @@ pub fn without_traffic(scenario: &Scenario) -> Scenario {
     scenario
 }
 
-fn context_of(group: &Group) -> u32 {
+/// The most tokens of prompt and output together.
+pub(super) fn context_of(group: &Group) -> u32 {
     let engine = &group.engine;
     let blocks = u64::from(engine.num_gpu_blocks.unwrap_or(u32::MAX));
     let cache = blocks * u64::from(engine.block_size.unwrap_or(1));
     engine.max_model_len.map_or(cache, u64::from).min(LONGEST_CONTEXT) as u32
 }
 
-/// The largest size of which every group's block size is a multiple.
-fn common_block_size(groups: &[Group]) -> u32 {
-    let divisor = |mut a: u32, mut b: u32| {
-        while b > 0 {
-            (a, b) = (b, a % b);
-        }
-        a
-    };
-    groups.iter().filter_map(|group| group.engine.block_size).reduce(divisor).unwrap_or(1)
-}
-
 impl Config {
+    /// All groups have the same.
+    fn block_size(&self) -> u32 {
+        self.setup.groups[0].limits.block_size
+    }
+
     pub(super) fn api(&self, tokenizer: Tokenizer, pacer: mpsc::Sender<Message>) -> Api {
-        let block_size = common_block_size(&self.setup.groups);
+        let block_size = self.block_size();
         Api {
             model: Model {
                 name: self.model_name.clone(),
-                context: self.setup.groups.iter().map(context_of).max().unwrap_or(1),
                 reply_tokens: self.reply_tokens,
                 tokenizer,
             },
@@ -86,18 +78,13 @@ impl Config {
         }
     }
 
-    pub(super) fn open_files(&self, simulation: &Simulation) -> anyhow::Result<Listeners> {
-        let mut listeners = Listeners::default();
-        if let Some(path) = &self.record {
-            let block_size = common_block_size(&self.setup.groups);
-            listeners.recording = Some(Recording::start(path, &self.setup.scenario, block_size)?);
-        }
-        if let Some(path) = &self.passes {
-            let refuse = |why| InputError::new(format!("cannot write {}: {why}", path.display()));
-            let file = BufWriter::new(File::create(path).map_err(refuse)?);
-            listeners.passes = Some(PassLog::new(file, simulation));
-        }
-        Ok(listeners)
+    pub(super) fn open_files(&mut self, simulation: &Simulation) -> anyhow::Result<Listeners> {
+        let start = |path| Recording::start(path, &self.setup.scenario, self.block_size());
+        Ok(Listeners {
+            recording: self.record.as_deref().map(start).transpose()?,
+            passes: self.passes.take().map(|file| PassLog::new(file, simulation)),
+            ..Listeners::default()
+        })
     }
 
     /// The session that the dashboard shows.

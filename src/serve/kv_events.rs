@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
+use smallvec::SmallVec;
 use tokio::sync::mpsc;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zeromq::{PubSocket, SocketSend, ZmqMessage};
@@ -43,23 +45,34 @@ pub struct Holder {
 /// Listens to the simulation for the publisher.
 pub struct KvEvents {
     notices: mpsc::UnboundedSender<Notice>,
-    ended: Vec<RequestId>,
+    /// The workers in mid-pass, which announce what has changed only when it ends.
+    busy: FxHashSet<u32>,
+    /// Each with those of its workers that have still to announce its blocks.
+    ended: Vec<(RequestId, SmallVec<[u32; 2]>)>,
 }
 
 impl KvEvents {
     pub fn new(notices: mpsc::UnboundedSender<Notice>) -> Self {
-        Self { notices, ended: Vec::new() }
+        Self { notices, busy: FxHashSet::default(), ended: Vec::new() }
     }
 
     pub fn expect(&self, id: RequestId, path: TokenPath, tokens: Vec<Token>) {
         _ = self.notices.send(Notice::Arrived(id, Holder { path, tokens }));
     }
 
-    /// A request's last blocks are announced as it ends, so its tokens outlive it by an instant.
+    /// To be called between instants: a request's tokens must outlive it until its last blocks are
+    /// announced.
     pub fn forget_ended(&mut self) {
-        if !self.ended.is_empty() {
-            _ = self.notices.send(Notice::Ended(std::mem::take(&mut self.ended)));
+        let settled = self.ended.extract_if(.., |(_, awaited)| awaited.is_empty());
+        let ids: Vec<_> = settled.map(|(id, _)| id).collect();
+        if !ids.is_empty() {
+            _ = self.notices.send(Notice::Ended(ids));
         }
+    }
+
+    fn end_pass(&mut self, worker: u32) {
+        self.busy.remove(&worker);
+        self.ended.iter_mut().for_each(|(_, awaited)| awaited.retain(|other| *other != worker));
     }
 }
 
@@ -70,9 +83,19 @@ impl Observer for KvEvents {
                 Notice::Changed { place, medium, changes: changes.to_vec() }
             }
             Event::WorkerChanged { worker, state: WorkerState::Failed | WorkerState::Removed } => {
+                self.end_pass(worker);
                 Notice::Cleared(worker)
             }
-            Event::Ended(record) => return self.ended.push(record.id),
+            Event::PassStarted { place, .. } => {
+                self.busy.insert(place.worker);
+                return;
+            }
+            Event::PassEnded { place, .. } => return self.end_pass(place.worker),
+            Event::Ended(record) => {
+                let workers = record.place.iter().chain(&record.prefill_place).map(|at| at.worker);
+                let awaited = workers.filter(|worker| self.busy.contains(worker)).collect();
+                return self.ended.push((record.id, awaited));
+            }
             _ => return,
         };
         _ = self.notices.send(notice);
@@ -110,6 +133,8 @@ struct Outlet {
     socket: PubSocket,
     block_size: u32,
     sequence: u64,
+    /// What subscribers have heard of, by medium and hash, so that they hear of no other removal.
+    stored: FxHashSet<(&'static str, u64)>,
 }
 
 /// Publishes until every sender of notices has gone.
@@ -119,17 +144,22 @@ pub async fn publish(mut notices: mpsc::UnboundedReceiver<Notice>) {
     while let Some(notice) = notices.recv().await {
         match notice {
             Notice::Opened { place, block_size, socket } => {
-                outlets.insert(place, Outlet { socket, block_size, sequence: 0 });
+                outlets.insert(
+                    place,
+                    Outlet { socket, block_size, sequence: 0, stored: FxHashSet::default() },
+                );
             }
             Notice::Arrived(id, holder) => _ = holders.insert(id, holder),
             Notice::Ended(ids) => ids.iter().for_each(|id| _ = holders.remove(id)),
             Notice::Changed { place, medium, changes } => {
                 let Some(outlet) = outlets.get_mut(&place) else { continue };
-                let events = to_wire(&changes, medium, outlet.block_size, &holders);
+                let mut events = to_wire(&changes, medium, outlet.block_size, &holders);
+                events.retain(|event| outlet.note(event));
                 outlet.send(place, &events).await;
             }
             Notice::Cleared(worker) => {
                 for (&place, outlet) in outlets.iter_mut().filter(|(at, _)| at.worker == worker) {
+                    outlet.stored.clear();
                     outlet.send(place, &[Wire::AllBlocksCleared]).await;
                 }
             }
@@ -138,6 +168,20 @@ pub async fn publish(mut notices: mpsc::UnboundedReceiver<Notice>) {
 }
 
 impl Outlet {
+    /// Says whether the event means anything to a subscriber.
+    fn note(&mut self, event: &Wire<'_>) -> bool {
+        match *event {
+            Wire::BlockStored { ref block_hashes, medium, .. } => {
+                self.stored.extend(block_hashes.iter().map(|&hash| (medium, hash)));
+                true
+            }
+            Wire::BlockRemoved { block_hashes: [hash], medium, .. } => {
+                self.stored.remove(&(medium, hash))
+            }
+            Wire::AllBlocksCleared => true,
+        }
+    }
+
     async fn send(&mut self, place: Place, events: &[Wire<'_>]) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
         let payload = rmp_serde::to_vec_named(&(now, events, place.rank)).ok();

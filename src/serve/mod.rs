@@ -26,11 +26,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::config::{Config, without_traffic};
 use self::kv_events::KvEvents;
-use self::pacer::{Message, Pacer};
+use self::pacer::{Message, News, Pacer};
 use self::ports::Ports;
 pub use self::record::files_of as recording_files;
 pub use self::tokens::Tokenizer;
-use crate::cluster::{Simulation, WorkerStatus};
+use crate::cluster::Simulation;
 use crate::live::Handle;
 use crate::report::Report;
 
@@ -43,14 +43,14 @@ pub struct Server {
     pub dashboard: Option<Handle>,
     ports: Ports,
     drain: watch::Sender<bool>,
-    new_workers: mpsc::UnboundedReceiver<WorkerStatus>,
+    news: mpsc::UnboundedReceiver<News>,
     /// Comes early if the simulation fails.
     ending: oneshot::Receiver<(Report, anyhow::Result<()>)>,
 }
 
 impl Server {
     /// Opens every socket and starts serving, on the runtime that it is called in.
-    pub async fn start(config: Config, tokenizer: Tokenizer) -> anyhow::Result<Self> {
+    pub async fn start(mut config: Config, tokenizer: Tokenizer) -> anyhow::Result<Self> {
         // Each stream takes a file, and the usual soft limit is 1,024.
         _ = rlimit::increase_nofile_limit(u64::MAX);
         let mut simulation = Simulation::new(Arc::clone(&config.setup), Arc::default());
@@ -81,20 +81,23 @@ impl Server {
         let mirror = config.has_dashboard.then(|| config.mirror(address, to_pacer));
         let dashboard;
         (dashboard, listeners.dashboard) = mirror.map(Handle::mirror).transpose()?.unzip();
-        let (tell_worker, new_workers) = mpsc::unbounded_channel();
+        let (tell, news) = mpsc::unbounded_channel();
         let (end, ending) = oneshot::channel();
-        let pacer = Pacer::new(simulation, listeners, tell_worker);
+        let pacer = Pacer::new(simulation, listeners, tell);
         thread::Builder::new()
             .name("pacer".into())
             .spawn(move || _ = end.send(pacer.run(&inbox)))?;
-        Ok(Self { sockets, dashboard, ports, drain, new_workers, ending })
+        Ok(Self { sockets, dashboard, ports, drain, news, ending })
     }
 
-    /// Opens the ports of workers that scaling adds, and passes on what there is to say of them.
+    /// Opens the ports of workers that scaling adds, and passes on what there is to say.
     /// Returns only if the simulation has failed.
     pub async fn attend(&mut self, mut say: impl FnMut(anyhow::Result<Vec<String>>)) {
-        while let Some(worker) = self.new_workers.recv().await {
-            say(self.ports.open_worker(&worker).await);
+        while let Some(news) = self.news.recv().await {
+            say(match news {
+                News::Worker(worker) => self.ports.open_worker(&worker).await,
+                News::Trouble(what) => Err(anyhow!(what)),
+            });
         }
     }
 

@@ -3,8 +3,6 @@
 //! Simulated time 0 is the first request. The simulation only ever stops at the start of an
 //! instant, so whatever is put into it acts exactly as it would in a scenario that held it.
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -19,6 +17,7 @@ use super::tokens::Token;
 use crate::base::time::{self, Nanos};
 use crate::cluster::{Simulation, WorkerStatus};
 use crate::event::{Outcome, Rejection, WorkerState};
+use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
 use crate::live::{Feed, Feeder, Input};
 use crate::report::{Recorder, Report};
@@ -46,6 +45,14 @@ pub enum Message {
     Stop,
 }
 
+/// What the pacer tells whoever attends the server.
+pub enum News {
+    /// Ports can be opened for it.
+    Worker(WorkerStatus),
+    /// A file can no longer be written. Serving goes on.
+    Trouble(String),
+}
+
 pub struct Submission {
     pub ticket: Ticket,
     pub received: Instant,
@@ -65,7 +72,7 @@ pub struct Submission {
 #[derive(Default)]
 pub struct Listeners {
     pub recording: Option<Recording>,
-    pub passes: Option<PassLog<BufWriter<File>>>,
+    pub passes: Option<PassLog<AtomicFile>>,
     pub kv_events: Option<KvEvents>,
     pub dashboard: Option<Feeder>,
 }
@@ -80,16 +87,17 @@ pub struct Pacer {
     epoch: Option<Instant>,
     unfed: Vec<Input>,
     next_feed: Instant,
-    /// Hears of each new worker, so that ports can be opened for it.
-    new_workers: mpsc::UnboundedSender<WorkerStatus>,
+    news: mpsc::UnboundedSender<News>,
     known_workers: usize,
+    /// The first failure to write a file.
+    written: anyhow::Result<()>,
 }
 
 impl Pacer {
     pub fn new(
         simulation: Simulation,
         listeners: Listeners,
-        new_workers: mpsc::UnboundedSender<WorkerStatus>,
+        news: mpsc::UnboundedSender<News>,
     ) -> Self {
         let known_workers = simulation.workers().len();
         Self {
@@ -100,8 +108,9 @@ impl Pacer {
             epoch: None,
             unfed: Vec::new(),
             next_feed: Instant::now(),
-            new_workers,
+            news,
             known_workers,
+            written: Ok(()),
             simulation,
         }
     }
@@ -110,9 +119,9 @@ impl Pacer {
     pub fn run(mut self, inbox: &Receiver<Message>) -> (Report, anyhow::Result<()>) {
         let served = self.serve(inbox).and_then(|()| self.run_out());
         let recorded = self.listeners.recording.take().map_or(Ok(()), Recording::finish);
-        let logged = self.listeners.passes.take().map_or(Ok(()), PassLog::finish);
+        let logged = self.listeners.passes.take().map_or(Ok(()), |log| log.finish()?.commit());
         let report = Report::new(&self.simulation, &self.recorder);
-        (report, served.and(recorded).and(logged.map_err(Into::into)))
+        (report, served.and(self.written).and(recorded).and(logged.map_err(Into::into)))
     }
 
     fn serve(&mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
@@ -137,6 +146,20 @@ impl Pacer {
                 self.cancel_all();
             }
             self.feed_dashboard();
+            self.check_files();
+        }
+    }
+
+    fn check_files(&mut self) {
+        let Listeners { recording, passes, .. } = &mut self.listeners;
+        let recorded = recording.take_if(|it| it.has_failed()).map(Recording::finish);
+        let logged = passes.as_mut().and_then(|log| log.check().err());
+        passes.take_if(|_| logged.is_some());
+        for error in recorded.and_then(Result::err).into_iter().chain(logged.map(Into::into)) {
+            _ = self.news.send(News::Trouble(format!("{error:#}")));
+            if self.written.is_ok() {
+                self.written = Err(error);
+            }
         }
     }
 
@@ -166,7 +189,7 @@ impl Pacer {
         let workers = self.simulation.workers().len();
         let new = std::mem::replace(&mut self.known_workers, workers)..workers;
         for worker in new.filter_map(|id| self.simulation.worker(id as u32)) {
-            _ = self.new_workers.send(worker);
+            _ = self.news.send(News::Worker(worker));
         }
         Ok(())
     }
@@ -263,6 +286,10 @@ impl Pacer {
     /// Ends the run as its replay will: clients go, and what is left runs out without waiting.
     fn run_out(&mut self) -> anyhow::Result<()> {
         self.cancel_all();
+        self.simulation.drop_later_events();
+        if let Some(recording) = &self.listeners.recording {
+            recording.write(Line::End(self.simulation.now()));
+        }
         self.simulation.set_open_ended(false);
         self.run_until(time::END_OF_TIME)
     }

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use zeromq::{PubSocket, Socket, ZmqError};
 
 use super::api::{self, Api};
+use super::config::context_of;
 use super::kv_events::Notice;
 use crate::cluster::{Group, WorkerStatus};
 use crate::router::Place;
@@ -61,14 +62,21 @@ impl Ports {
     }
 
     /// Serves the whole cluster, or one worker of it.
-    pub fn open_http(&mut self, first: u16, worker: Option<u32>) -> anyhow::Result<SocketAddr> {
+    pub fn open_http(
+        &mut self,
+        first: u16,
+        worker: Option<&WorkerStatus>,
+    ) -> anyhow::Result<SocketAddr> {
+        let groups = worker.map_or(&self.groups[..], |at| &self.groups[at.group..=at.group]);
+        let context = groups.iter().map(context_of).max().unwrap_or(1);
+        let worker = worker.map(|worker| worker.id);
         let flag = if worker.is_some() { "--worker-ports" } else { "--port" };
         let address = self.address(first, worker.unwrap_or(0), flag)?;
         let listener = listen(address).map_err(|error| cannot_listen(address, flag, &error))?;
         let address = listener.local_addr()?;
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let mut draining = self.draining.clone();
-        let server = axum::serve(listener, api::routes(Arc::clone(&self.api), worker))
+        let server = axum::serve(listener, api::routes(Arc::clone(&self.api), worker, context))
             .with_graceful_shutdown(async move { _ = draining.wait_for(|&is| is).await });
         self.servers.spawn(server.into_future());
         Ok(address)
@@ -78,7 +86,7 @@ impl Ports {
     pub async fn open_worker(&mut self, worker: &WorkerStatus) -> anyhow::Result<Vec<String>> {
         let (id, mut lines) = (worker.id, Vec::new());
         if let Some(first) = self.first_worker_port {
-            lines.push(format!("worker {id} on http://{}", self.open_http(first, Some(id))?));
+            lines.push(format!("worker {id} on http://{}", self.open_http(first, Some(worker))?));
         }
         let Some(first) = self.first_kv_port else { return Ok(lines) };
         let stride = self.groups.iter().filter_map(|group| group.engine.dp_size).max().unwrap_or(1);

@@ -61,12 +61,19 @@ impl Prefixes {
         Self { block_size, retention, young, old, young_since: now, next_id: 0 }
     }
 
+    fn age(&mut self, at: Instant) {
+        std::mem::swap(&mut self.young, &mut self.old);
+        self.young.clear();
+        self.young_since = at;
+    }
+
     pub fn intern(&mut self, hashes: &[u64], now: Instant) -> Content {
-        if self.young.len() + hashes.len() > MOST_BLOCKS || now - self.young_since >= self.retention
+        if now - self.young_since >= self.retention {
+            self.age(self.young_since + self.retention);
+        }
+        if now - self.young_since >= self.retention || self.young.len() + hashes.len() > MOST_BLOCKS
         {
-            std::mem::swap(&mut self.young, &mut self.old);
-            self.young.clear();
-            self.young_since = now;
+            self.age(now);
         }
         let (mut segments, mut ids) = (Vec::<Segment>::new(), Vec::with_capacity(hashes.len()));
         let mut new_strand = None;
@@ -108,5 +115,16 @@ mod tests {
         let again = ids(&[1, 2, 3, 4], 100);
         assert!(again[0] == first[0] && again[1] != first[1]);
         assert_eq!(prefixes.young.len() + prefixes.old.len(), 4);
+    }
+
+    #[test]
+    fn a_prefix_ages_while_nothing_comes() {
+        for (idle_seconds, is_kept) in [(119, true), (120, false), (9000, false)] {
+            let start = Instant::now();
+            let mut prefixes = Prefixes::new(2, Duration::from_secs(60), start);
+            let first = prefixes.intern(&[7], start).ids;
+            let again = prefixes.intern(&[7], start + Duration::from_secs(idle_seconds)).ids;
+            assert_eq!(first == again, is_kept, "{idle_seconds} s");
+        }
     }
 }

@@ -1,7 +1,11 @@
 //! Writes the traffic as it comes: a Mooncake trace, and a scenario that replays it.
 //!
 //! Both files only grow, a whole line at a time, so they can be replayed even after a crash.
+//! The scenario's own events are written once their time has come, so that none is replayed that
+//! the server never saw.
 
+use std::collections::VecDeque;
+use std::fmt::Display;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,15 +16,18 @@ use anyhow::{Context, anyhow};
 use serde_json::{Value, json};
 
 use super::prefixes::Content;
+use crate::base::text::count;
 use crate::base::time::{Duration, MILLISECOND, Nanos};
 use crate::input::{InputError, to_yaml};
-use crate::scenario::{Scenario, TimedEvent, TraceSettings};
+use crate::scenario::{MAX_EVENTS, Scenario, TimedEvent, TraceSettings};
 use crate::workload::{RequestId, RequestSpec};
 
 pub enum Line {
     Request(RequestId, RequestSpec, Content),
     Cancel(Nanos, RequestId),
     Edit(Box<TimedEvent>),
+    /// The server stopped at this time.
+    End(Nanos),
 }
 
 /// Writes on a thread of its own, so that a slow disk delays no token.
@@ -33,7 +40,9 @@ struct Writer {
     scenario: File,
     trace: File,
     block_size: u32,
-    has_events: bool,
+    /// The scenario's events that are still to come, in order.
+    planned: VecDeque<TimedEvent>,
+    events: usize,
     rows: u32,
     /// The first request whose id is not its row's number, because a burst took some ids.
     first_shifted: Option<RequestId>,
@@ -61,23 +70,23 @@ impl Recording {
             return Err(InputError::new(format!("{} exists; {advice}", full.display())).into());
         }
         let (file, trace) = (create(&paths[0])?, create(&paths[1])?);
+        let mut replay = scenario.clone();
+        replay.events.sort_by_key(|event| event.at);
         let mut writer = Writer {
             scenario: file,
             trace,
             block_size,
-            has_events: false,
+            planned: std::mem::take(&mut replay.events).into(),
+            events: 0,
             rows: 0,
             first_shifted: None,
         };
-        let mut replay = scenario.clone();
         let name =
             paths[1].to_str().ok_or_else(|| InputError::new("--record: the name is not UTF-8"))?;
         replay.workload.trace =
             Some(TraceSettings { block_size: Some(block_size), ..TraceSettings::new(name) });
-        let events = std::mem::take(&mut replay.events);
         let head = to_yaml(&replay, path.parent().unwrap_or(Path::new("")))?;
         writer.scenario.write_all(head.as_bytes())?;
-        events.iter().try_for_each(|event| writer.event(event))?;
 
         let (lines, inbox) = mpsc::channel();
         let failure = format!("the recording in {} is incomplete", path.display());
@@ -92,6 +101,10 @@ impl Recording {
         _ = self.lines.send(line);
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.writer.is_finished()
+    }
+
     pub fn finish(self) -> anyhow::Result<()> {
         drop(self.lines);
         self.writer.join().map_err(|_| anyhow!("the recording stopped short"))?
@@ -100,13 +113,22 @@ impl Recording {
 
 impl Writer {
     fn write(&mut self, line: Line) -> io::Result<()> {
+        let now = match &line {
+            Line::Request(_, spec, _) => spec.arrival,
+            Line::Edit(edit) => edit.at.0,
+            Line::Cancel(at, _) | Line::End(at) => *at,
+        };
+        while let Some(event) = self.planned.pop_front_if(|event| event.at.0 <= now) {
+            self.event(without_nulls(serde_json::to_value(event)?))?;
+        }
         match line {
             Line::Request(id, spec, content) => self.row(id, &spec, &content),
-            Line::Edit(edit) => self.event(&edit),
+            Line::Edit(edit) => self.event(without_nulls(serde_json::to_value(edit)?)),
+            // Without JSON's quotes, as many fit in a scenario file as it may have events.
             Line::Cancel(at, id) => {
-                let cancel = Some(self.name(id));
-                self.event(&TimedEvent { at: Duration(at), cancel, ..TimedEvent::default() })
+                self.event(format!("{{at: {}, cancel: {}}}", Duration(at), self.name(id)))
             }
+            Line::End(_) => Ok(()),
         }
     }
 
@@ -142,9 +164,15 @@ impl Writer {
         self.trace.write_all(format!("{}\n", without_nulls(row)).as_bytes())
     }
 
-    fn event(&mut self, event: &TimedEvent) -> io::Result<()> {
-        let heading = if std::mem::replace(&mut self.has_events, true) { "" } else { "events:\n" };
-        let event = without_nulls(serde_json::to_value(event)?);
+    fn event(&mut self, event: impl Display) -> io::Result<()> {
+        if self.events == MAX_EVENTS {
+            let most = count(MAX_EVENTS as u64);
+            return Err(io::Error::other(format!(
+                "it ends here, since a scenario holds at most {most} cancellations and other events"
+            )));
+        }
+        self.events += 1;
+        let heading = if self.events == 1 { "events:\n" } else { "" };
         self.scenario.write_all(format!("{heading}- {event}\n").as_bytes())
     }
 }
@@ -153,4 +181,22 @@ fn without_nulls(value: Value) -> Value {
     let Value::Object(entries) = value else { return value };
     let set = entries.into_iter().filter(|(_, value)| !value.is_null());
     set.map(|(key, value)| (key, without_nulls(value))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::Settings;
+
+    #[test]
+    fn a_recording_stops_while_it_can_still_be_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("r.yaml");
+        let recording = Recording::start(&path, &Scenario::default(), 4).unwrap();
+        for id in 0..=MAX_EVENTS as u32 {
+            recording.write(Line::Cancel(86_400_000_000_001, RequestId(id)));
+        }
+        assert!(format!("{:#}", recording.finish().unwrap_err()).contains("it ends here"));
+        assert_eq!(Settings::open(&path, &[]).unwrap().scenario.events.len(), MAX_EVENTS);
+    }
 }

@@ -35,8 +35,6 @@ const SMALL_ORDER: usize = 4 << 10;
 /// The model as clients see it.
 pub struct Model {
     pub name: String,
-    /// The most tokens of prompt and output together.
-    pub context: u32,
     /// The length of a chat reply that ends by itself.
     pub reply_tokens: u32,
     pub tokenizer: Tokenizer,
@@ -66,9 +64,11 @@ struct Port {
     api: Arc<Api>,
     /// The one worker behind it, if it bypasses the router.
     worker: Option<u32>,
+    /// The most tokens of prompt and output together.
+    context: u32,
 }
 
-pub fn routes(api: Arc<Api>, worker: Option<u32>) -> Router {
+pub fn routes(api: Arc<Api>, worker: Option<u32>, context: u32) -> Router {
     let refusal =
         |status: StatusCode, text: &'static str| move || async move { ApiError::new(status, text) };
     Router::new()
@@ -85,7 +85,7 @@ pub fn routes(api: Arc<Api>, worker: Option<u32>) -> Router {
             StatusCode::METHOD_NOT_ALLOWED,
             "Completions take POST, and the other routes GET.",
         ))
-        .with_state(Port { api, worker })
+        .with_state(Port { api, worker, context })
 }
 
 pub fn unix_seconds() -> u64 {
@@ -96,8 +96,8 @@ fn json_response(value: &Value) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], value.to_string()).into_response()
 }
 
-async fn models(State(Port { api, .. }): State<Port>) -> Response {
-    let Model { name, context, .. } = &api.model;
+async fn models(State(Port { api, context, .. }): State<Port>) -> Response {
+    let name = &api.model.name;
     let model = json!({
         "id": name, "object": "model", "created": api.started, "owned_by": "kvscope",
         "root": name, "parent": null, "max_model_len": context,
@@ -123,7 +123,7 @@ async fn health(State(port): State<Port>) -> StatusCode {
 async fn metrics(State(port): State<Port>) -> Result<Response, ApiError> {
     let scrape = port.ask(Message::Scrape).await.ok_or_else(ApiError::stopped)?;
     let text = off_thread(true, move || {
-        let text = scrape.to_text(&port.api.model.name, port.api.model.context);
+        let text = scrape.to_text(&port.api.model.name, port.context);
         text.map_err(|error| ApiError::internal(error.to_string()))
     });
     let kind = "text/plain; version=0.0.4; charset=utf-8";
@@ -150,7 +150,7 @@ async fn generate(
 ) -> Result<Response, ApiError> {
     let bytes = read_body(body).await?;
     let (received, api, body_size) = (Instant::now(), Arc::clone(&port.api), bytes.len());
-    let read = move || request::read(&bytes, endpoint, &api.model);
+    let read = move || request::read(&bytes, endpoint, &api.model, port.context);
     let order = off_thread(body_size > SMALL_BODY, read).await?;
     let (stream, order_size) = (order.stream, order.tokens());
     let submit = move || port.submit(order, endpoint, received);

@@ -33,6 +33,8 @@ pub struct Choice {
 #[derive(Default)]
 pub struct Progress {
     tokens: u32,
+    /// When the latest was due.
+    due: u64,
     cached_tokens: u32,
     has_ended: bool,
 }
@@ -60,7 +62,6 @@ impl Drop for Exchange {
 struct Piece {
     choice: usize,
     tokens: std::ops::Range<u32>,
-    due: u64,
 }
 
 impl Exchange {
@@ -71,16 +72,20 @@ impl Exchange {
     fn take(&mut self, update: Option<(Ticket, Update)>) -> Result<Option<Piece>, ApiError> {
         let (ticket, update) = update.ok_or_else(ApiError::stopped)?;
         let choice = (ticket - self.first_ticket) as usize;
-        let progress = &mut self.choices[choice].progress;
+        let Choice { progress, output_length, .. } = &mut self.choices[choice];
         match update {
             Update::Accepted(_) => {}
             Update::Tokens { total, due } => {
                 let tokens = std::mem::replace(&mut progress.tokens, total)..total;
-                return Ok(Some(Piece { choice, tokens, due }));
+                progress.due = due;
+                return Ok(Some(Piece { choice, tokens }));
             }
             Update::Ended { outcome, cached_tokens } => {
                 (progress.has_ended, progress.cached_tokens) = (true, cached_tokens);
                 ApiError::of(outcome).map_or(Ok(()), Err)?;
+                // The engine cut it short, so no chunk has yet said why it ended.
+                let tokens = progress.tokens..progress.tokens;
+                return Ok((tokens.end < *output_length).then_some(Piece { choice, tokens }));
             }
         }
         Ok(None)
@@ -170,7 +175,7 @@ impl Endpoint {
 
 impl Choice {
     fn reason(&self) -> &'static str {
-        if self.stops { "stop" } else { "length" }
+        if self.stops && self.progress.tokens == self.output_length { "stop" } else { "length" }
     }
 }
 
@@ -202,7 +207,7 @@ impl Stream {
         (out + DONE, true)
     }
 
-    fn write_chunk(&self, Piece { choice: index, tokens, due }: Piece, out: &mut String) {
+    fn write_chunk(&self, Piece { choice: index, tokens }: Piece, out: &mut String) {
         let choice = &self.exchange.choices[index];
         let (open, close) = match self.exchange.endpoint {
             Endpoint::Chat if tokens.start == 0 => {
@@ -211,7 +216,7 @@ impl Stream {
             Endpoint::Chat => (r#""delta":{"content":""#, "\"}"),
             Endpoint::Completions => (r#""text":""#, "\""),
         };
-        let is_last = tokens.end == choice.output_length;
+        let is_last = tokens.end == choice.output_length || choice.progress.has_ended;
         out.reserve(self.head.len() + 160);
         _ = write!(out, "{}{{\"index\":{index},{open}", self.head);
         self.exchange.write_text(index, tokens, out);
@@ -221,7 +226,7 @@ impl Stream {
             _ = write!(out, ",\"usage\":{}", self.exchange.usage());
         }
         if self.options.include_due_time == Some(true) {
-            _ = write!(out, ",\"due_ns\":{due}");
+            _ = write!(out, ",\"due_ns\":{}", choice.progress.due);
         }
         out.push_str("}\n\n");
     }

@@ -22,15 +22,30 @@ struct Body {
     messages: Option<Vec<ChatMessage>>,
     tools: Option<Value>,
     prompt: Option<Prompt>,
-    max_tokens: Option<i64>,
-    max_completion_tokens: Option<i64>,
-    min_tokens: Option<u32>,
+    max_tokens: Option<Whole>,
+    max_completion_tokens: Option<Whole>,
+    min_tokens: Option<Whole>,
     ignore_eos: Option<bool>,
-    n: Option<i64>,
-    priority: Option<i32>,
+    n: Option<Whole>,
+    priority: Option<Whole>,
     cache_salt: Option<String>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
+}
+
+/// Clients whose language has one kind of number send `2.0`, and shell scripts `"2"`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Whole(i64);
+
+impl TryFrom<Value> for Whole {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let whole = number.filter(|number| number.fract() == 0.0);
+        whole.map(|number| Self(number as i64)).ok_or("expected a whole number")
+    }
 }
 
 #[derive(Deserialize)]
@@ -57,7 +72,7 @@ enum Prompt {
     TokenLists(Vec<Vec<Token>>),
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub struct StreamOptions {
     pub include_usage: Option<bool>,
     pub continuous_usage_stats: Option<bool>,
@@ -95,29 +110,38 @@ impl Order {
     }
 }
 
-pub fn read(bytes: &[u8], endpoint: Endpoint, model: &Model) -> Result<Order, ApiError> {
+pub fn read(
+    bytes: &[u8],
+    endpoint: Endpoint,
+    model: &Model,
+    context: u32,
+) -> Result<Order, ApiError> {
     let body = parse(bytes)?;
-    if let Some(asked) = body.model.as_ref().filter(|&asked| *asked != model.name) {
+    if let Some(asked) =
+        body.model.as_ref().filter(|&asked| !asked.is_empty() && *asked != model.name)
+    {
         return Err(ApiError::unknown_model(asked, &model.name));
     }
     let prompts = match endpoint {
         Endpoint::Chat => vec![body.chat_prompt(&model.tokenizer)?],
         Endpoint::Completions => body.prompts(&model.tokenizer)?,
     };
-    let n = usize::try_from(body.n.unwrap_or(1)).unwrap_or(0);
+    let n = usize::try_from(body.n.map_or(1, |n| n.0)).unwrap_or(0);
     if n == 0 || n.saturating_mul(prompts.len()) > MOST_CHOICES {
         let message =
             format!("n must be at least 1, and n times the prompts at most {MOST_CHOICES}.");
         return Err(ApiError::bad_value("n", message));
     }
-    if body.stream_options.is_some() && body.stream != Some(true) {
+    if body.stream_options.unwrap_or_default() != StreamOptions::default()
+        && body.stream != Some(true)
+    {
         return Err(ApiError::bad_value("stream_options", "stream_options needs stream: true."));
     }
-    let asked = prompts.into_iter().map(|tokens| body.ask(tokens, endpoint, model));
+    let asked = prompts.into_iter().map(|tokens| body.ask(tokens, endpoint, model, context));
     let order = Order {
         prompts: asked.collect::<Result<_, _>>()?,
         n,
-        priority: body.priority.unwrap_or(0),
+        priority: body.priority.map_or(0, |it| it.0.clamp(i32::MIN.into(), i32::MAX.into()) as i32),
         stream: (body.stream == Some(true)).then(|| body.stream_options.unwrap_or_default()),
         salt: body.cache_salt,
     };
@@ -204,8 +228,9 @@ impl Body {
         tokens: Vec<Token>,
         endpoint: Endpoint,
         model: &Model,
+        context: u32,
     ) -> Result<Asked, ApiError> {
-        let (context, length) = (model.context, tokens.len());
+        let length = tokens.len();
         let param = if endpoint == Endpoint::Chat { "messages" } else { "prompt" };
         if length == 0 {
             return Err(ApiError::bad_value(param, "The prompt is empty."));
@@ -217,12 +242,17 @@ impl Body {
             return Err(ApiError::bad_value(param, message));
         }
         let room = context - length as u32;
-        let (output_length, stops) = match self.limit(context)? {
+        let least = self.min_tokens.map_or(0, |least| least.0.clamp(0, u32::MAX.into()) as u32);
+        let default = (endpoint == Endpoint::Completions).then_some(COMPLETION_TOKENS);
+        let (output_length, stops) = match self.limit(context)?.or(default) {
+            Some(limit) if least > limit => {
+                let message = format!("min_tokens is {least}, more than max_tokens, {limit}.");
+                return Err(ApiError::bad_value("min_tokens", message));
+            }
             Some(limit) => (limit.min(room), false),
-            None if endpoint == Endpoint::Completions => (COMPLETION_TOKENS.min(room), false),
             None if self.ignore_eos == Some(true) => (room, false),
             None => {
-                let natural = model.reply_tokens.max(self.min_tokens.unwrap_or(0));
+                let natural = model.reply_tokens.max(least);
                 (natural.min(room), natural <= room)
             }
         };
@@ -231,8 +261,8 @@ impl Body {
 
     fn limit(&self, context: u32) -> Result<Option<u32>, ApiError> {
         let (param, limit) = match (self.max_completion_tokens, self.max_tokens) {
-            (Some(limit), _) => ("max_completion_tokens", limit),
-            (None, Some(limit)) => ("max_tokens", limit),
+            (Some(Whole(limit)), _) => ("max_completion_tokens", limit),
+            (None, Some(Whole(limit))) => ("max_tokens", limit),
             (None, None) => return Ok(None),
         };
         let within = u32::try_from(limit).ok().filter(|limit| (1..=context).contains(limit));

@@ -78,8 +78,9 @@ impl Totals {
     }
 
     fn finish(&mut self, record: &RequestRecord, progress: &Progress) {
+        let is_whole = record.output_length == record.requested_output_length;
         let reason = match record.outcome {
-            Outcome::Completed if progress.stops => "stop",
+            Outcome::Completed if progress.stops && is_whole => "stop",
             Outcome::Completed => "length",
             Outcome::Failed(Failure::Cancelled | Failure::TimedOut) => "abort",
             _ => "error",

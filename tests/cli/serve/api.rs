@@ -121,6 +121,29 @@ fn every_engine_and_topology_streams_exactly_what_was_asked() {
 }
 
 #[test]
+fn loosely_typed_values_are_understood() {
+    let server = Server::start("");
+    let body = json!({
+        "model": "", "prompt": "a", "max_tokens": 2.0, "n": "3", "priority": 1u64 << 40,
+        "stream_options": {},
+    });
+    assert_eq!(server.cluster.complete(&body).json()["usage"]["completion_tokens"], 6);
+}
+
+#[test]
+fn a_reply_that_the_engine_cuts_short_ends_for_its_length() {
+    let groups = r#"cluster.groups=[{"engine":{"max_model_len":20}},{}]"#;
+    let mut server = Server::start(&format!("--set {groups} --worker-ports 0"));
+    let body = |stream| json!({"messages": [user("Hi")], "stream": stream});
+    let reason = |reply: &Value| reply["choices"][0]["finish_reason"].clone();
+    // Round robin: the short group, the long one, and the short one again.
+    assert_eq!(reason(server.cluster.chat(&body(true)).chunks().last().unwrap()), "length");
+    assert_eq!(reason(&server.cluster.chat(&body(false)).json()), "stop");
+    assert_eq!(reason(&server.cluster.chat(&body(false)).json()), "length");
+    assert_eq!(server.next_port().get("/v1/models").json()["data"][0]["max_model_len"], 20);
+}
+
+#[test]
 fn bad_requests_get_openais_errors_with_vllms_codes() {
     let server = Server::start("--set engine.max_model_len=64 --set engine.num_gpu_blocks=8");
     let words = |count| json!({"prompt": "word ".repeat(count).trim(), "stream": true}).to_string();
@@ -130,7 +153,8 @@ fn bad_requests_get_openais_errors_with_vllms_codes() {
         (r#"{"prompt": "a"} x"#.into(), 400, "Bad Request", None),
         ("{}".into(), 400, "Bad Request", Some("prompt")),
         (r#"{"prompt": [-1]}"#.into(), 400, "Bad Request", Some("prompt")),
-        (r#"{"prompt": "a", "max_tokens": "9"}"#.into(), 400, "Bad Request", Some("max_tokens")),
+        (r#"{"prompt": "a", "max_tokens": 1.5}"#.into(), 400, "Bad Request", Some("max_tokens")),
+        (r#"{"prompt": "a", "min_tokens": 30}"#.into(), 400, "BadRequestError", Some("min_tokens")),
         (r#"{"prompt": ""}"#.into(), 400, "BadRequestError", Some("prompt")),
         (r#"{"prompt": "a", "max_tokens": 0}"#.into(), 400, "BadRequestError", Some("max_tokens")),
         (r#"{"prompt": "a", "max_tokens": 65}"#.into(), 400, "BadRequestError", Some("max_tokens")),

@@ -123,6 +123,43 @@ fn a_recording_holds_no_text_and_replays_the_same_passes() {
 }
 
 #[test]
+fn a_replay_has_the_bursts_that_came_and_cancels_the_same_clients() {
+    let burst = r#"{"requests":3,"input_tokens":9,"output_tokens":40}"#;
+    let events =
+        format!(r#"events=[{{"at":"1h","burst":{burst}}},{{"at":"1ms","burst":{burst}}}]"#);
+    let cancel = r#"faults.cancel={"share":0.5,"after":"5ms"}"#;
+    let mut server = Server::start(&format!("--set {events} --set {cancel} --record r.yaml"));
+    (10..22).for_each(|tokens| drop(server.cluster.complete(&stream(tokens)).chunks()));
+    server.terminate();
+    let (live, replay) = (server.report(), server.sandbox.run("run r.yaml --json").json());
+    assert_eq!(live["num_requests"], 15);
+    for key in ["num_requests", "failed_requests", "total_output_tokens", "passes"] {
+        assert_eq!(replay[key], live[key], "{key}");
+    }
+}
+
+#[test]
+fn the_pass_log_spoils_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.yaml", SCENARIO).write("old.jsonl", "precious");
+    let serve = |flags: &str| sandbox.run(&format!("serve s.yaml --port 0 {flags}"));
+    serve("--record r.yaml --passes nope/p.jsonl").refused(&["folder does not exist"]);
+    serve("--record trace.yaml --passes old.jsonl").refused(&["trace.jsonl exists"]);
+    serve("--passes -").refused(&["name a file"]);
+    assert_eq!(sandbox.files(), ["old.jsonl", "s.yaml", "trace.jsonl"]);
+    assert_eq!(sandbox.read("old.jsonl"), "precious");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_told_at_once_and_serving_goes_on() {
+    let mut server = Server::start("--set timing.pass_ms=0.01 --passes /dev/full");
+    server.cluster.complete(&stream(2000)).chunks();
+    assert_eq!(server.read_past("cannot write /dev/full: "), "the disk is full");
+    assert_eq!(server.cluster.complete(&stream(3)).chunks().len(), 3);
+}
+
+#[test]
 fn a_port_in_use_and_a_bad_tokenizer_are_clear_errors() {
     let (sandbox, taken) = (Sandbox::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let port = taken.local_addr().unwrap().port();

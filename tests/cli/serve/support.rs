@@ -41,7 +41,8 @@ impl Server {
         server
     }
 
-    fn read_past(&mut self, text: &str) -> String {
+    /// The rest of the next line of stderr that has `text`.
+    pub fn read_past(&mut self, text: &str) -> String {
         let mut lines = self.stderr.by_ref().lines().map(Result::unwrap);
         let line = lines.find(|line| line.contains(text)).unwrap_or_else(|| panic!("no {text}"));
         line.split_once(text).unwrap().1.into()
