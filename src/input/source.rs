@@ -72,7 +72,11 @@ impl Source {
         let mut head = Vec::new();
         reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_scenario = extension == "yaml" || extension == "yml" || looks_like_scenario(&head);
+        let is_scenario = match extension.to_str() {
+            Some("yaml" | "yml") => true,
+            Some("csv" | "tsv") => false,
+            _ => looks_like_scenario(&head),
+        };
         let whole = Cursor::new(head).chain(reader);
         let is_file = !is_stdin(path) && path.is_file();
         Ok(if is_scenario {

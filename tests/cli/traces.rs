@@ -118,3 +118,11 @@ fn a_request_waits_for_the_last_of_those_it_names() {
                     {request_id: c, wait_for: [a, b], tool_wait_ms: 20, input_length: 4, output_length: 1}]}";
     assert_eq!(requests(workload, ["arrival_ms"]).concat(), [0.0, 0.0, 28.0]);
 }
+
+#[test]
+fn a_csv_whose_title_looks_like_a_key_is_still_a_trace() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("t.csv", "cluster: east\narrived_at,num_prefill_tokens,num_decode_tokens\n0,9,9\n");
+    assert_eq!(sandbox.run("run t.csv --json").json()["completed_requests"], 1);
+}

@@ -13,6 +13,8 @@ use crate::trace::text::{Line, Lines, Unreadable};
 use crate::trace::value::Notation;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+/// How R, spreadsheets, databases and pandas write an empty cell.
+const NO_SESSION: [&str; 8] = ["NA", "N/A", "#N/A", "NULL", "null", "None", "NaN", "nan"];
 const MAX_COLUMNS: usize = 16_384;
 
 /// Splits one record into cells, in reused buffers.
@@ -196,7 +198,10 @@ impl Header {
         }
         let mut record = Record::new(&self.layout);
         for &(index, field) in &self.columns {
-            record.set(field, &self.names[index], cells.get(index).into())?;
+            let text = cells.get(index);
+            if field != Field::SessionId || !NO_SESSION.contains(&text) {
+                record.set(field, &self.names[index], text.into())?;
+            }
         }
         Ok(record)
     }
@@ -215,6 +220,15 @@ impl Reader<'_, '_> {
         let mut cells = Cells::new(header.delimiter);
         let mut expected = header.names.len();
         while !self.is_done() && lines.advance()? {
+            // Before it is split, since it may have commas and quotes. `#7` could be an id.
+            if lines
+                .line()
+                .text
+                .split_once(' ')
+                .is_some_and(|(word, _)| ["#", "//"].contains(&word))
+            {
+                continue;
+            }
             self.place.line = lines.number();
             cells.clear();
             while !cells.feed(&lines.line().text)? {

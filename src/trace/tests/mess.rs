@@ -196,3 +196,23 @@ fn a_block_size_is_inferred_or_its_doubt_is_told() {
         matches!(size(&[(127, 1), (640, 10)]), (64, warning) if warning.contains("only full blocks"))
     );
 }
+
+#[test]
+fn a_comment_may_have_commas_and_quotes() {
+    let clean = text("inputs/clean.csv");
+    assert_same(clean.replacen('\n', "\n# one, \"two\n// three, four\n", 2), "inputs/clean.csv");
+}
+
+#[test]
+fn a_missing_session_id_joins_no_rows() {
+    let rows = |id| {
+        format!("Timestamp,Request tokens,Response tokens,Session ID\n0,9,9,{id}\n0,9,9,{id}\n")
+    };
+    assert_eq!(["s1", "", "NA", "NULL"].map(|id| waits(&read(rows(id), "")).len()), [1, 0, 0, 0]);
+}
+
+#[test]
+fn a_zstd_window_past_the_limit_says_what_to_do() {
+    let window_of_2_gib = [0x28, 0xb5, 0x2f, 0xfd, 0, 0xa8, 1, 0, 0];
+    assert_refused(try_read(window_of_2_gib, ""), &["128 MB", "zstd -d --long=31"]);
+}

@@ -41,6 +41,10 @@ impl<R: Read> Zstd<R> {
     }
 
     fn explain(&mut self, error: FrameDecoderError) -> io::Error {
+        if let FrameDecoderError::WindowSizeTooBig { max, .. } = error {
+            let advice = "unpack it with `zstd -d --long=31`, or compress it again without --long";
+            return io::Error::other(format!("its window is over {} MB; {advice}", max >> 20));
+        }
         match self.source.fill_buf() {
             Ok([]) => io::ErrorKind::UnexpectedEof.into(),
             _ => io::Error::other(error),
