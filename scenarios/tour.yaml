@@ -73,7 +73,7 @@ captions:
       pass, and their prefills share it with her decode.
   - at: 29s
     text: >-
-      Each leaves the batch when it is done, and the others go on. Four requests get a token each
+      Each leaves the batch when it is done, and the others go on. All of them get a token each
       from one pass, for about the price of one.
   - at: 40s
     text: >-

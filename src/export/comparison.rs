@@ -58,14 +58,29 @@ fn whole(value: f64) -> String {
 
 /// The most telling first.
 pub fn differences(a: &Report, b: &Report) -> Vec<Difference> {
+    let is_unfinished = a.tally.in_flight + b.tally.in_flight > 0;
     let compare = |(name, value, show, better): Figure| {
-        let (a, b) = (value(a), value(b));
+        // In mid-run these flatter the side that is behind, whose slow requests have not ended.
+        let flatters = is_unfinished && ["TTFT", "E2E"].iter().any(|kind| name.starts_with(kind));
+        let better = if flatters { Ordering::Equal } else { better };
+        Difference::new(name, [a, b].map(value), show, better)
+    };
+    FIGURES.into_iter().map(compare).collect()
+}
+
+impl Difference {
+    /// `better` is how B compares with A when it is the better; `Equal` if neither way is.
+    pub fn new(
+        name: &'static str,
+        [a, b]: [Option<f64>; 2],
+        show: fn(f64) -> String,
+        better: Ordering,
+    ) -> Self {
         let (change, direction) = a.zip(b).map_or((DASH.into(), None), |(a, b)| change(a, b));
         let [a, b] = [a, b].map(|value| value.map_or(DASH.into(), show));
         let b_is_better = direction.filter(|_| better.is_ne()).map(|way| way == better);
-        Difference { name, a, b, change, b_is_better }
-    };
-    FIGURES.into_iter().map(compare).collect()
+        Self { name, a, b, change, b_is_better }
+    }
 }
 
 fn change(a: f64, b: f64) -> (String, Option<Ordering>) {

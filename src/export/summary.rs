@@ -232,7 +232,10 @@ pub fn unfinished(report: &Report) -> Option<String> {
 
 /// Like `MISSED: p99 TTFT is 3.9 s, against 2 s`.
 pub fn verdict(verdict: &Verdict) -> String {
-    let outcome = if verdict.met { "met" } else { "MISSED" };
+    format!("{}: {}", if verdict.met { "met" } else { "MISSED" }, against_bound(verdict))
+}
+
+pub fn against_bound(verdict: &Verdict) -> String {
     let class = verdict
         .class
         .as_ref()
@@ -244,7 +247,7 @@ pub fn verdict(verdict: &Verdict) -> String {
     };
     let (percentile, metric, bound) =
         (verdict.percentile, verdict.metric.name(), millis(verdict.bound_ms));
-    format!("{outcome}: p{percentile} {metric}{class} is {measured}, against {bound}")
+    format!("p{percentile} {metric}{class} is {measured}, against {bound}")
 }
 
 fn gigabytes(bytes: u64) -> String {

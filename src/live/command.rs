@@ -28,6 +28,8 @@ pub enum Command {
     Seek(Nanos),
     /// To the furthest point visited. In a server that is the present, which it then follows.
     SeekLatest,
+    /// To before the first step, or as far back as a server remembers.
+    SeekEarliest,
     /// Flat out until this fires; with none, until a breakpoint does, or else a preemption.
     RunToNext(Option<Condition>),
     BackToPrevious(Option<Condition>),

@@ -57,7 +57,7 @@ const DELAYS: [Cause; 11] = [
         phases: &[DecodeSlowed],
         setting: BUDGET,
         spent: "in decode passes that other requests' prefills lengthened",
-        remedy: "A smaller budget evens out the gaps; a prefill pool removes the delay.",
+        remedy: "Add workers or a prefill pool. A smaller budget evens out the gaps, but costs TTFT.",
     },
     Cause {
         name: "Router queue",

@@ -42,6 +42,7 @@ pub enum Run {
     Earlier,
     Later,
     Seek(Nanos),
+    Earliest,
     Latest,
     ToNext(Target),
     ToPrevious(Target),

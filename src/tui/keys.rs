@@ -50,7 +50,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
     ("Timeline", &[
         key("[", Run(Earlier), "earlier", "Seek a little earlier"),
         key("]", Run(Later), "later", "Seek a little later"),
-        key("{", Run(Seek(0)), "start", "Seek to the start"),
+        key("{", Run(Earliest), "start", "Seek to the start"),
         key("}", Run(Latest), "latest", "Seek to the furthest point seen"),
         key("g", Open(GoTo), "go to", "Go to a time"),
     ]),
@@ -124,7 +124,9 @@ pub fn action_for(key: KeyEvent) -> Option<Action> {
 /// The first key of an action, and its word.
 pub fn hint(action: Action) -> (&'static str, &'static str) {
     let binding = bindings().find(|binding| binding.action == action);
-    binding.map_or(("", ""), |found| (found.keys.split(' ').next().unwrap_or(""), found.word))
+    binding.map_or(("", ""), |found| {
+        (found.keys.split(' ').find(|key| key.is_ascii()).unwrap_or(""), found.word)
+    })
 }
 
 fn name(key: KeyEvent) -> Option<String> {

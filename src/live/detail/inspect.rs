@@ -31,7 +31,7 @@ impl<'a> Life<'a> {
     }
 
     /// When `phase` first shows, as near as stages and moments tell.
-    fn time_of(&self, phase: Phase) -> Option<Nanos> {
+    fn time_of(&self, phase: Phase, record: &RequestRecord) -> Option<Nanos> {
         let stage = match phase {
             Phase::WaitKv | Phase::WaitBudget | Phase::WaitSlot => {
                 let blocked =
@@ -41,8 +41,10 @@ impl<'a> Life<'a> {
             Phase::Frontend => Stage::Frontend,
             Phase::NoWorker => Stage::NoWorker,
             Phase::RouterQueue => Stage::RouterQueue,
-            Phase::PassInProgress | Phase::BehindKv | Phase::BehindBudget | Phase::BehindSlot => {
-                Stage::Waiting
+            Phase::PassInProgress => Stage::Waiting,
+            Phase::BehindKv | Phase::BehindBudget | Phase::BehindSlot => {
+                let queued = self.stages.iter().find(|span| span.stage == Stage::Waiting)?;
+                return Some(queued.to.min(queued.from + record.phases[Phase::PassInProgress]));
             }
             Phase::Onboard => Stage::Loading,
             Phase::Prefill | Phase::RankWait | Phase::SlowWorker => Stage::Prefill,
@@ -79,7 +81,7 @@ pub fn inspect(run: &Run, id: RequestId) -> Option<(Inspection, u64)> {
     let (row, simulation) = (requests::find(run, id)?, run.simulation());
     let life = Life::replay(run, &row.record);
     let phases = report::explain(&row.record, &|id| simulation.label(id)).into_iter().map(|part| {
-        let at = life.time_of(part.phase).unwrap_or(row.record.arrival);
+        let at = life.time_of(part.phase, &row.record).unwrap_or(row.record.arrival);
         (part, at)
     });
     let moments = life.entries.iter().map(|entry| entry.line(simulation)).collect();

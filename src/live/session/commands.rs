@@ -29,6 +29,9 @@ impl Session {
             Command::Restart | Command::Fork if self.mirror.is_some() => {
                 self.refuse("a server has one present, so it can neither restart nor fork");
             }
+            Command::Fork if self.lanes.len() > 1 => {
+                self.refuse("there are two sides already; F keeps this one, and drops the other");
+            }
             Command::Restart => {
                 if self.runs().any(|run| !run.inputs.edits.is_empty()) {
                     self.tell("restarted without your edits");
@@ -36,6 +39,7 @@ impl Session {
                 self.restart();
             }
             Command::Seek(time) => self.seek(end_of(time.min(END_OF_TIME))),
+            Command::SeekEarliest => self.seek(self.run().earliest()),
             Command::SeekLatest => self.seek_latest(),
             Command::RunToNext(condition) => {
                 self.stand_still();
@@ -170,7 +174,7 @@ impl Session {
     }
 
     fn fork(&mut self) {
-        self.keep_focused();
+        self.halt();
         let budget = self.budget() / 2;
         self.lanes[0].run.set_budget(budget);
         let mut copy = self.lanes[0].clone();

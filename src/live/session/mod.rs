@@ -18,6 +18,7 @@ use super::run::{Input, Run};
 use super::{Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject};
 use crate::base::text::plural;
 use crate::base::time::Nanos;
+use crate::cluster::Setup;
 use crate::report::Report;
 
 const DEFAULT_HISTORY_BUDGET: usize = 256_000_000;
@@ -130,12 +131,15 @@ impl Session {
         let (mut kept, mut dropped) = (0_u64, 0_u64);
         let again = |was: &Lane| {
             let mut lane = self.new_lane(was.subject, old.len());
-            let listed = &self.subjects[was.subject].setup.scenario.events;
+            let scenario = &self.subjects[was.subject].setup.scenario;
+            let (listed, mut as_saved) = (&scenario.events, scenario.clone());
             for edit in was.run.inputs.edits.iter().filter(|edit| !listed.contains(edit)) {
-                if lane.run.check(edit).is_ok() {
+                as_saved.events.push(edit.clone());
+                if as_saved.validate().is_ok() && Setup::new(&as_saved).is_ok() {
                     lane.run.inputs.push(Input::Edit(edit.clone().into()));
                     kept += 1;
                 } else {
+                    as_saved.events.pop();
                     dropped += 1;
                 }
             }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::Group;
 use crate::event::WorkerState;
+use crate::input::yaml;
 use crate::live::Side;
 use crate::scenario::TimedEvent;
 
@@ -88,29 +89,26 @@ impl Knob {
     }
 
     pub fn event(&self, text: &str) -> Result<TimedEvent, String> {
-        let scalar = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| json!(text));
         let value: Value = match self.key {
             "burst" => match text.replace(',', " ").split_whitespace().collect::<Vec<_>>()[..] {
                 [requests, input, output] => json!({
-                    "requests": scalar(requests),
-                    "input_tokens": scalar(input),
-                    "output_tokens": scalar(output),
+                    "requests": requests,
+                    "input_tokens": input,
+                    "output_tokens": output,
                 }),
                 _ => return Err("give three numbers: requests, prompt and output tokens".into()),
             },
-            "slow_worker" => json!({"worker": self.worker, "factor": scalar(text)}),
-            "fail_worker" | "recover_worker" => scalar(text.trim_start_matches('w')),
-            "cancel" => json!(text),
-            _ => scalar(text),
+            "slow_worker" => json!({"worker": self.worker, "factor": text}),
+            "fail_worker" | "recover_worker" => text.trim_start_matches('w').into(),
+            _ => text.into(),
         };
-        if text.is_empty() || value.is_null() {
+        if text.is_empty() {
             return Err("give a value, or press esc to leave it".into());
         }
         let tree = self.key.rsplit('.').fold(value, |inner, key| json!({key: inner}));
-        let event: TimedEvent = serde_json::from_value(tree).map_err(|error| {
-            let message = error.to_string().replace("f64", "a number");
-            message.replace("u32", "a whole number").replace("i32", "a whole number")
-        })?;
+        // Read as a scenario is, for the same spellings and the same messages.
+        let tree = yaml::parse(&tree.to_string()).map_err(|error| error.message)?;
+        let event: TimedEvent = yaml::decode(&tree).map_err(|invalid| invalid.message)?;
         event.validate().map_err(|invalid| invalid.message)?;
         Ok(TimedEvent { group: self.group.clone(), ..event })
     }

@@ -59,6 +59,30 @@ fn the_inspector_jumps_to_the_moment_of_a_phase() {
 #[test]
 fn the_kv_map_lights_a_request_and_what_it_shares() {
     at("tour", 77.0).press("2").lacks("◆").press("j").shows("◆").shows("◇ 24 it shares");
+    at("tiny", 0.0).press("n").shows("◇ 3 cy would hit").lacks("◆");
+}
+
+#[test]
+fn the_start_is_before_the_first_pass() {
+    at(BUSY, 2.0).press("{").shows("pass 0");
+}
+
+#[test]
+fn requests_that_have_not_ended_flatter_no_verdict() {
+    at("rush-hour", 7.0).press("5").shows("✗ ≤ 2 s").shows("among those ended").lacks("✓");
+    let mut screen = at("burst", 0.0);
+    let text = screen.press("f/workers\n8\ng9\n").resize(160, 40).text();
+    let row = |name| text.lines().find(|line| line.contains(&format!("│ {name} "))).unwrap();
+    assert!(row("TTFT p99").contains('✓') && !row("E2E mean").contains(['✓', '✗']), "{text}");
+}
+
+#[test]
+fn what_if_takes_a_scenarios_spellings_and_only_what_is_there() {
+    let mut screen = at(BUSY, 1.0);
+    screen.press("wchunked\nno\nwqueue order\nPriority\n");
+    screen.press("wfail\n70\n").shows("workers are numbered");
+    screen.press("wcancel\nzzz\n").shows("zzz is not in flight");
+    assert_eq!(screen.side().edits.len(), 2);
 }
 
 #[test]
@@ -89,7 +113,7 @@ fn every_setting_on_offer_is_accepted() {
 #[test]
 fn what_if_changes_the_run_and_refuses_nonsense() {
     let mut screen = at(BUSY, 1.0);
-    screen.press("w/router:\nfastest\n").shows("unknown variant").press("⎋");
+    screen.press("w/router:\nfastest\n").shows("round_robin, random").press("⎋");
     screen.press("w/router:\nrandom\n");
     assert_eq!(screen.side().groups[0].router.kind, Some(RouterKind::Random));
     screen.press("w/fail\nw1\n").shows("failed");
@@ -107,6 +131,7 @@ fn a_fork_changes_one_future_only() {
     screen.press("f/workers\n8\ng20\n").shows("Differences");
     let [a, b] = [0, 1].map(|side| screen.snapshot.sides[side].totals.counters.preemptions);
     assert!(b < a, "{b} against {a}");
+    screen.press("df").shows("two sides already").press("d");
     assert_eq!(screen.press("F").side().workers.len(), 8);
     screen.lacks("Compare");
 }

@@ -54,7 +54,8 @@ impl Update<'_> {
             Document::Scenario => "what-if.yaml",
             Document::Report => "report.json",
         };
-        words.take(4).chain([ending]).collect::<Vec<_>>().join("-")
+        let name = words.take(4).chain([ending]).collect::<Vec<_>>().join("-");
+        name.replace("what-if-what-if", "what-if")
     }
 
     /// Says whether the key was text for an overlay.
@@ -67,9 +68,11 @@ impl Update<'_> {
             self.state.overlay = None;
             return !is_control;
         }
-        // In a list, a letter that neither moves nor quits starts a search.
+        // In a list, a letter that neither moves nor quits starts a search. Among the what-ifs, `q`
+        // is the start of `queue`, and quitting would lose the edits.
         if let Some(Overlay::Menu(menu)) = &mut self.state.overlay
-            && key.code.as_char().is_some_and(|c| c.is_alphabetic() && !"hjklq".contains(c))
+            && let taken = if matches!(menu.kind, MenuKind::WhatIf) { "jk" } else { "jkq" }
+            && key.code.as_char().is_some_and(|c| c.is_alphabetic() && !taken.contains(c))
             && !is_control
         {
             menu.query.get_or_insert_default();

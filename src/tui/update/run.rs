@@ -20,7 +20,9 @@ impl Update<'_> {
         match run {
             Run::Restart => self.forget_selection(),
             // Two futures are the same until one is changed.
-            Run::Fork if self.snapshot.serving.is_none() => self.open(Dialog::WhatIf),
+            Run::Fork if self.snapshot.serving.is_none() && self.snapshot.sides.len() < 2 => {
+                self.open(Dialog::WhatIf)
+            }
             _ => {}
         }
     }
@@ -50,6 +52,7 @@ impl Update<'_> {
             Run::Earlier => Command::Seek(now.saturating_sub(stride)),
             Run::Later => Command::Seek(now + stride),
             Run::Seek(time) => Command::Seek(time),
+            Run::Earliest => Command::SeekEarliest,
             Run::Latest => Command::SeekLatest,
             Run::ToNext(target) => Command::RunToNext(self.condition(target)?),
             Run::ToPrevious(target) => Command::BackToPrevious(self.condition(target)?),

@@ -1,5 +1,7 @@
 //! The Compare view: two runs on one clock, with shared axes and a table of differences.
 
+use std::cmp::Ordering;
+
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
@@ -7,8 +9,9 @@ use super::Scene;
 use super::charts::{self, Subject};
 use super::cluster::workers;
 use super::vocabulary::{SIDES, verdict_mark};
-use crate::export::comparison::differences;
-use crate::live::{Side, describe_event};
+use crate::base::text::millis;
+use crate::export::comparison::{Difference, differences};
+use crate::live::{Quantiles, Side, describe_event};
 use crate::tui::theme::Ink;
 use crate::tui::widget::chart::{Chart, Stroke};
 use crate::tui::widget::rect::{self, Cut, cells};
@@ -54,11 +57,19 @@ fn overlaid(subject: Subject, a: &Side, b: &Side) -> Chart {
     Chart { title, span, ..first }
 }
 
-fn table(canvas: &mut Canvas, area: Rect, [a, b]: [&Side; 2], scroll: usize) {
-    let unfinished = |side: &Side| side.report.as_ref().is_some_and(|r| r.tally.in_flight > 0);
-    let scope = if unfinished(a) || unfinished(b) { "ended requests only" } else { "from A to B" };
+/// A report counts a request when it ends. In mid-run, every first token so far tells more.
+fn first_tokens(sides: [&Side; 2]) -> [Difference; 2] {
+    let row = |name, of: fn(Quantiles) -> f64| {
+        Difference::new(name, sides.map(|side| side.totals.ttft.map(of)), millis, Ordering::Less)
+    };
+    [row("TTFT p50", |ttft| ttft.p50_ms), row("TTFT p99", |ttft| ttft.p99_ms)]
+}
+
+fn table(canvas: &mut Canvas, area: Rect, sides: [&Side; 2], scroll: usize) {
+    let [Some(a), Some(b)] = sides.map(|side| side.report.as_ref()) else { return };
+    let is_unfinished = a.tally.in_flight + b.tally.in_flight > 0;
+    let scope = if is_unfinished { "from A to B, so far" } else { "from A to B" };
     let inside = canvas.panel(area, "Differences", scope);
-    let (Some(a), Some(b)) = (&a.report, &b.report) else { return };
     let columns = [
         Column::text(0, "", 14),
         Column::number(1, "A", 8).growing(1),
@@ -67,7 +78,12 @@ fn table(canvas: &mut Canvas, area: Rect, [a, b]: [&Side; 2], scroll: usize) {
     ];
     let table = Table::new(columns, inside);
     let body = table.header(canvas);
-    let rows = differences(a, b);
+    let mut rows = differences(a, b);
+    for live in first_tokens(sides).into_iter().filter(|_| is_unfinished) {
+        if let Some(row) = rows.iter_mut().find(|row| row.name == live.name) {
+            *row = live;
+        }
+    }
     canvas.regions.most_scroll = rows.len().saturating_sub(body.height.into());
     for (row, it) in body.rows().zip(&rows[scroll.min(canvas.regions.most_scroll)..]) {
         for cell in table.cells(row) {

@@ -82,7 +82,7 @@ impl Chart {
             let key = match series.stroke {
                 _ if self.series.len() == 1 => "",
                 Stroke::Solid => "⠒⠒ ",
-                Stroke::Dotted => "⠂⠂ ",
+                Stroke::Dotted => "⠄⠄ ",
                 Stroke::Filled => "⣤⣤ ",
             };
             format!("{key}{}", series.name).fg(series.ink)

@@ -27,6 +27,10 @@ fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
         None => lines.push("no request has completed".fg(Ink::Dim).into()),
     }
     let verdicts = report.verdicts.iter().map(|verdict| {
+        if verdict.met && report.tally.in_flight > 0 {
+            let figure = summary::against_bound(verdict);
+            return vec![format!("? objective, among those ended: {figure}").fg(Ink::Dim)];
+        }
         vec![verdict_mark(verdict.met), format!(" objective {}", summary::verdict(verdict)).into()]
     });
     lines.extend(verdicts.map(Line::from));

@@ -12,15 +12,24 @@ use crate::tui::view::vocabulary::{ACTIVE, CACHED, MOVING, SHARED};
 use crate::tui::widget::Canvas;
 use crate::tui::widget::bar::{self, EMPTY, Swatch};
 use crate::tui::widget::rect::{Cut, cells};
+use crate::workload::RequestId;
 
 /// The selected request's blocks: those that it alone holds, and those that it shares or would hit.
 const OWN: Swatch = Swatch('◆', Ink::Queue);
 const COMMON: Swatch = Swatch('◇', Ink::Queue);
 
-/// `selected` is the label of the request whose blocks are lit.
-pub fn draw(canvas: &mut Canvas, area: Rect, rank: &RankStatus, selected: Option<String>) {
+/// `selected` is the request whose blocks are lit, with its label.
+pub fn draw(
+    canvas: &mut Canvas,
+    area: Rect,
+    rank: &RankStatus,
+    selected: Option<(RequestId, String)>,
+) {
+    let (id, label) = selected.unzip();
+    let label = truncate(label.as_deref().unwrap_or_default(), 10);
+    let holds = rank.requests.iter().any(|it| Some(it.id) == id && it.blocks > 0);
     let total: u64 = rank.blocks.iter().map(|run| u64::from(run.blocks)).sum();
-    let mut legend = legend(&rank.blocks, selected, area.width.saturating_sub(4));
+    let mut legend = legend(&rank.blocks, (&label, holds), area.width.saturating_sub(4));
     legend.truncate(usize::from(area.height.saturating_sub(3) * 2 / 3));
     let room = (area.width.saturating_sub(4), area.height.saturating_sub(2 + cells(legend.len())));
     // Where there is room, a space after each block makes the grid square.
@@ -33,14 +42,15 @@ pub fn draw(canvas: &mut Canvas, area: Rect, rank: &RankStatus, selected: Option
     canvas.lines(inside.cut_bottom(cells(legend.len())), legend);
 
     let places = inside.positions().filter(|at| (at.x - inside.x).is_multiple_of(stride));
-    for (at, Swatch(glyph, ink)) in places.zip(swatches(&rank.blocks, per_cell)) {
+    for (at, Swatch(glyph, ink)) in places.zip(swatches(&rank.blocks, holds, per_cell)) {
         canvas.put(at.x, at.y, glyph, Style::from(ink));
     }
 }
 
-fn swatch(run: &BlockRun) -> Swatch {
+/// `holds`: the selected request has blocks, and is not just waiting to hit some.
+fn swatch(run: &BlockRun, holds: bool) -> Swatch {
     match run.state {
-        BlockState::Active { holders: ..=1 } if run.selected => OWN,
+        BlockState::Active { holders: ..=1 } if run.selected && holds => OWN,
         _ if run.selected => COMMON,
         _ => plain_swatch(run),
     }
@@ -57,7 +67,7 @@ fn plain_swatch(run: &BlockRun) -> Swatch {
 }
 
 /// A cell shows its first block, or any of the selected request's.
-fn swatches(runs: &[BlockRun], per_cell: u64) -> Vec<Swatch> {
+fn swatches(runs: &[BlockRun], holds: bool, per_cell: u64) -> Vec<Swatch> {
     let (mut swatches, mut blocks) = (Vec::new(), 0);
     for run in runs.iter().filter(|run| run.blocks > 0) {
         let first_cell = (blocks / per_cell) as usize;
@@ -65,26 +75,27 @@ fn swatches(runs: &[BlockRun], per_cell: u64) -> Vec<Swatch> {
         if run.selected {
             swatches.truncate(first_cell);
         }
-        swatches.resize(blocks.div_ceil(per_cell) as usize, swatch(run));
+        swatches.resize(blocks.div_ceil(per_cell) as usize, swatch(run, holds));
     }
     swatches
 }
 
-fn legend(runs: &[BlockRun], selected: Option<String>, width: u16) -> Vec<Line<'static>> {
-    let entry = |classify: fn(&BlockRun) -> Swatch, wanted: Swatch, name: &str| {
+fn legend(runs: &[BlockRun], (label, holds): (&str, bool), width: u16) -> Vec<Line<'static>> {
+    let entry = |classify: &dyn Fn(&BlockRun) -> Swatch, wanted: Swatch, name: &str| {
         let matching = runs.iter().filter(|run| classify(run) == wanted);
         let blocks: u64 = matching.map(|run| u64::from(run.blocks)).sum();
         (blocks > 0).then(|| bar::legend([(wanted, format!("{} {name}", count(blocks)))]))
     };
-    let label = truncate(selected.as_deref().unwrap_or_default(), 10).into_owned();
+    let lit = |run: &BlockRun| swatch(run, holds);
+    let common = if holds { "it shares".into() } else { format!("{label} would hit") };
     let entries = [
-        entry(swatch, OWN, &format!("{label}'s own")),
-        entry(swatch, COMMON, "it shares"),
-        entry(plain_swatch, ACTIVE, "active"),
-        entry(plain_swatch, SHARED, "shared"),
-        entry(plain_swatch, MOVING, "offloading"),
-        entry(plain_swatch, CACHED, "cached"),
-        entry(plain_swatch, EMPTY, "free"),
+        entry(&lit, OWN, &format!("{label}'s own")),
+        entry(&lit, COMMON, &common),
+        entry(&plain_swatch, ACTIVE, "active"),
+        entry(&plain_swatch, SHARED, "shared"),
+        entry(&plain_swatch, MOVING, "offloading"),
+        entry(&plain_swatch, CACHED, "cached"),
+        entry(&plain_swatch, EMPTY, "free"),
     ];
     let mut lines: Vec<Line> = Vec::new();
     for entry in entries.into_iter().flatten() {
@@ -108,6 +119,6 @@ mod tests {
             selected,
         };
         let runs = [run(11, 1, false), run(1, 1, true), run(8, 3, false), run(1, 2, true)];
-        assert_eq!(swatches(&runs, 5), [ACTIVE, ACTIVE, OWN, SHARED, COMMON]);
+        assert_eq!(swatches(&runs, true, 5), [ACTIVE, ACTIVE, OWN, SHARED, COMMON]);
     }
 }

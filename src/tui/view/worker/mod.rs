@@ -47,6 +47,6 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         let height = if right.height < 12 { right.height } else { right.height * 3 / 5 };
         radix_tree::draw(canvas, right.cut_bottom(height), &rank.tree);
     }
-    kv_map::draw(canvas, right, rank, state.request.map(|id| detail.label(id)));
+    kv_map::draw(canvas, right, rank, state.request.map(|id| (id, detail.label(id))));
     residents::draw(canvas, area, scene, detail);
 }
