@@ -33,12 +33,12 @@ impl<'a> Log<'a> {
         self.trace?.paths().nth(file as usize).map(|path| text::sanitize(path).into())
     }
 
-    pub fn error(&self, place: Location, Fault { field, message }: Fault) -> WorkloadError {
-        match self.path(place.file) {
-            Some(path) => TraceError { path, line: Some(place.line), field, message }.into(),
+    pub fn error(&self, location: Location, Fault { field, message }: Fault) -> WorkloadError {
+        match self.path(location.file) {
+            Some(path) => TraceError { path, line: Some(location.line), field, message }.into(),
             None => {
                 let field = field.map(|field| format!(".{field}")).unwrap_or_default();
-                Invalid::new(format!("workload.requests.{}{field}", place.line), message).into()
+                Invalid::new(format!("workload.requests.{}{field}", location.line), message).into()
             }
         }
     }
@@ -52,16 +52,16 @@ impl<'a> Log<'a> {
     }
 
     /// Fails, unless bad rows are to be skipped.
-    pub fn bad_row(&mut self, place: Location, mut fault: Fault) -> Result<(), WorkloadError> {
+    pub fn bad_row(&mut self, location: Location, mut fault: Fault) -> Result<(), WorkloadError> {
         if !self.skips_bad_rows() {
             if !self.is_inline() {
                 fault.message += " (to leave out such rows, set workload.trace.on_bad_row: skip)";
             }
-            return Err(self.error(place, fault));
+            return Err(self.error(location, fault));
         }
         self.skipped += 1;
         if self.first_skipped.is_none() {
-            self.first_skipped = Some(self.error(place, fault));
+            self.first_skipped = Some(self.error(location, fault));
         }
         Ok(())
     }
@@ -71,17 +71,17 @@ impl<'a> Log<'a> {
     }
 
     /// Says how many rows `what` is true of, and where the first is.
-    pub fn warn_of_rows(&mut self, mut places: impl Iterator<Item = Location>, what: &str) {
-        let Some(first) = places.next() else { return };
-        let rows = text::plural(1 + places.count() as u64, "row");
+    pub fn warn_of_rows(&mut self, mut locations: impl Iterator<Item = Location>, what: &str) {
+        let Some(first) = locations.next() else { return };
+        let rows = text::plural(1 + locations.count() as u64, "row");
         self.warn(format!("{rows} {what} (first: {})", self.describe(first)));
     }
 
-    pub fn describe(&self, place: Location) -> String {
-        match self.path(place.file) {
-            Some(path) if place.file > 0 => format!("line {} of {path}", place.line),
-            Some(_) => format!("line {}", place.line),
-            None => format!("workload.requests.{}", place.line),
+    pub fn describe(&self, location: Location) -> String {
+        match self.path(location.file) {
+            Some(path) if location.file > 0 => format!("line {} of {path}", location.line),
+            Some(_) => format!("line {}", location.line),
+            None => format!("workload.requests.{}", location.line),
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Table {
 
 #[derive(Default)]
 pub struct Row {
-    pub place: Location,
+    pub location: Location,
     /// On the trace's own clock.
     pub time: Option<u64>,
     /// Left out, it is all that the ids cover.

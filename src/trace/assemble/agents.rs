@@ -30,14 +30,14 @@ pub fn link(
     let has_context = |row: &&Row| sessions.is_empty() || row.details().session.is_some();
     let strays = rows.iter().filter(|row| !has_context(row));
     log.warn_of_rows(
-        strays.map(|row| row.place),
+        strays.map(|row| row.location),
         "without the agent_context that others have, left to arrive as recorded",
     );
     let is_orphan = |row: &&Row| {
         row.details().parent.as_ref().is_some_and(|parent| !by_name.contains_key(parent))
     };
     log.warn_of_rows(
-        rows.iter().filter(is_orphan).map(|row| row.place),
+        rows.iter().filter(is_orphan).map(|row| row.location),
         "whose parent session is not in the trace",
     );
     // Pairs of a request and one whose end it waits for.

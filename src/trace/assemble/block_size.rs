@@ -64,7 +64,7 @@ pub fn settle(
     table.rows.retain_mut(|row| {
         let fault = fit(row, size, source, tail).err();
         if let (Some(fault), Ok(())) = (fault.clone(), &outcome) {
-            outcome = log.bad_row(row.place, fault);
+            outcome = log.bad_row(row.location, fault);
         }
         fault.is_none()
     });
@@ -113,7 +113,7 @@ fn confirm(rows: &[Row], given: u32, log: &Log<'_>) -> Result<Tail, WorkloadErro
         Some(row) => {
             let advice =
                 format!("; a block_size of {fitting} fits, or leave it out to have it inferred");
-            Err(log.error(row.place, misfit(row, given, "the given block size", &advice)))
+            Err(log.error(row.location, misfit(row, given, "the given block size", &advice)))
         }
     }
 }

@@ -147,7 +147,7 @@ impl Links {
                 "with all earlier turns, the prompt is over the limit of {} tokens",
                 count(MAX_REQUEST_TOKENS)
             );
-            return Err(log.error(rows[row].place, Fault::new(message)));
+            return Err(log.error(rows[row].location, Fault::new(message)));
         }
         if let Some(seat) = &mut self.seats[row] {
             seat.history = history;
@@ -173,13 +173,13 @@ impl Links {
             for (field, name, trigger, delay) in awaited.chain(listed) {
                 match names.row(name) {
                     Some(on) => self.add(index, on, trigger, delay),
-                    None if may_lack_rows => orphans.push(row.place),
+                    None if may_lack_rows => orphans.push(row.location),
                     None => {
                         let fault = Fault::in_field(
                             field,
                             format!("no request has the id {}", quote(name)),
                         );
-                        return Err(log.error(row.place, fault));
+                        return Err(log.error(row.location, fault));
                     }
                 }
             }

@@ -125,15 +125,15 @@ fn check_delays(
     let is_idle =
         |row: &Row| row.details().delay > Some(0) && !names_others(row) && row.input_length() > 0;
     let idle = rows.iter().enumerate().filter(|&(index, row)| opens(index) && is_idle(row));
-    let mut places = idle.map(|(_, row)| row.place).peekable();
+    let mut locations = idle.map(|(_, row)| row.location).peekable();
     let is_lenient =
         log.skips_bad_rows() || matches!(format, AgenticMooncake | AppliedComputeAgentic);
-    if let Some(&place) = places.peek().filter(|_| !is_lenient) {
+    if let Some(&location) = locations.peek().filter(|_| !is_lenient) {
         let message =
             "has nothing to count from: no turn comes before this one; give it a timestamp instead";
-        return Err(log.error(place, Fault::in_field("delay", message)));
+        return Err(log.error(location, Fault::in_field("delay", message)));
     }
-    log.warn_of_rows(places, "with a delay that is unused, there being nothing to wait for");
+    log.warn_of_rows(locations, "with a delay that is unused, there being nothing to wait for");
     Ok(())
 }
 
@@ -144,10 +144,10 @@ fn check_repeats(rows: &[Row], names: &Names<'_>, log: &mut Log<'_>) -> Result<(
     {
         let name = row.details().name.as_deref().unwrap_or_default();
         let message = format!("an earlier row has the id {} too", quote(name));
-        return Err(log.error(row.place, Fault::in_field("request_id", message)));
+        return Err(log.error(row.location, Fault::in_field("request_id", message)));
     }
     log.warn_of_rows(
-        names.repeats.iter().map(|&row| rows[row].place),
+        names.repeats.iter().map(|&row| rows[row].location),
         "with the id of an earlier row",
     );
     Ok(())
@@ -167,14 +167,14 @@ fn count_empty_rows(
 ) {
     let promptless = (0..rows.len())
         .filter(|&row| prompt_length(rows, links, row) == 0 && arrivals[row].take().is_some());
-    log.warn_of_rows(promptless.map(|row| rows[row].place), "with no prompt, left out");
+    log.warn_of_rows(promptless.map(|row| rows[row].location), "with no prompt, left out");
     let silent =
         rows.iter().zip(&*arrivals).filter(|(row, arrival)| row.output == 0 && arrival.is_some());
     let what = match format {
         Burstgpt => "with no output, which marks a failed call; only the prompt is computed",
         _ => "with no output; only the prompt is computed",
     };
-    log.warn_of_rows(silent.map(|(row, _)| row.place), what);
+    log.warn_of_rows(silent.map(|(row, _)| row.location), what);
 }
 
 fn workload(

@@ -31,20 +31,20 @@ pub fn earliest(
         if is_timeless {
             let message = "is missing; only a closed loop (workload.concurrency) does without, and \
                            workload.trace.columns can name another column";
-            log.bad_row(row.place, Fault::in_field("timestamp", message))?;
+            log.bad_row(row.location, Fault::in_field("timestamp", message))?;
         }
         arrivals.push(row.time.or((awaited == 0 && !is_timeless).then_some(default_time)));
     }
     if !links.dependencies.is_empty() {
         inherit(&mut arrivals, &links.dependencies, awaited.clone()).map_err(|row| {
             log.error(
-                rows[row].place,
+                rows[row].location,
                 Fault::new("this request waits for itself, through a cycle of others or directly"),
             )
         })?;
         let timeless = (0..rows.len()).filter(|&row| awaited[row] > 0 && arrivals[row].is_none());
         log.warn_of_rows(
-            timeless.map(|row| rows[row].place),
+            timeless.map(|row| rows[row].location),
             "left out for waiting on a row with no timestamp",
         );
     }
@@ -107,7 +107,8 @@ pub fn select(
 
 /// Makes the first arrival time 0.
 pub fn shift(arrivals: &mut Arrivals, rows: &[Row], log: &Log<'_>) -> Result<(), WorkloadError> {
-    let timed = || arrivals.iter().zip(rows).filter_map(|(time, row)| Some(((*time)?, row.place)));
+    let timed =
+        || arrivals.iter().zip(rows).filter_map(|(time, row)| Some(((*time)?, row.location)));
     let (Some((origin, first)), Some((end, last))) =
         (timed().min_by_key(|row| row.0), timed().max_by_key(|row| row.0))
     else {

@@ -33,7 +33,7 @@ impl Reader<'_, '_> {
             };
             let details = Some(Box::new(details));
             self.table.rows.push(Row {
-                place: self.place,
+                location: self.location,
                 input: Some(input),
                 output,
                 details,

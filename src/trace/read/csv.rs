@@ -167,11 +167,22 @@ impl Header {
         )))
     }
 
-    /// Whether the line is empty, a comment, or the header again, as where files were joined.
+    /// A line that starts like a comment is a row if its first column holds text, such as a
+    /// prompt or an id, and its output has a number.
+    fn could_be_row(&self, cells: &Cells) -> bool {
+        self.columns.iter().all(|&(index, field)| match field {
+            Field::Timestamp | Field::TimestampNs | Field::Input | Field::Output if index == 0 => {
+                false
+            }
+            Field::Output => cells.get(index).contains(|c: char| c.is_ascii_digit()),
+            _ => true,
+        })
+    }
+
+    /// Whether the line is empty, or the header again, as where files were joined.
     fn is_filler(&self, cells: &Cells) -> bool {
         match cells.get(0) {
             "" if cells.iter().all(str::is_empty) => true,
-            first if cells.count == 1 => is_remark(first),
             first => {
                 first == self.names[0] && cells.iter().eq(self.names.iter().map(String::as_str))
             }
@@ -220,24 +231,20 @@ impl Reader<'_, '_> {
         let mut cells = Cells::new(header.delimiter);
         let mut expected = header.names.len();
         while !self.is_done() && lines.advance()? {
-            // Before it is split, since it may have commas and quotes. `#7` could be an id.
-            if lines
-                .line()
-                .text
-                .split_once(' ')
-                .is_some_and(|(word, _)| ["#", "//"].contains(&word))
-            {
+            self.location.line = lines.number();
+            cells.clear();
+            let mut is_whole = cells.feed(&lines.line().text)?;
+            if is_remark(&lines.line().text) && !header.could_be_row(&cells) {
                 continue;
             }
-            self.place.line = lines.number();
-            cells.clear();
-            while !cells.feed(&lines.line().text)? {
+            while !is_whole {
                 if !lines.advance()? {
                     // No single row is at fault: the quote has swallowed all that follow.
                     return Err(self
                         .error(Fault::new("a quote is never closed, or the file is cut off"))
                         .into());
                 }
+                is_whole = cells.feed(&lines.line().text)?;
             }
 
             if header.is_filler(&cells) {

@@ -42,7 +42,7 @@ impl Reader<'_, '_> {
         };
         self.note_block_size(record)?;
         let row = Row {
-            place: self.place,
+            location: self.location,
             time: Some(received.unwrap_or(logged.saturating_sub(took.unwrap_or(0)))),
             input: Some(record.required(Input, |text| self.tokens(text))?),
             output: record.required(Output, |text| self.tokens(text))?,

@@ -16,7 +16,7 @@ impl Reader<'_, '_> {
         let mut objects = Objects::with_layout(Layout::new(TraceFormat::Mooncake, self.settings));
         let mut ignored = BTreeSet::new();
         for (index, InlineRow(row)) in (0..).zip(rows) {
-            self.place.line = index;
+            self.location.line = index;
             for (key, value) in row {
                 match layout.field(&normalize(key)) {
                     Some(Field::RequestId | Field::SessionId | Field::Class | Field::WaitFor) => {}

@@ -220,7 +220,7 @@ impl Reader<'_, '_> {
         let mut objects = Objects::default();
         loop {
             let line = lines.line();
-            self.place.line = line.number;
+            self.location.line = line.number;
             let object = line.text.trim_ascii().trim_end_matches(',');
             if lines.is_unfinished()
                 && object.starts_with('{')
@@ -244,7 +244,7 @@ impl Reader<'_, '_> {
             let mut rest = line.text.trim();
             while !rest.is_empty() && !self.is_done() {
                 if object.is_empty() {
-                    self.place.line = line.number;
+                    self.location.line = line.number;
                     if let Some(after) = rest.strip_prefix(['[', ']', ',']) {
                         in_array = rest.starts_with('[') || in_array && rest.starts_with(',');
                         rest = after.trim_start();

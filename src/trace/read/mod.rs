@@ -54,7 +54,7 @@ pub struct Reader<'a, 'log> {
     clock: Clock,
     notation: Notation,
     /// The row being read.
-    place: Location,
+    location: Location,
     /// The fields that any row has had.
     seen: u64,
     earliest: u64,
@@ -68,7 +68,7 @@ impl<'a, 'log> Reader<'a, 'log> {
             table: Table { format: settings.format, ..Table::default() },
             clock: Clock::new(settings),
             notation: Notation::default(),
-            place: Location::default(),
+            location: Location::default(),
             seen: 0,
             earliest: u64::MAX,
         }
@@ -81,7 +81,7 @@ impl<'a, 'log> Reader<'a, 'log> {
 
     /// Reads the `file`th of the trace's files, and says what kind it is.
     pub fn read_file(&mut self, file: u32, bytes: Box<dyn Read>) -> Result<String, WorkloadError> {
-        self.place = Location { file, line: 0 };
+        self.location = Location { file, line: 0 };
         let (text, compression) = text::decode(bytes).map_err(|error| match error.into() {
             Unreadable::CutOff => self.log.file_error(file, "the file seems cut off"),
             Unreadable::Refused(message) => self.log.file_error(file, message),
@@ -89,7 +89,7 @@ impl<'a, 'log> Reader<'a, 'log> {
         let mut lines = Lines::new(text);
         let mut syntax = "";
         let outcome = self.read_lines(&mut lines, &mut syntax);
-        self.place.line = lines.number();
+        self.location.line = lines.number();
         match outcome {
             Ok(()) => {}
             Err(Stop::Unreadable(Unreadable::CutOff)) => self.bad_row(Fault::new(CUT_OFF))?,
@@ -113,11 +113,11 @@ impl<'a, 'log> Reader<'a, 'log> {
                 break;
             }
             let line = lines.line();
-            self.place.line = line.number;
+            self.location.line = line.number;
             if let Some(framing) = json::Framing::of(&line.text) {
                 // JSON has no titles, so these are what is left of damaged rows.
                 for (line, fault) in titles {
-                    self.log.bad_row(Location { line, ..self.place }, fault)?;
+                    self.log.bad_row(Location { line, ..self.location }, fault)?;
                 }
                 *syntax = framing.name();
                 return self.read_json(lines, framing);
@@ -132,7 +132,7 @@ impl<'a, 'log> Reader<'a, 'log> {
         }
         match search.failure() {
             Some((line, fault)) => {
-                Err(self.log.error(Location { line, ..self.place }, fault).into())
+                Err(self.log.error(Location { line, ..self.location }, fault).into())
             }
             None => Ok(()),
         }
@@ -151,11 +151,11 @@ impl<'a, 'log> Reader<'a, 'log> {
     }
 
     fn error(&self, fault: Fault) -> WorkloadError {
-        self.log.error(self.place, fault)
+        self.log.error(self.location, fault)
     }
 
     fn bad_row(&mut self, fault: Fault) -> Result<(), WorkloadError> {
-        self.log.bad_row(self.place, fault)
+        self.log.bad_row(self.location, fault)
     }
 
     /// Adds the requests of one row, or none of them.

@@ -60,7 +60,7 @@ impl Reader<'_, '_> {
         })?;
         let time = if exact.is_some() { exact } else { self.timestamp(record)? };
         let details = (record.present & !BASIC != 0).then(|| self.details(record)).transpose()?;
-        self.table.rows.push(Row { place: self.place, time, input, output, ids, details });
+        self.table.rows.push(Row { location: self.location, time, input, output, ids, details });
         Ok(())
     }
 

@@ -204,6 +204,13 @@ fn a_comment_may_have_commas_and_quotes() {
 }
 
 #[test]
+fn a_row_whose_text_starts_like_a_comment_is_kept() {
+    let header = "prompt,arrived_at,num_prefill_tokens,num_decode_tokens";
+    let rows = format!("{header}\n# Title,0,9,8\n# a comment, with, many, commas\n// code,1,7,6\n");
+    assert_eq!(shapes(&read(rows, "")), [(0.0, 9, 8), (1e3, 7, 6)]);
+}
+
+#[test]
 fn a_missing_session_id_joins_no_rows() {
     let rows = |id| {
         format!("Timestamp,Request tokens,Response tokens,Session ID\n0,9,9,{id}\n0,9,9,{id}\n")
