@@ -215,7 +215,7 @@ pub struct Quantiles {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ObjectiveGauge {
     pub percentile: f64,
-    /// Infinite if too many requests were not served.
+    /// Infinite if too many requests were not served. Those still waiting count only in `met`.
     pub measured_ms: f64,
     pub bound_ms: f64,
     pub met: bool,

@@ -121,7 +121,7 @@ pub fn action_for(key: KeyEvent) -> Option<Action> {
     Some(binding.action)
 }
 
-/// The first key of an action, and its word.
+/// The first key of an action that reads the same under `--ascii`, and its word.
 pub fn hint(action: Action) -> (&'static str, &'static str) {
     let binding = bindings().find(|binding| binding.action == action);
     binding.map_or(("", ""), |found| {

@@ -174,7 +174,7 @@ fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
         misses: history.misses,
         ttft: ttft.quantiles(),
         itl: itl.quantiles(),
-        ttft_objective: slo.and_then(|slo| history.gauge.read(slo)),
+        ttft_objective: slo.and_then(|slo| history.gauge.read(simulation.now(), slo)),
     }
 }
 

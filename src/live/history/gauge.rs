@@ -1,5 +1,9 @@
-//! The objective's bound on TTFT, cheap enough to judge in every frame. A request counts from its
-//! first token on, and once all have ended the verdict is the report's.
+//! The objective's bound on TTFT, cheap enough to judge in every frame.
+//!
+//! A request counts from its first token, or from when it has waited past the bound. Once all have
+//! ended, the verdict is the report's.
+
+use std::collections::VecDeque;
 
 use super::Judge;
 use super::histogram::Histogram;
@@ -13,24 +17,33 @@ use crate::scenario::Objective;
 pub struct Gauge {
     served: Histogram,
     /// Those served, and those that never will be.
-    judged: u64,
+    settled: u64,
     /// Counted apart, so that the histogram's error cannot change the verdict.
     within: u64,
+    /// The arrivals of those that await a first token, in order; of the oldest, only a count.
+    waiting: VecDeque<Nanos>,
+    overdue: u64,
 }
 
 impl Gauge {
     pub fn observe(&mut self, at: Nanos, event: &Event<'_>, judge: &Judge) {
         match *event {
+            Event::Arrived { request, .. } => {
+                let Some(bound_ms) = judge.ttft_bound_ms(request, at) else { return };
+                let late = self.late(at, bound_ms);
+                self.overdue += self.waiting.drain(..late).len() as u64;
+                self.waiting.push_back(at);
+            }
             Event::FirstToken { request, ttft, .. } => {
                 let Some(bound_ms) = judge.ttft_bound_ms(request, at - ttft) else { return };
+                self.settle(at - ttft);
                 self.served.add(&[ttft], 1);
-                self.judged += 1;
                 self.within += u64::from(to_ms(ttft) <= bound_ms);
             }
             Event::Ended(record) => {
                 let Some(bound_ms) = judge.ttft_bound_ms(record.id, record.arrival) else { return };
                 match record.ttft() {
-                    None => self.judged += 1,
+                    None => self.settle(record.arrival),
                     Some(_) if record.outcome == Outcome::Completed => {}
                     Some(ttft) => {
                         self.served.remove(ttft);
@@ -42,15 +55,30 @@ impl Gauge {
         }
     }
 
-    pub fn read(&self, slo: &Objective) -> Option<ObjectiveGauge> {
+    pub fn read(&self, now: Nanos, slo: &Objective) -> Option<ObjectiveGauge> {
         let (percentile, bound_ms) = (percentile_of(slo), slo.ttft_ms?);
-        let rank = rank_of(percentile, self.judged);
-        let measured_ms = self.served.nth_ms(rank + 1).unwrap_or(f64::INFINITY);
-        let met = rank < self.within;
-        (self.judged > 0).then_some(ObjectiveGauge { percentile, measured_ms, bound_ms, met })
+        let judged = self.settled + self.overdue + self.late(now, bound_ms) as u64;
+        let met = rank_of(percentile, judged) < self.within;
+        let unserved = if self.settled > 0 { f64::INFINITY } else { 0.0 };
+        let measured_ms = self.served.nth_ms(rank_of(percentile, self.settled) + 1);
+        let measured_ms = measured_ms.unwrap_or(unserved);
+        (judged > 0).then_some(ObjectiveGauge { percentile, measured_ms, bound_ms, met })
     }
 
     pub fn size_in_bytes(&self) -> usize {
-        self.served.size_in_bytes()
+        self.served.size_in_bytes() + self.waiting.len() * size_of::<Nanos>()
+    }
+
+    /// How many of `waiting` are past the bound.
+    fn late(&self, now: Nanos, bound_ms: f64) -> usize {
+        self.waiting.partition_point(|&arrival| to_ms(now - arrival) > bound_ms)
+    }
+
+    fn settle(&mut self, arrival: Nanos) {
+        self.settled += 1;
+        match self.waiting.binary_search(&arrival) {
+            Ok(index) => _ = self.waiting.remove(index),
+            Err(_) => self.overdue -= 1,
+        }
     }
 }

@@ -77,6 +77,19 @@ fn requests_that_have_not_ended_flatter_no_verdict() {
 }
 
 #[test]
+fn requests_that_still_wait_count_against_a_side() {
+    let outage = "events=[{at: 90s, recover_worker: 0}]";
+    let mut screen = with("steady", &["cluster.workers=1", "workload.speedup=0.2", outage], 0.5);
+    let text = screen.press("f/fail\n0\ng40\n").resize(160, 40).shows("overdue ✗").text();
+    assert!(!text.lines().any(|line| line.contains("│ TTFT") && line.contains('✓')), "{text}");
+}
+
+#[test]
+fn a_search_among_scenarios_may_start_with_k() {
+    at("tiny", 0.0).press("okv-t").shows("kv-tiers").lacks("rush-hour");
+}
+
+#[test]
 fn what_if_takes_a_scenarios_spellings_and_only_what_is_there() {
     let mut screen = at(BUSY, 1.0);
     screen.press("wchunked\nno\nwqueue order\nPriority\n");

@@ -68,11 +68,8 @@ impl Update<'_> {
             self.state.overlay = None;
             return !is_control;
         }
-        // In a list, a letter that neither moves nor quits starts a search. Among the what-ifs, `q`
-        // is the start of `queue`, and quitting would lose the edits.
         if let Some(Overlay::Menu(menu)) = &mut self.state.overlay
-            && let taken = if matches!(menu.kind, MenuKind::WhatIf) { "jk" } else { "jkq" }
-            && key.code.as_char().is_some_and(|c| c.is_alphabetic() && !taken.contains(c))
+            && key.code.as_char().is_some_and(|letter| starts_search(menu, letter))
             && !is_control
         {
             menu.query.get_or_insert_default();
@@ -208,6 +205,17 @@ impl Update<'_> {
             Question::RequestFilter | Question::LogFilter => {}
         }
         Ok(())
+    }
+}
+
+/// In a list, any letter does that neither moves nor quits.
+fn starts_search(menu: &Menu, letter: char) -> bool {
+    match letter {
+        'j' => false,
+        'k' => menu.selected == 0,
+        // It is the start of `queue`, and quitting would lose the edits.
+        'q' => matches!(menu.kind, MenuKind::WhatIf),
+        _ => letter.is_alphabetic(),
     }
 }
 

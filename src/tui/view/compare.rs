@@ -60,7 +60,12 @@ fn overlaid(subject: Subject, a: &Side, b: &Side) -> Chart {
 /// A report counts a request when it ends. In mid-run, every first token so far tells more.
 fn first_tokens(sides: [&Side; 2]) -> [Difference; 2] {
     let row = |name, of: fn(Quantiles) -> f64| {
-        Difference::new(name, sides.map(|side| side.totals.ttft.map(of)), millis, Ordering::Less)
+        let values = sides.map(|side| side.totals.ttft.map(of));
+        let mut row = Difference::new(name, values, millis, Ordering::Less);
+        // A side that has more still waiting has not earned its lead.
+        let queue = |is_b: bool| sides[usize::from(is_b)].totals.queue;
+        row.b_is_better.take_if(|is_b| queue(*is_b) > queue(!*is_b));
+        row
     };
     [row("TTFT p50", |ttft| ttft.p50_ms), row("TTFT p99", |ttft| ttft.p99_ms)]
 }

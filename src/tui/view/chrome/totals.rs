@@ -56,8 +56,11 @@ fn ttft(totals: &Totals) -> Vec<Span<'static>> {
     let Some(gauge) = totals.ttft_objective else {
         return fact("TTFT p99", or_dash(totals.ttft, |ttft| millis(ttft.p99_ms)));
     };
-    let measured =
-        if gauge.measured_ms.is_finite() { millis(gauge.measured_ms) } else { "unbounded".into() };
+    let measured = match gauge.measured_ms {
+        ms if ms.is_infinite() => "unbounded".into(),
+        ms if ms <= gauge.bound_ms && !gauge.met => "overdue".into(),
+        ms => millis(ms),
+    };
     let mut spans = fact(&format!("TTFT p{}", number(gauge.percentile)), measured);
     let bound = format!(" ≤ {}", millis(gauge.bound_ms)).fg(Ink::Dim);
     spans.extend([" ".into(), verdict_mark(gauge.met), bound]);
