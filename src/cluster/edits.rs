@@ -96,6 +96,7 @@ impl Simulation {
 
     fn inject(&mut self, burst: &Burst) {
         self.bursts_to_come -= 1;
+        self.bursts.add(self.next_request_id(), burst.requests);
         let over = u128::from(burst.over.unwrap_or_default().0);
         for index in 0..burst.requests {
             let arrival =

@@ -33,9 +33,8 @@ impl Simulation {
         let Some((id, spec)) = self.source.take(self.now) else { return };
         out.emit(self.now, Event::Arrived { request: id, spec: &spec });
         let cancels = self.faults.cancel.as_ref().filter(|cancel| {
-            // By order of arrival, which a server's recording keeps, as it does not keep ids.
-            let draw =
-                random::derive(self.setup.scenario.seed, "cancel", self.tally.arrived) as u32;
+            let client = self.bursts.number_in_kind(id);
+            let draw = random::derive(self.setup.scenario.seed, "cancel", client) as u32;
             f64::from(draw) < cancel.share * (f64::from(u32::MAX) + 1.0)
         });
         let deadlines = [

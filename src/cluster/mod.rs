@@ -6,6 +6,7 @@
 mod agenda;
 mod announce;
 mod autoscale;
+mod bursts;
 mod cruise;
 mod drive;
 mod edits;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 
 use agenda::Agenda;
 use autoscale::Scaler;
+use bursts::Bursts;
 use cruise::Threats;
 pub use drive::{Position, Step};
 use flight::Flights;
@@ -68,6 +70,7 @@ pub struct Simulation {
     agenda: Agenda,
 
     source: Source,
+    bursts: Bursts,
     flights: Flights,
     /// Requests to route at this instant.
     unrouted: VecDeque<(RequestId, Pool)>,
@@ -130,6 +133,7 @@ impl Simulation {
             steps_this_instant: 0,
             agenda: Agenda::default(),
             source: Source::new(workload, speedup, scenario.workload.concurrency),
+            bursts: Bursts::default(),
             flights: Flights::default(),
             unrouted: VecDeque::new(),
             stranded: VecDeque::new(),

@@ -84,11 +84,13 @@ impl Setup {
             Some(link) => token_bytes(link.bytes_per_token, timing, &mut setup.warnings),
             None => timing.kv_bytes_per_token().unwrap_or(0),
         };
-        // In a cluster that never grows, a worker's id can be checked before the run.
-        let grows = setup.groups.iter().any(|group| group.autoscaler.is_some())
-            || scenario.events.iter().any(|event| event.scale_to.is_some());
+        // Until a cluster can have grown, a worker's id can be checked before the run.
+        let autoscales = setup.groups.iter().any(|group| group.autoscaler.is_some());
+        let scalings = scenario.events.iter().filter(|event| event.scale_to.is_some());
+        let first_scaling = scalings.map(|event| event.at).min();
         let workers = setup.groups.iter().map(|group| group.workers).sum();
         for (index, event) in scenario.events.iter().enumerate() {
+            let grows = autoscales || first_scaling.is_some_and(|at| at <= event.at);
             let checked = setup.check_event(event);
             let checked = if grows { checked } else { checked.and(event.check_workers(workers)) };
             checked.map_err(|e| Invalid::new(format!("events.{index}.{}", e.key), e.message))?;
@@ -118,7 +120,7 @@ impl Setup {
         require(unique, format!("{key}.name"), "another group has this name")?;
         let overhead = settings.timing.as_ref().and_then(|timing| timing.request_overhead_ms);
         require(
-            overhead.is_none() || overhead == scenario.timing.request_overhead_ms,
+            overhead.is_none(),
             format!("{key}.timing.request_overhead_ms"),
             "this passes before a worker is chosen; give it in the top-level timing",
         )?;
@@ -256,11 +258,13 @@ fn check_one_model(scenario: &Scenario) -> Result<(), Invalid> {
     let mut models = parts.iter().filter(|_| shares_kv).filter_map(|(key, group)| {
         let placed =
             timing::deployment(group.timing.as_ref().unwrap_or(&scenario.timing)).ok()??;
-        Some((key, (placed.model, placed.kv_bytes_per_token())))
+        Some((key, group.timing.is_some(), (placed.model, placed.kv_bytes_per_token())))
     });
-    let Some((first, model)) = models.next() else { return Ok(()) };
-    let message = format!("it shares KV with {first}, so needs the same model and kv_cache_dtype");
-    models.try_for_each(|(key, other)| require(other == model, format!("{key}.timing"), &message))
+    let Some((first, _, model)) = models.next() else { return Ok(()) };
+    let Some((other, has_own, _)) = models.find(|other| other.2 != model) else { return Ok(()) };
+    let (blamed, peer) = if has_own { (other, first) } else { (first, other) };
+    let message = format!("it shares KV with {peer}, so needs the same model and kv_cache_dtype");
+    Err(Invalid::new(format!("{blamed}.timing"), message))
 }
 
 fn check_chunk(key: &str, limits: &Limits) -> Result<(), Invalid> {

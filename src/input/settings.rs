@@ -9,7 +9,7 @@ use super::{InputError, files, timing, traffic};
 use crate::base::text::{sanitize, truncate};
 use crate::cluster::Setup;
 use crate::condition::check_conditions;
-use crate::scenario::{Invalid, Scenario};
+use crate::scenario::{Invalid, Scenario, TimingSettings};
 use crate::trace::{Built, Summary, WorkloadError};
 use crate::workload::Workload;
 
@@ -216,7 +216,8 @@ impl Document {
 
 /// A group's `timing` overrides keys of the top-level one, unless it is of another kind.
 fn inherit_timing(scenario: &mut Scenario) {
-    let top = scenario.timing.clone();
+    // The request overhead is the cluster's alone.
+    let top = TimingSettings { request_overhead_ms: None, ..scenario.timing.clone() };
     for (_, timing) in timing::sections(scenario) {
         if timing.kind.is_none_or(|kind| kind == top.kind.unwrap_or_default()) {
             *timing = timing.or(&top);

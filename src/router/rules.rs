@@ -56,7 +56,8 @@ impl Rules {
             disk_cache_hit_weight: kv.then_some(self.disk_weight),
             temperature: kv.then_some(self.temperature),
             track_active_blocks: kv.then_some(self.track_blocks),
-            track_prefill_tokens: kv.then_some(self.track_prefill),
+            track_prefill_tokens: (kv || self.queue_threshold.is_some())
+                .then_some(self.track_prefill),
             assume_kv_reuse: kv.then_some(self.assume_reuse),
             kv_event_delay: kv.then_some(Duration(self.event_delay)),
             queue_threshold: self.queue_threshold,

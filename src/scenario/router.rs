@@ -29,7 +29,7 @@ pub struct RouterSettings {
     /// kv: count the prompt blocks of requests in flight. Default: true.
     #[serde(alias = "router_track_active_blocks")]
     pub track_active_blocks: Option<bool>,
-    /// kv: count prefill work, and so the credit for cached blocks. Default: true.
+    /// Count prefill work, which the queue and the credit for cached blocks need. Default: true.
     #[serde(alias = "router_track_prefill_tokens")]
     pub track_prefill_tokens: Option<bool>,
     /// kv: count a block that requests in flight share only once. Default: true.
@@ -48,7 +48,7 @@ pub struct RouterSettings {
     pub queue_classes: Option<Vec<QueueClass>>,
 }
 
-/// What a pool's own keys override, and what overrides the top-level ones.
+/// A pool's defaults: below its own keys, and above the top-level ones.
 impl RouterSettings {
     /// A prefill worker's load is all prefill.
     pub fn of_prefill_pool() -> Self {

@@ -71,7 +71,6 @@ const ROUTER_RULES: &[Rule<RouterSettings>] = &[
             "disk_cache_hit_weight",
             "temperature",
             "track_active_blocks",
-            "track_prefill_tokens",
             "assume_kv_reuse",
             "kv_event_delay",
         ],
@@ -89,6 +88,11 @@ const ROUTER_RULES: &[Rule<RouterSettings>] = &[
         ],
         needs: "`track_prefill_tokens: true`",
         holds: |router, _| router.track_prefill_tokens != Some(false),
+    },
+    Rule {
+        keys: &["track_prefill_tokens"],
+        needs: "`kind: kv` or `queue_threshold`",
+        holds: |router, _| router.kind == Some(RouterKind::Kv) || router.queue_threshold.is_some(),
     },
     Rule {
         keys: &["assume_kv_reuse"],

@@ -206,7 +206,9 @@ impl Pacer {
             }
             Message::Edit(mut edit) => {
                 edit.at = time::Duration(now);
-                self.put(Input::Edit(edit));
+                if self.simulation.check_targets(&edit).is_ok() {
+                    self.put(Input::Edit(edit));
+                }
             }
             Message::Scrape(worker, reply) => {
                 _ = reply.send(self.metrics.scrape(&self.simulation, worker));

@@ -132,6 +132,8 @@ kv_tiers: {host: {blocks: 9}, disk: {blocks: 9}}",
         ),
         ("events: [{at: 1s, engine: {block_size: 8}}]", "events.0.engine.block_size"),
         ("events: [{at: 1s, fail_worker: 1}]", "events.0.fail_worker"),
+        ("events: [{at: 1s, fail_worker: 1}, {at: 2s, scale_to: 2}]", "events.0.fail_worker"),
+        ("cluster: {prefill: {timing: {model: qwen3-8b}}, decode: {}}", "cluster.prefill.timing"),
         ("events: [{at: 1s, concurrency: 4}]", "events.0.concurrency"),
         ("events: [{at: 1s, scale_to: 2, group: decode}]", "events.0.group"),
     ];

@@ -186,3 +186,16 @@ fn a_first_try_is_not_put_down_to_the_worker_of_the_last() {
     assert!(reasons[0].contains("on its first worker"), "{reasons:?}");
     assert_eq!(reasons[1], "generated 10 tokens, the last on w1");
 }
+
+#[test]
+fn the_same_clients_cancel_whatever_the_cluster_and_the_bursts() {
+    let yaml = "faults: {cancel: {share: 0.3, after: 1ms}}
+engine: {max_num_seqs: 1}
+workload: {concurrency: 4, synthetic: {requests: 40, turns: 4, output_tokens: {min: 5, max: 50}}}";
+    let statuses = |setting| Run::of(yaml, &[setting]).statuses()[..40].to_vec();
+    let alone = statuses("cluster.workers=1");
+    assert!(alone.contains(&"failed") && alone.contains(&"completed"));
+    assert_eq!(statuses("cluster.workers=4"), alone);
+    let burst = "events=[{at: 5ms, burst: {requests: 3, input_tokens: 4, output_tokens: 9}}]";
+    assert_eq!(statuses(burst), alone);
+}

@@ -79,7 +79,8 @@ fn a_run_that_would_overflow_the_clock_is_an_error() {
 
 #[test]
 fn request_overhead_comes_before_the_router() {
-    let run = Run::of(&with_rows(&STEADY[..1], ""), &["timing.request_overhead_ms=4"]);
+    let yaml = with_rows(&STEADY[..1], "cluster: {groups: [{timing: {pass_ms: 1}}]}");
+    let run = Run::of(&(yaml + "\ntiming: {kind: constant}"), &["timing.request_overhead_ms=4"]);
     assert_eq!((run.ttft_ms(), run.phase_ms(0, Phase::Frontend)), (vec![5.0], 4.0));
 }
 

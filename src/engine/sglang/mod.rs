@@ -38,7 +38,7 @@ pub struct Sglang {
     /// Either end of a handoff.
     parked: VecDeque<Holder>,
     loading: Vec<Holder>,
-    /// Admission stopped for memory, and is not tried again until something leaves.
+    /// Admission stopped for memory, and is not tried again until something leaves or a copy ends.
     out_of_memory: bool,
     ratio: OutputRatio,
     /// When it last ran out of work.

@@ -253,8 +253,7 @@ impl Run {
     /// Whether `edit` could be made now.
     pub fn check(&self, edit: &TimedEvent) -> Result<(), Invalid> {
         let at = Duration(self.simulation().now());
-        self.simulation().clone().schedule(TimedEvent { at, ..edit.clone() })?;
-        self.simulation().check_targets(edit)
+        self.simulation().clone().schedule(TimedEvent { at, ..edit.clone() })
     }
 
     /// Makes a checked `edit` at the end of this instant, and forgets the future that was seen.

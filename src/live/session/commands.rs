@@ -153,7 +153,10 @@ impl Session {
         if self.run().is_over() {
             return self.refuse("this run has ended; go back to a point that can be changed");
         }
-        if let Err(invalid) = self.run().check(&edit) {
+        // An edit of a server acts on its present, of which a view of the past cannot tell.
+        let is_past = self.mirror.as_ref().is_some_and(|mirror| !mirror.following);
+        let targets = if is_past { Ok(()) } else { self.run().simulation().check_targets(&edit) };
+        if let Err(invalid) = self.run().check(&edit).and(targets) {
             return self.refuse(invalid.message);
         }
         if let Some(mirror) = &self.mirror {

@@ -150,6 +150,17 @@ fn the_pass_log_spoils_no_file() {
     assert_eq!(sandbox.read("old.jsonl"), "precious");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_hang_up_keeps_the_pass_log() {
+    let sandbox = Sandbox::new();
+    crate::pty::Pty::kvscope(&sandbox, "serve tiny --headless --port 0 --passes p.jsonl")
+        .shows("serving")
+        .signal(rustix::process::Signal::HUP)
+        .ends(0);
+    assert_eq!(sandbox.files(), ["p.jsonl", "trace.jsonl"]);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_told_at_once_and_serving_goes_on() {
