@@ -17,7 +17,7 @@ use super::watch::Watch;
 use super::{MarkKind, Subject, Timeline, TimelineMark};
 use crate::base::time::{Duration, Nanos};
 use crate::cluster::{Position, Simulation, Stall};
-use crate::event::{Event, Needs, Observer};
+use crate::event::{Event, Failure, Needs, Observer, Outcome};
 use crate::report::{Recorder, Report};
 use crate::scenario::{Invalid, TimedEvent};
 
@@ -259,9 +259,13 @@ impl Run {
     /// Makes a checked `edit` at the end of this instant, and forgets the future that was seen.
     pub fn edit(&mut self, edit: TimedEvent) {
         let now = self.simulation().now();
-        self.seek(start_of(now));
+        // Requests give up on a dead cluster only if no event is to come, and now one is.
+        let gave_up = Outcome::Failed(Failure::NoWorker);
+        let first = self.recorder.records().iter().find(|record| record.outcome == gave_up);
+        let unchanged = start_of(first.map_or(now, |record| record.end));
+        self.seek(unchanged);
         self.inputs.push(Input::Edit(TimedEvent { at: Duration(now), ..edit }.into()));
-        self.checkpoints.discard_after(start_of(now));
+        self.checkpoints.discard_after(unchanged);
         self.frontier = Frontier::default();
         self.seek(end_of(now));
     }

@@ -53,6 +53,19 @@ fn an_edited_run_replays_exactly_from_its_saved_scenario() {
 }
 
 #[test]
+fn an_edit_after_requests_gave_up_on_a_dead_cluster_replays_exactly() {
+    let yaml = "events: [{at: 1ms, fail_worker: 0}]
+workload: {synthetic: {requests: 2, turns: 2, think_time: 1s, output_tokens: 9}}";
+    let mut session = paused(&parse(yaml, &[]));
+    session.perform(Command::Seek(500 * MILLISECOND));
+    assert_eq!(side(&mut session).tally.failed, 1);
+    session.perform(edit(r#"{"recover_worker": 0}"#));
+    play_to_end(&mut session);
+    let report = json(&session.reports()[0].1);
+    assert_eq!(report, headless(&side(&mut session).edited_scenario()));
+}
+
+#[test]
 fn an_edit_discards_the_future_but_for_later_edits_and_a_restart_discards_all() {
     let mut session = paused(&storm(&[]));
     session.perform(Command::Seek(900 * MILLISECOND));
