@@ -82,6 +82,12 @@ impl Cells {
     }
 }
 
+/// Like `#DIV/0!`, `#N/A`, or the `####` of a column too narrow.
+fn is_spreadsheet_error(cell: &str) -> bool {
+    let name = cell.strip_prefix('#').filter(|name| !name.contains(' '));
+    name.is_some_and(|name| name.starts_with(|c: char| c.is_uppercase() || c == '#'))
+}
+
 pub struct Header {
     layout: Layout,
     delimiter: u8,
@@ -167,9 +173,12 @@ impl Header {
         )))
     }
 
-    /// A line that starts like a comment is a row if its first column holds text, such as a
-    /// prompt or an id, and its output has a number.
+    /// A line that starts like a comment is a row if it starts with a spreadsheet's error, or if
+    /// its first column holds text, such as a prompt or an id, and its output has a number.
     fn could_be_row(&self, cells: &Cells) -> bool {
+        if cells.count > 1 && is_spreadsheet_error(cells.get(0)) {
+            return true;
+        }
         self.columns.iter().all(|&(index, field)| match field {
             Field::Timestamp | Field::TimestampNs | Field::Input | Field::Output if index == 0 => {
                 false

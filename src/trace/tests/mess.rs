@@ -211,6 +211,14 @@ fn a_row_whose_text_starts_like_a_comment_is_kept() {
 }
 
 #[test]
+fn a_spreadsheets_error_is_no_comment() {
+    for error in ["#DIV/0!", "#N/A", "#####"] {
+        let rows = format!("arrived_at,num_prefill_tokens,num_decode_tokens\n{error},9,8\n1,7,6\n");
+        assert_refused(try_read(rows, ""), &["line 2", error]);
+    }
+}
+
+#[test]
 fn a_missing_session_id_joins_no_rows() {
     let rows = |id| {
         format!("Timestamp,Request tokens,Response tokens,Session ID\n0,9,9,{id}\n0,9,9,{id}\n")
