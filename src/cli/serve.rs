@@ -7,10 +7,10 @@ use std::{io, time};
 
 use tokio::runtime::Runtime;
 
-use super::{ScenarioArgs, console, scenario_args};
+use super::{ScenarioArgs, console};
 use crate::base::time::{Duration, SECOND};
 use crate::cluster::Setup;
-use crate::export::atomic::{AtomicFile, same_file};
+use crate::export::atomic::{AtomicFile, Existing, same_file};
 use crate::export::summary::Summary;
 use crate::input::{InputError, Settings};
 use crate::serve::{self, Config, Server, Tokenizer};
@@ -166,7 +166,7 @@ impl Args {
                 "--passes: stdout has the addresses and the report; name a file",
             ));
         }
-        scenario_args::create_output(path, settings).map(Some)
+        AtomicFile::create(path, Existing::Replace).map(Some).map_err(InputError::new)
     }
 
     fn say(&self, line: &str) -> io::Result<()> {

@@ -254,8 +254,11 @@ fn check_one_model(scenario: &Scenario) -> Result<(), Invalid> {
     let tiers = scenario.kv_tiers.as_ref();
     let shares_kv = scenario.cluster.prefill.is_some()
         || tiers.is_some_and(|tiers| tiers.disk.is_some() || tiers.object_store.is_some());
+    if !shares_kv {
+        return Ok(());
+    }
     let parts = scenario.cluster.parts();
-    let mut models = parts.iter().filter(|_| shares_kv).filter_map(|(key, group)| {
+    let mut models = parts.iter().filter_map(|(key, group)| {
         let placed =
             timing::deployment(group.timing.as_ref().unwrap_or(&scenario.timing)).ok()??;
         Some((key, group.timing.is_some(), (placed.model, placed.kv_bytes_per_token())))

@@ -25,7 +25,9 @@ impl Sglang {
         if needed > self.cache.free() {
             return self.await_offload(pass);
         }
-        self.ratio.decay(fits.into());
+        if fits {
+            self.ratio.decay(1);
+        }
         for holder in &mut self.running {
             let pages = growth(&self.limits, holder);
             self.cache.grow(&mut holder.blocks, pages);

@@ -10,7 +10,7 @@ use crate::live::Topic;
 use crate::report::{self, Metric};
 use crate::router::Place;
 use crate::scenario::TimedEvent;
-use crate::workload::{RequestId, Workload};
+use crate::workload::{ClassId, RequestId, Workload};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -119,7 +119,11 @@ impl Judge {
     }
 
     pub fn class(&self, record: &RequestRecord) -> Option<&str> {
-        self.workload.classes.get(usize::from(record.class?)).map(String::as_str)
+        self.class_name(record.class?)
+    }
+
+    fn class_name(&self, class: ClassId) -> Option<&str> {
+        self.workload.classes.get(usize::from(class)).map(String::as_str)
     }
 
     /// The first bound of the objective that a completed request misses.
@@ -131,10 +135,10 @@ impl Judge {
 
     /// The objective's `ttft_ms`, unless the request is of the warm-up or its class has its own.
     pub fn ttft_bound_ms(&self, id: RequestId, arrival: Nanos) -> Option<f64> {
-        let (scenario, workload) = (&self.setup.scenario, &self.workload);
+        let scenario = &self.setup.scenario;
         let slo = scenario.slo.as_ref()?;
-        let class = workload.requests.get(id.index()).and_then(|spec| spec.class);
-        let class = class.and_then(|class| workload.classes.get(usize::from(class)));
+        let spec = self.workload.requests.get(id.index());
+        let class = spec.and_then(|spec| self.class_name(spec.class?));
         let is_judged = arrival >= scenario.warmup.unwrap_or_default().0
             && class.is_none_or(|class| !slo.classes.contains_key(class));
         slo.ttft_ms.filter(|_| is_judged)
