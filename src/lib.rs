@@ -14,27 +14,40 @@
 //! # Ok::<(), kvscope::Error>(())
 //! ```
 
+// The core uses no clock, file, thread or hash order (clippy.toml); the layers around it may.
+#![cfg_attr(
+    not(test),
+    deny(clippy::disallowed_methods, clippy::disallowed_types, clippy::iter_over_hash_type)
+)]
+
 mod api;
 mod base;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod cli;
 mod cluster;
 mod condition;
 mod engine;
 mod event;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod export;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod input;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
 mod kv;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod live;
 mod report;
 mod router;
 mod scenario;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod serve;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod sizing;
 mod timing;
 mod trace;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod tui;
 mod workload;
 

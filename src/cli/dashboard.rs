@@ -63,7 +63,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 pub fn watch(first: Recipe, second: Option<Recipe>, args: WatchArgs) -> anyhow::Result<()> {
     let WatchArgs { paused, speed, breakpoints, looping, history_mb, appearance } = args;
     let history_budget = history_mb.map(|megabytes| (megabytes as usize).saturating_mul(1 << 20));
-    let options = Options { paused, speed, breakpoints, looping, history_budget };
+    let options =
+        Options { paused, speed, breakpoints, looping, history_budget, ..Options::default() };
     let recipes = std::iter::once(&first).chain(&second);
     let inputs = recipes.flat_map(|recipe| recipe.settings.input_files()).collect();
     let handle = Handle::start(tui::source(first, second), options)?;

@@ -14,7 +14,7 @@ use crate::export::atomic::{AtomicFile, Existing, same_file};
 use crate::export::summary::Summary;
 use crate::input::{InputError, Settings};
 use crate::serve::{self, Config, Server, Tokenizer};
-use crate::tui::{self, Appearance};
+use crate::tui::{self, Appearance, Signals};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.config(&settings)?;
     let runtime = Runtime::new()?;
     let _context = runtime.enter();
-    let signals = Signals::new()?;
+    let signals = Signals::listen(false)?;
     let mut server = runtime.block_on(Server::start(config, args.tokenizer()?))?;
     server.sockets.iter().try_for_each(|line| args.say(line))?;
 
@@ -92,7 +92,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             let showing = runtime.spawn_blocking(move || tui::run(&dashboard, appearance, inputs));
             let shown = runtime.block_on(attend_quietly(&mut server, showing));
             // The signal that closed the dashboard must not also cut the drain short.
-            (shown, Signals::new()?)
+            (shown, Signals::listen(false)?)
         }
     };
     console::note("stopping: requests in flight may finish; ctrl-c aborts them");
@@ -183,45 +183,9 @@ impl Args {
             Err(error) => console::warn([error]),
         };
         tokio::select! {
-            () = signals.next() => {}
+            _ = signals.next() => {}
             () = server.attend(announce) => {}
         }
         signals
-    }
-}
-
-/// Requests to stop, from the moment that this is made.
-#[cfg(unix)]
-struct Signals(Vec<tokio::signal::unix::Signal>);
-
-#[cfg(unix)]
-impl Signals {
-    fn new() -> io::Result<Self> {
-        use std::io::IsTerminal;
-
-        use tokio::signal::unix::{SignalKind, signal};
-        // Under nohup there is no terminal, and listening for a hang-up would undo it.
-        let hangup = io::stderr().is_terminal().then(SignalKind::hangup);
-        let kinds = [SignalKind::terminate(), SignalKind::interrupt()].into_iter().chain(hangup);
-        kinds.map(signal).collect::<Result<_, _>>().map(Self)
-    }
-
-    async fn next(&mut self) {
-        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv())))
-            .await;
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn new() -> io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
     }
 }

@@ -142,7 +142,7 @@ fn execute(sweep: &Sweep, args: &Args) -> anyhow::Result<Runs> {
 
 impl Output {
     /// So that a misspelt key stops the sweep at its first run, not after its last.
-    fn check_keys(&self, run: &journal::Run) -> Result<(), InputError> {
+    fn check_keys(&self, run: &journal::Entry) -> Result<(), InputError> {
         let mut keys = self.show.iter().chain(&self.cost).chain([&self.latency]);
         keys.try_for_each(|key| run.check_metric(key)).map_err(InputError::new)
     }

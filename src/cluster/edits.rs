@@ -138,6 +138,7 @@ impl Simulation {
         }
     }
 
+    #[allow(clippy::disallowed_methods, reason = "the least is the same in any order")]
     fn find_in_flight(&self, label: &str) -> Option<RequestId> {
         let numbered =
             label.strip_prefix('r').and_then(|number| number.parse().ok()).map(RequestId);

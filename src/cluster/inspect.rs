@@ -89,6 +89,7 @@ impl Simulation {
     }
 
     /// The requests in flight, by id.
+    #[allow(clippy::disallowed_methods, reason = "sorted")]
     pub fn in_flight(&self) -> Vec<RequestId> {
         let mut ids: Vec<_> = self.flights.keys().copied().collect();
         ids.sort_unstable();
@@ -111,6 +112,7 @@ impl Simulation {
         id.label(spec.and_then(|spec| spec.name.as_deref()))
     }
 
+    #[allow(clippy::disallowed_methods, reason = "sorted")]
     pub fn transfers(&self) -> Vec<TransferStatus> {
         let flights = self.is_disaggregated().then(|| self.flights.values()).into_iter().flatten();
         let mut transfers: Vec<_> = flights.filter_map(|flight| flight.handoff?.transfer).collect();

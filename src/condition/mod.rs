@@ -1,11 +1,13 @@
-//! The language of breakpoint conditions.
+//! Breakpoint conditions: their language, and when they fire.
 
+mod evaluate;
 mod parse;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
+pub use self::evaluate::{Crossing, Holding};
 pub use self::parse::{Quantity, split_comparison};
 use crate::base::time::{Duration, Nanos};
 use crate::report::Metric;

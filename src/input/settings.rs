@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::source::{self, Pipe, Source};
+use super::source::{self, InputKind, Pipe};
 use super::yaml::{self, Node, Origin, SyntaxError};
 use super::{InputError, files, timing, traffic};
 use crate::base::text::{sanitize, truncate};
@@ -56,11 +56,11 @@ impl Settings {
     /// is `dotted.key=value`.
     pub fn open(source: &Path, overrides: &[String]) -> Result<Self, InputError> {
         let label = source::label(source);
-        match Source::find(source)? {
-            Source::Scenario { text, file } => {
+        match InputKind::find(source)? {
+            InputKind::Scenario { text, file } => {
                 Document::parse(&text, label)?.settle(file, overrides)
             }
-            Source::Trace(pipe) => Document::around_trace(source, pipe)?.settle(None, overrides),
+            InputKind::Trace(pipe) => Document::around_trace(source, pipe)?.settle(None, overrides),
         }
     }
 

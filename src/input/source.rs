@@ -19,7 +19,7 @@ const SECTIONS: [&str; 6] = ["workload", "cluster", "router", "engine", "timing"
 
 pub type Reader = Box<dyn Read + Send>;
 
-pub enum Source {
+pub enum InputKind {
     Scenario {
         text: String,
         file: Option<PathBuf>,
@@ -48,7 +48,7 @@ impl std::fmt::Debug for Pipe {
     }
 }
 
-impl Source {
+impl InputKind {
     /// A file of that name wins over a built-in scenario.
     pub fn find(name: &Path) -> Result<Self, InputError> {
         if let Some(builtin) = name.to_str().and_then(Builtin::named).filter(|_| !name.is_file()) {

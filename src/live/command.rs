@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Condition;
 use crate::base::time::Nanos;
 use crate::event::Role;
-use crate::scenario::{TimedEvent, ViewName};
+use crate::scenario::{TimedEvent, View};
 use crate::workload::RequestId;
 
 #[derive(Clone, Debug)]
@@ -54,6 +54,12 @@ pub enum Speed {
     FlatOut,
 }
 
+impl Default for Speed {
+    fn default() -> Self {
+        Self::Times(1.0)
+    }
+}
+
 impl Speed {
     pub const SLOWEST: f64 = 0.01;
     const LADDER: [f64; 15] =
@@ -89,7 +95,7 @@ impl std::str::FromStr for Speed {
 /// What is on screen. A snapshot holds detail for this alone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Focus {
-    pub view: ViewName,
+    pub view: View,
     /// Which of two runs is stepped, edited and shown in detail.
     pub side: usize,
     /// The worker of the Worker view.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::loader::{Loader, News, Source};
+use super::loader::{LoadUpdate, Loadable, Loader};
 use super::session::{Feed, Session};
 use super::{Command, Options, Snapshot};
 use crate::report::Report;
@@ -19,8 +19,8 @@ const LONGEST_FRAME: Duration = Duration::from_millis(500);
 
 pub(super) enum Message {
     Command(Command),
-    Open(Source),
-    Load(News),
+    Open(Loadable),
+    Load(LoadUpdate),
     Feed(Feed),
     Reports(std::sync::mpsc::Sender<Vec<(String, Report)>>),
     Quit,
@@ -42,7 +42,7 @@ impl Feeder {
 }
 
 impl Handle {
-    pub fn start(source: Source, options: Options) -> io::Result<Self> {
+    pub fn start(source: Loadable, options: Options) -> io::Result<Self> {
         let handle = Self::spawn(None, options)?;
         handle.open(source);
         Ok(handle)
@@ -74,7 +74,7 @@ impl Handle {
     }
 
     /// Replaces the session once `source` has loaded. If it fails, the session goes on.
-    pub fn open(&self, source: Source) {
+    pub fn open(&self, source: Loadable) {
         _ = self.messages.send(Message::Open(source));
     }
 
@@ -166,7 +166,7 @@ impl Driver {
                 session.refuse("a server keeps its scenario; stop it to serve another");
             }
             (Message::Open(source), _) => self.loader.open(source),
-            (Message::Load(news), _) => self.loaded(news),
+            (Message::Load(update), _) => self.loaded(update),
             (Message::Feed(feed), Some(session)) => session.feed(feed),
             (Message::Command(command), Some(session)) => {
                 session.apply(command);
@@ -179,11 +179,11 @@ impl Driver {
         true
     }
 
-    fn loaded(&mut self, news: News) {
-        let Some(((subject, versus), is_reload)) = self.loader.hear(news) else { return };
+    fn loaded(&mut self, update: LoadUpdate) {
+        let Some(((subject, versus), is_reload)) = self.loader.on_update(update) else { return };
         let mut session = Session::new(subject, versus, &self.options);
         if let Some(old) = self.session.take() {
-            session.succeed(old, is_reload);
+            session.take_over(old, is_reload);
         }
         self.session = Some(session);
         for command in std::mem::take(&mut self.early_commands) {

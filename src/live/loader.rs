@@ -16,7 +16,7 @@ const FILE_CHECKS: Duration = Duration::from_millis(250);
 
 /// Where a session's scenarios come from.
 #[derive(Clone)]
-pub struct Source {
+pub struct Loadable {
     pub name: String,
     /// Runs on a thread of its own, and tells its argument how far it is, from 0 to 1.
     pub load: Arc<Load>,
@@ -29,7 +29,7 @@ pub type Load = dyn Fn(&(dyn Fn(f64) + Sync)) -> Result<Subjects, String> + Send
 type Subjects = (Subject, Option<Subject>);
 
 /// From a loading thread, with the number of its load.
-pub enum News {
+pub enum LoadUpdate {
     Progress(u64, f64),
     Done(u64, Result<Subjects, String>),
 }
@@ -38,7 +38,7 @@ pub enum News {
 type Stamps = Vec<Option<(SystemTime, u64)>>;
 
 struct Watched {
-    source: Source,
+    source: Loadable,
     /// As they were when they were last loaded, and when they were last looked at.
     loaded: Stamps,
     seen: Stamps,
@@ -57,7 +57,7 @@ pub struct Loader {
     pub error: Option<String>,
 }
 
-fn stamps(source: &Source) -> Stamps {
+fn stamps(source: &Loadable) -> Stamps {
     let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok();
     source.watch.iter().map(stamp).collect()
 }
@@ -68,13 +68,13 @@ impl Loader {
         Self { messages, current, opening, loads: 0, next_check: Instant::now(), loading, error }
     }
 
-    pub fn open(&mut self, source: Source) {
+    pub fn open(&mut self, source: Loadable) {
         let loaded = stamps(&source);
         self.opening = Some(Watched { source: source.clone(), seen: loaded.clone(), loaded });
         self.load(source);
     }
 
-    fn load(&mut self, source: Source) {
+    fn load(&mut self, source: Loadable) {
         self.loads += 1;
         self.loading = Some(Loading { name: source.name.clone(), fraction: None });
         let (load, messages) = (self.loads, self.messages.clone());
@@ -83,24 +83,24 @@ impl Loader {
             let result = (source.load)(&|fraction| {
                 let percent = (fraction * 100.0) as u32;
                 if told.swap(percent, Ordering::Relaxed) != percent {
-                    _ = messages.send(Message::Load(News::Progress(load, fraction)));
+                    _ = messages.send(Message::Load(LoadUpdate::Progress(load, fraction)));
                 }
             });
-            _ = messages.send(Message::Load(News::Done(load, result)));
+            _ = messages.send(Message::Load(LoadUpdate::Done(load, result)));
         });
         if let Err(error) = started {
-            self.hear(News::Done(load, Err(format!("cannot start loading: {error}"))));
+            self.on_update(LoadUpdate::Done(load, Err(format!("cannot start loading: {error}"))));
         }
     }
 
     /// What has been loaded, if anything, and whether it is the same source again.
-    pub fn hear(&mut self, news: News) -> Option<(Subjects, bool)> {
-        match (news, &mut self.loading) {
-            (News::Progress(load, fraction), Some(loading)) if load == self.loads => {
+    pub fn on_update(&mut self, update: LoadUpdate) -> Option<(Subjects, bool)> {
+        match (update, &mut self.loading) {
+            (LoadUpdate::Progress(load, fraction), Some(loading)) if load == self.loads => {
                 loading.fraction = Some(fraction);
                 None
             }
-            (News::Done(load, result), _) if load == self.loads => {
+            (LoadUpdate::Done(load, result), _) if load == self.loads => {
                 let opened = self.opening.take();
                 let is_reload = opened.is_none();
                 if !is_reload && (result.is_ok() || self.current.is_none()) {

@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use self::command::*;
 pub use self::driver::{Feeder, Handle};
 pub use self::history::{Chart, Point, Sample, WorkerHistory, describe_event};
-pub use self::loader::Source;
+pub use self::loader::Loadable;
 pub use self::run::Input;
 pub use self::session::{Feed, Mirror, Session};
 pub use self::snapshot::*;
@@ -46,4 +46,23 @@ pub struct Options {
     pub looping: bool,
     /// In bytes. Default: 256 MB.
     pub history_budget: Option<usize>,
+    pub granularity: Granularity,
+}
+
+/// How finely a run is cut up, in units of work: about one for each event.
+#[derive(Clone, Copy, Debug)]
+pub struct Granularity {
+    /// What is done before the next command is heard.
+    pub slice: u64,
+    /// The least between two checkpoints.
+    pub checkpoint_spacing: u64,
+    /// They are also a unit apart for this many bytes of state, so copying takes a tenth of the time.
+    pub bytes_per_work: u64,
+}
+
+/// Each comes to a few milliseconds.
+impl Default for Granularity {
+    fn default() -> Self {
+        Self { slice: 10_000, checkpoint_spacing: 20_000, bytes_per_work: 16 }
+    }
 }

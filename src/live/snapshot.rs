@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use super::{Chart, Condition, Focus, Speed, WorkerHistory};
 use crate::base::time::Nanos;
-use crate::cluster::{
-    Group, Position, RankStatus, Setup, Tally, TransferStatus, WorkerCounters, WorkerStatus,
-};
+use crate::cluster::{Group, Position, RankStatus, Setup, Tally, TransferStatus, WorkerStatus};
 use crate::event::{RequestRecord, Role, Stage};
 use crate::kv::{KvUsage, TierStatus};
 use crate::report::{Explained, Metric, Report};
 use crate::router::Candidate;
-use crate::scenario::{Scenario, TimedEvent, ViewName};
+use crate::scenario::{Scenario, TimedEvent, View};
 use crate::workload::RequestId;
 
 #[derive(Clone, Debug, Default)]
@@ -46,7 +44,7 @@ impl Snapshot {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Playback {
     /// The clock that the sides share. One that has ended stays behind it.
     pub now: Nanos,
@@ -58,20 +56,6 @@ pub struct Playback {
     pub finished: bool,
     /// In a server: this is the past, and serving goes on in the present.
     pub looking_back: bool,
-}
-
-impl Default for Playback {
-    fn default() -> Self {
-        let speed = Speed::Times(1.0);
-        Self {
-            now: 0,
-            paused: false,
-            speed,
-            searching: false,
-            finished: false,
-            looking_back: false,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -123,7 +107,7 @@ pub struct CaptionShown {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cue {
     pub serial: u64,
-    pub view: Option<ViewName>,
+    pub view: Option<View>,
     pub side: Option<usize>,
     pub worker: Option<u32>,
     pub request: Option<RequestId>,
@@ -197,7 +181,10 @@ pub struct Totals {
     pub queue: u64,
     pub running: u64,
     pub kv: KvUsage,
-    pub counters: WorkerCounters,
+    pub preemptions: u64,
+    /// At first admissions.
+    pub prompt_tokens: u64,
+    pub cached_tokens: u64,
     /// Completed requests that missed the objective.
     pub misses: u64,
     pub ttft: Option<Quantiles>,

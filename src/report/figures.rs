@@ -1,6 +1,6 @@
 //! The figures of some requests: all of them, or one class.
 
-use super::recorder::Rules;
+use super::Rules;
 use super::{Stats, missed, ratio};
 use crate::base::time::{MILLISECOND, Nanos, to_ms, to_seconds};
 use crate::event::{Outcome, Phase, RequestRecord};

@@ -1,26 +1,16 @@
-//! All the gaps between tokens, as a weighted histogram.
-//!
-//! Each power of two has 512 buckets, and a bucket stands for its middle, so a percentile is
-//! within 1/1024, under 0.1%. Only the range in use is stored, which keeps a checkpoint small.
-//! The other figures come from exact sums.
+//! All the gaps between tokens. Percentiles are within 0.1%; the other figures come from exact sums.
 
-use super::Stats;
+use super::{Histogram, Stats};
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 
-/// A float's exponent and the first nine bits of its mantissa name its bucket.
-const DROPPED_BITS: u32 = 52 - 9;
 /// Rates are summed as whole millionths of a token a second.
 const RATE_UNITS: f64 = 1e6;
 
 #[derive(Clone, Debug, Default)]
 pub struct GapHistogram {
-    first_bucket: usize,
-    counts: Vec<u64>,
-    /// Tokens of one pass share a time.
-    zeros: u64,
+    /// Tokens of one pass share a time, so some gaps are zero.
+    histogram: Histogram<9>,
     /// Of the gaps above zero.
-    least: Nanos,
-    most: Nanos,
     gaps: Moments,
     rates: Moments,
 }
@@ -64,17 +54,11 @@ impl GapHistogram {
     pub fn record(&mut self, gaps: &[Nanos], times: u32) {
         let (mut lengths, mut rates) = (Moments::default(), Moments::default());
         for &gap in gaps {
-            if gap == 0 {
-                self.zeros += u64::from(times);
-                continue;
+            self.histogram.add(gap, times.into());
+            if gap > 0 {
+                lengths.add(gap);
+                rates.add((SECOND as f64 * RATE_UNITS / gap as i64 as f64 + 0.5) as i64 as u64);
             }
-            if gap < self.least || gap > self.most {
-                self.widen(gap);
-            }
-            let real = gap as i64 as f64;
-            self.counts[bucket_of(real) - self.first_bucket] += u64::from(times);
-            lengths.add(gap);
-            rates.add((SECOND as f64 * RATE_UNITS / real + 0.5) as i64 as u64);
         }
         self.gaps.merge(lengths, times);
         self.rates.merge(rates, times);
@@ -82,54 +66,20 @@ impl GapHistogram {
 
     /// In ms.
     pub fn latency(&self) -> Stats {
-        let count = self.gaps.count + self.zeros;
+        let count = self.histogram.count();
         let (mean, variance) = self.gaps.summary(count, MILLISECOND as f64);
-        Stats::new(count, mean, variance, |rank| {
-            rank.checked_sub(self.zeros).map_or(0.0, |rank| self.gap_of(rank) / MILLISECOND as f64)
-        })
+        Stats::new(count, mean, variance, |rank| self.histogram.nth_ms(rank).unwrap_or(0.0))
     }
 
     /// In tokens a second, over the gaps above zero.
     pub fn rate(&self) -> Stats {
-        let count = self.rates.count;
+        let (count, all) = (self.rates.count, self.histogram.count());
         let (mean, variance) = self.rates.summary(count, RATE_UNITS);
-        Stats::new(count, mean, variance, |rank| SECOND as f64 / self.gap_of(count - 1 - rank))
+        let rate = |rank| self.histogram.nth(all - 1 - rank).map_or(0.0, |gap| SECOND as f64 / gap);
+        Stats::new(count, mean, variance, rate)
     }
 
     pub fn size_in_bytes(&self) -> usize {
-        size_of::<Self>() + self.counts.len() * size_of::<u64>()
+        size_of::<Self>() + self.histogram.size_in_bytes()
     }
-
-    /// The gap of a rank among those above zero. The two extremes are exact.
-    fn gap_of(&self, rank: u64) -> f64 {
-        let (least, most) = (self.least as f64, self.most as f64);
-        if rank == 0 || rank + 1 == self.gaps.count {
-            return if rank == 0 { least } else { most };
-        }
-        let mut seen = 0;
-        let index = self.counts.iter().position(|count| {
-            seen += count;
-            seen > rank
-        });
-        let bucket = (self.first_bucket + index.unwrap_or(0)) as u64;
-        f64::from_bits(bucket << DROPPED_BITS | 1 << (DROPPED_BITS - 1)).clamp(least, most)
-    }
-
-    #[cold]
-    fn widen(&mut self, gap: Nanos) {
-        let bucket = bucket_of(gap as i64 as f64);
-        if self.counts.is_empty() {
-            (self.first_bucket, self.least) = (bucket, gap);
-        }
-        (self.least, self.most) = (self.least.min(gap), self.most.max(gap));
-        let below = self.first_bucket.saturating_sub(bucket);
-        self.counts.splice(..0, std::iter::repeat_n(0, below));
-        self.first_bucket -= below;
-        self.counts.resize(self.counts.len().max(bucket - self.first_bucket + 1), 0);
-    }
-}
-
-#[inline]
-fn bucket_of(gap: f64) -> usize {
-    (gap.to_bits() >> DROPPED_BITS) as usize
 }

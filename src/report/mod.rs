@@ -6,9 +6,11 @@ mod bottleneck;
 mod explain;
 mod figures;
 mod gaps;
+mod histogram;
 mod json;
 mod objective;
 mod recorder;
+mod rules;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -17,8 +19,11 @@ mod too_late;
 pub use bottleneck::Bottleneck;
 pub use explain::{Explained, explain, phase_title};
 pub use figures::Figures;
-pub use objective::{Metric, Verdict, missed, percentile_of};
+pub use histogram::Histogram;
+use objective::missed;
+pub use objective::{Metric, Verdict, percentile_of};
 pub use recorder::{Mark, Recorder};
+pub use rules::Rules;
 pub use stats::{Stats, rank_of};
 pub use too_late::too_late;
 

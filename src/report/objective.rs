@@ -1,6 +1,6 @@
 //! Judging requests against the `slo`.
 
-use super::recorder::Rules;
+use super::Rules;
 use super::stats::rank_of;
 use crate::base::time::{MILLISECOND, to_ms};
 use crate::event::{Outcome, RequestRecord};

@@ -1,14 +1,11 @@
 //! Listens to a run and keeps what the report needs.
 
-use std::sync::Arc;
-
+use super::Rules;
 use super::figures::Sums;
 use super::gaps::GapHistogram;
 use crate::base::time::Nanos;
 use crate::cluster::Simulation;
 use crate::event::{Event, Observer, RequestRecord};
-use crate::scenario::Objective;
-use crate::workload::Workload;
 
 #[derive(Clone, Debug)]
 pub struct Recorder {
@@ -17,14 +14,6 @@ pub struct Recorder {
     records: Vec<RequestRecord>,
     forgotten: usize,
     state: Mark,
-}
-
-/// What decides how a request counts.
-#[derive(Clone, Debug)]
-pub(super) struct Rules {
-    pub warmup: Nanos,
-    pub slo: Option<Objective>,
-    pub workload: Arc<Workload>,
 }
 
 /// A recorder's state at a checkpoint, without its records.
@@ -44,12 +33,11 @@ impl Mark {
 
 impl Recorder {
     pub fn new(simulation: &Simulation) -> Self {
-        let (scenario, workload) = (&simulation.setup().scenario, simulation.workload().clone());
+        let workload = simulation.workload();
         let sums = vec![Sums::default(); workload.classes.len() + 1];
-        let warmup = scenario.warmup.unwrap_or_default().0;
         Self {
             records: Vec::with_capacity(workload.requests.len()),
-            rules: Rules { warmup, slo: scenario.slo.clone(), workload },
+            rules: Rules::new(simulation),
             forgotten: 0,
             state: Mark { ended: 0, sums, gaps: GapHistogram::default() },
         }
@@ -78,7 +66,7 @@ impl Recorder {
         self.forgotten += count;
     }
 
-    pub(super) fn rules(&self) -> &Rules {
+    pub fn rules(&self) -> &Rules {
         &self.rules
     }
 

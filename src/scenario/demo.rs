@@ -19,7 +19,7 @@ pub struct Caption {
     #[serde(default)]
     pub pause: bool,
     /// Switch to this view.
-    pub view: Option<ViewName>,
+    pub view: Option<View>,
     /// Select this worker.
     pub worker: Option<u32>,
     /// Go on at this speed.
@@ -35,16 +35,19 @@ pub struct DashboardSettings {
     /// Start paused.
     pub paused: bool,
     /// The first view. Default: cluster.
-    pub view: Option<ViewName>,
+    pub view: Option<View>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ViewName {
+#[serde(rename = "ViewName", rename_all = "snake_case")]
+pub enum View {
     #[default]
     Cluster,
     Worker,
     Requests,
     Router,
     Report,
+    // It needs two runs, so a scenario cannot name it.
+    #[serde(skip)]
+    Compare,
 }

@@ -11,7 +11,7 @@ use crate::workload::RequestId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
-    Run(Run),
+    Play(Play),
     Move(Move),
     Select(Select),
     Arrange(Arrange),
@@ -29,7 +29,7 @@ pub enum Action {
 
 /// Moves the simulation.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Run {
+pub enum Play {
     TogglePause,
     StepPass,
     StepBack,

@@ -1,4 +1,4 @@
-//! The dashboard's loop. It sleeps until a key, a snapshot or a signal comes, then draws once.
+//! Joins the dashboard to a session and to files: carries out effects, and takes in snapshots.
 
 use std::io;
 use std::sync::Arc;
@@ -6,25 +6,26 @@ use std::time::Duration;
 
 use anyhow::Context;
 use crossterm::event::Event;
-use tokio::sync::{mpsc, watch};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::action::Effect;
+use super::event_loop::{self, App};
 use super::files::Files;
-use super::signals::{Signal, Signals};
+use super::signals::Signals;
 use super::state::State;
-use super::terminal::{self, Terminal};
-use super::theme::{AnswerFilter, Filtered, Theme};
+use super::terminal::Terminal;
+use super::theme::Theme;
 use super::{update, view};
 use crate::input::InputError;
 use crate::live::{Command, Focus, Handle, Snapshot};
 
-/// Ages messages, and notices a terminal that went without a signal.
-const TICK: Duration = Duration::from_millis(500);
 /// How long a frame waits for what it is to show, before it goes without.
 const PATIENCE: Duration = Duration::from_millis(40);
 
-pub struct Driver<'a> {
+struct Driver<'a> {
     handle: &'a Handle,
     snapshots: watch::Receiver<Arc<Snapshot>>,
     snapshot: Arc<Snapshot>,
@@ -32,108 +33,58 @@ pub struct Driver<'a> {
     /// As last sent.
     focus: Option<Focus>,
     files: Files,
-    terminal: Terminal,
-    theme: Theme,
-    answers: AnswerFilter,
-    is_over: bool,
 }
 
 pub async fn run(handle: &Handle, theme: Theme, files: Files) -> anyhow::Result<()> {
-    let mut signals = Signals::listen()?;
+    let mut signals = Signals::listen(true)?;
     let mut snapshots = handle.snapshots();
     // A small trace with a bad row fails here, before the screen opens.
     let is_settled = |s: &Arc<Snapshot>| !s.sides.is_empty() || s.load_error.is_some();
     drop(timeout(PATIENCE, snapshots.wait_for(is_settled)).await);
     let snapshot = snapshots.borrow().clone();
-    check_loaded(&snapshot)?;
-
-    let terminal = Terminal::take().context("cannot set up the terminal")?;
-    if theme.wants_background() {
-        terminal.ask_background()?;
-    }
-    let mut driver = Driver {
-        handle,
-        snapshots,
-        snapshot,
-        state: State::default(),
-        focus: None,
-        files,
-        terminal,
-        theme,
-        answers: AnswerFilter::default(),
-        is_over: false,
-    };
-    let outcome = driver.serve(&mut read_input()?, &mut signals).await;
-    if terminal::is_present() { outcome } else { Ok(()) }
+    let mut driver =
+        Driver { handle, snapshots, snapshot, state: State::default(), focus: None, files };
+    driver.take_snapshot()?;
+    event_loop::run(&mut driver, theme, &mut signals).await
 }
 
-impl Driver<'_> {
-    async fn serve(&mut self, input: &mut Input, signals: &mut Signals) -> anyhow::Result<()> {
-        let mut ticks = interval(TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        self.take_snapshot()?;
-        while !self.is_over {
-            if input.is_empty() {
-                self.catch_up().await?;
-                self.draw()?;
-            }
-            loop {
-                tokio::select! {
-                    biased;
-                    signal = signals.next() => self.on_signal(signal)?,
-                    event = input.recv() => {
-                        self.on_event(event.context("the keyboard is gone")??).await?;
-                    }
-                    _ = ticks.tick() => {
-                        self.is_over = !terminal::is_present();
-                        if !update::on_tick(&mut self.state) && !self.is_over {
-                            continue;
-                        }
-                    }
-                    changed = self.snapshots.changed() => {
-                        changed.context("the simulation stopped")?;
-                        self.take_snapshot()?;
-                    }
-                }
-                break;
-            }
-        }
-        Ok(())
+impl App for Driver<'_> {
+    async fn draw(&mut self, area: Rect) -> anyhow::Result<Buffer> {
+        self.catch_up().await?;
+        let canvas = view::draw(&self.state, &self.snapshot, area);
+        self.state.regions = canvas.regions;
+        Ok(canvas.buffer)
     }
 
-    fn on_signal(&mut self, signal: Signal) -> io::Result<()> {
-        match signal {
-            Signal::End => self.is_over = true,
-            Signal::Continued => self.terminal.retake()?,
-        }
-        Ok(())
+    fn on_tick(&mut self) -> bool {
+        update::on_tick(&mut self.state)
     }
 
-    async fn on_event(&mut self, event: Event) -> anyhow::Result<()> {
-        if let Event::Key(key) = event {
-            match self.answers.feed(key) {
-                Filtered::Key => {}
-                Filtered::Swallowed => return Ok(()),
-                Filtered::Answer(background) => {
-                    self.theme.background = Some(background);
-                    return Ok(());
-                }
-            }
-        }
+    async fn changed(&mut self) -> anyhow::Result<()> {
+        self.snapshots.changed().await.context("the simulation stopped")?;
+        Ok(self.take_snapshot()?)
+    }
+
+    async fn on_event(&mut self, event: Event, terminal: &mut Terminal) -> anyhow::Result<bool> {
         let place = |state: &State| (state.view, state.side, state.inspector.is_some());
         let before = place(&self.state);
         let effects = update::on_input(&mut self.state, &self.snapshot, event);
         for effect in effects {
-            self.carry_out(effect)?;
+            if !self.carry_out(effect, terminal)? {
+                return Ok(false);
+            }
         }
         // A key that was typed ahead acts on what the new view holds.
         if place(&self.state) != before {
             self.catch_up().await?;
         }
-        Ok(())
+        Ok(true)
     }
+}
 
-    fn carry_out(&mut self, effect: Effect) -> io::Result<()> {
+impl Driver<'_> {
+    /// False: it is time to end.
+    fn carry_out(&mut self, effect: Effect, terminal: &mut Terminal) -> io::Result<bool> {
         match effect {
             Effect::Send(command) => {
                 self.send_focus();
@@ -153,11 +104,11 @@ impl Driver<'_> {
                     (document, path, existing),
                 );
             }
-            Effect::Redraw => self.terminal.invalidate(),
-            Effect::Suspend => self.terminal.suspend()?,
-            Effect::Quit => self.is_over = true,
+            Effect::Redraw => terminal.invalidate(),
+            Effect::Suspend => terminal.suspend()?,
+            Effect::Quit => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
     fn take_snapshot(&mut self) -> Result<(), InputError> {
@@ -187,38 +138,10 @@ impl Driver<'_> {
         }
         Ok(())
     }
-
-    fn draw(&mut self) -> io::Result<()> {
-        let mut canvas = view::draw(&self.state, &self.snapshot, self.terminal.area()?);
-        self.theme.apply(&mut canvas.buffer);
-        self.state.regions = canvas.regions;
-        self.terminal.show(canvas.buffer)
-    }
 }
 
 /// With nothing running, a failed load is bad input and not something to show.
 fn check_loaded(snapshot: &Snapshot) -> Result<(), InputError> {
     let failure = snapshot.load_error.as_ref().filter(|_| snapshot.sides.is_empty());
     failure.map_or(Ok(()), |error| Err(InputError::new(error)))
-}
-
-type Input = mpsc::UnboundedReceiver<io::Result<Event>>;
-
-/// Reads the terminal on a thread of its own, which ends soon after the receiver is dropped.
-pub fn read_input() -> io::Result<Input> {
-    let (sender, receiver) = mpsc::unbounded_channel();
-    std::thread::Builder::new().name("input".into()).spawn(move || {
-        while !sender.is_closed() {
-            let ready = crossterm::event::poll(TICK);
-            if ready.as_ref().is_ok_and(|&ready| !ready) || sender.is_closed() {
-                continue;
-            }
-            let event = ready.and_then(|_| crossterm::event::read());
-            let failed = event.is_err();
-            if sender.send(event).is_err() || failed {
-                break;
-            }
-        }
-    })?;
-    Ok(receiver)
 }

@@ -11,7 +11,7 @@ use super::{Recipe, source};
 use crate::export::atomic::{self, Existing};
 use crate::export::json;
 use crate::input::{self, InputError, Settings};
-use crate::live::{Snapshot, Source};
+use crate::live::{Loadable, Snapshot};
 use crate::report::Report;
 
 /// The endings of the files that the picker offers.
@@ -39,7 +39,7 @@ impl Files {
         files.sort();
     }
 
-    pub fn source(&mut self, path: &Path) -> Result<Source, InputError> {
+    pub fn source(&mut self, path: &Path) -> Result<Loadable, InputError> {
         // Reading a pipe or a device here would hang the screen.
         if path == "-" || path.exists() && !path.is_file() {
             return Err(InputError::new(format!("{} is not a file", path.display())));

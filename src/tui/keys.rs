@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Run::*, Target::*};
+use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Play::*, Target::*};
 use super::state::View;
 
 pub struct Binding {
@@ -28,16 +28,16 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
     use Action::*;
     &[
     ("Play", &[
-        key("space", Run(TogglePause), "pause", "Pause or resume"),
-        key(".", Run(StepPass), "step", "Step one pass forward"),
-        key(",", Run(StepBack), "back", "Step one pass back"),
-        key(">", Run(StepEvent), "event", "Step one event"),
-        key("+ =", Run(Faster), "faster", "Faster"),
-        key("- _", Run(Slower), "slower", "Slower"),
-        key("0", Run(RealTime), "real time", "Real-time speed"),
-        key("*", Run(FlatOut), "flat out", "Flat out"),
+        key("space", Play(TogglePause), "pause", "Pause or resume"),
+        key(".", Play(StepPass), "step", "Step one pass forward"),
+        key(",", Play(StepBack), "back", "Step one pass back"),
+        key(">", Play(StepEvent), "event", "Step one event"),
+        key("+ =", Play(Faster), "faster", "Faster"),
+        key("- _", Play(Slower), "slower", "Slower"),
+        key("0", Play(RealTime), "real time", "Real-time speed"),
+        key("*", Play(FlatOut), "flat out", "Flat out"),
         key("", Open(Speed), "speed", "Set the speed"),
-        key("r", Run(Restart), "restart", "Restart"),
+        key("r", Play(Restart), "restart", "Restart"),
         key("o", Open(Scenarios), "open", "Open a scenario"),
     ]),
     ("General", &[
@@ -48,35 +48,35 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("q ctrl-c", Quit, "quit", "Quit"),
     ]),
     ("Timeline", &[
-        key("[", Run(Earlier), "earlier", "Seek a little earlier"),
-        key("]", Run(Later), "later", "Seek a little later"),
-        key("{", Run(Earliest), "start", "Seek to the start"),
-        key("}", Run(Latest), "latest", "Seek to the furthest point seen"),
+        key("[", Play(Earlier), "earlier", "Seek a little earlier"),
+        key("]", Play(Later), "later", "Seek a little later"),
+        key("{", Play(Earliest), "start", "Seek to the start"),
+        key("}", Play(Latest), "latest", "Seek to the furthest point seen"),
         key("g", Open(GoTo), "go to", "Go to a time"),
     ]),
     ("What if", &[
         key("w", Open(WhatIf), "what if", "Change a setting, or add a fault"),
-        key("f", Run(Fork), "fork", "Fork: run two futures side by side"),
+        key("f", Play(Fork), "fork", "Fork: run two futures side by side"),
         key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
-        key("F", Run(Unfork), "keep", "Keep this side, drop the other"),
+        key("F", Play(Unfork), "keep", "Keep this side, drop the other"),
         key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
         key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
     ]),
     ("Breakpoints", &[
-        key("n", Run(ToNext(Preemption)), "next preemption", "Next preemption"),
-        key("N", Run(ToPrevious(Preemption)), "previous", "Previous preemption"),
-        key("v", Run(ToNext(Eviction)), "next eviction", "Next eviction"),
-        key("V", Run(ToPrevious(Eviction)), "previous", "Previous eviction"),
-        key("x", Run(ToNext(Rejection)), "next rejection", "Next rejection"),
-        key("X", Run(ToPrevious(Rejection)), "previous", "Previous rejection"),
-        key("m", Run(ToNext(Miss)), "next miss", "Next objective miss"),
-        key("M", Run(ToPrevious(Miss)), "previous", "Previous objective miss"),
-        key("t", Run(ToNext(SelectedRequest)), "track", "Selected request's next event"),
-        key("T", Run(ToPrevious(SelectedRequest)), "previous", "Selected request's previous event"),
+        key("n", Play(ToNext(Preemption)), "next preemption", "Next preemption"),
+        key("N", Play(ToPrevious(Preemption)), "previous", "Previous preemption"),
+        key("v", Play(ToNext(Eviction)), "next eviction", "Next eviction"),
+        key("V", Play(ToPrevious(Eviction)), "previous", "Previous eviction"),
+        key("x", Play(ToNext(Rejection)), "next rejection", "Next rejection"),
+        key("X", Play(ToPrevious(Rejection)), "previous", "Previous rejection"),
+        key("m", Play(ToNext(Miss)), "next miss", "Next objective miss"),
+        key("M", Play(ToPrevious(Miss)), "previous", "Previous objective miss"),
+        key("t", Play(ToNext(SelectedRequest)), "track", "Selected request's next event"),
+        key("T", Play(ToPrevious(SelectedRequest)), "previous", "Selected request's previous event"),
         key("b", Open(Breakpoints), "break", "Add or remove a breakpoint"),
-        key("c", Run(ToNext(Breakpoint)), "continue", "Run to the next breakpoint"),
-        key("C", Run(ToPrevious(Breakpoint)), "previous", "Back to the previous breakpoint"),
-        key("B", Run(ClearBreakpoints), "clear", "Clear all breakpoints"),
+        key("c", Play(ToNext(Breakpoint)), "continue", "Run to the next breakpoint"),
+        key("C", Play(ToPrevious(Breakpoint)), "previous", "Back to the previous breakpoint"),
+        key("B", Play(ClearBreakpoints), "clear", "Clear all breakpoints"),
     ]),
     ("Views", &[
         key("1", Show(View::Cluster), "Cluster", "Cluster view"),

@@ -10,6 +10,7 @@
 
 mod action;
 mod driver;
+mod event_loop;
 mod files;
 mod keys;
 mod pareto;
@@ -31,6 +32,7 @@ use std::path::PathBuf;
 pub use self::pareto::Picker;
 #[cfg(any(test, feature = "internals"))]
 pub use self::rehearsal::Rehearsal;
+pub use self::signals::Signals;
 pub use self::source::{Recipe, source};
 pub use self::terminal::is_present as has_terminal;
 use self::theme::{Background, Theme};

@@ -1,19 +1,20 @@
 //! A sweep's points, cost against latency, from which one is picked to open in the dashboard.
 
-use anyhow::Context;
-use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers, MouseEventKind};
-use ratatui::layout::{Position, Rect};
+use crossterm::event::Event;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 use tokio::runtime::Runtime;
 
-use super::Appearance;
-use super::driver::read_input;
-use super::signals::{Signal, Signals};
-use super::terminal::{self, Terminal};
+use super::action::{Action, Move, Select};
+use super::event_loop::{self, App};
+use super::signals::Signals;
+use super::terminal::Terminal;
 use super::theme::{Ink, Theme};
-use super::widget::Canvas;
 use super::widget::rect::{Cut, cells, first_visible};
+use super::widget::{Canvas, Regions};
+use super::{Appearance, update};
 use crate::base::text::number;
 use crate::sizing::sweep::{Chart, Summary};
 
@@ -35,7 +36,7 @@ impl<'a> Picker<'a> {
         appearance: Appearance,
     ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let signals = runtime.block_on(async { Signals::listen() })?;
+        let signals = runtime.block_on(async { Signals::listen(true) })?;
         Ok(Self {
             screen: Screen::new(summary, table),
             theme: appearance.theme(),
@@ -47,38 +48,27 @@ impl<'a> Picker<'a> {
     /// Has the terminal until a point is chosen, or the user quits.
     pub fn pick(&mut self) -> anyhow::Result<Option<usize>> {
         let Self { screen, theme, runtime, signals } = self;
-        let picked = runtime.block_on(async {
-            let mut terminal = Terminal::take().context("cannot set up the terminal")?;
-            let mut input = read_input()?;
-            loop {
-                let mut canvas = screen.draw(terminal.area()?);
-                theme.apply(&mut canvas.buffer);
-                terminal.show(canvas.buffer)?;
-                tokio::select! {
-                    biased;
-                    signal = signals.next() => match signal {
-                        Signal::End => return Ok(None),
-                        Signal::Continued => terminal.retake()?,
-                    },
-                    event = input.recv() => match screen.on(&event.context("the keyboard is gone")??) {
-                        Next::Stay => {}
-                        Next::Suspend => terminal.suspend()?,
-                        Next::Open => return Ok(Some(screen.selected)),
-                        Next::Quit => return Ok(None),
-                    },
-                }
-            }
-        });
-        if terminal::is_present() { picked } else { Ok(None) }
+        runtime.block_on(event_loop::run(screen, *theme, signals))?;
+        Ok(screen.opened.take())
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
-enum Next {
-    Stay,
-    Suspend,
-    Open,
-    Quit,
+impl App for Screen<'_> {
+    async fn draw(&mut self, area: Rect) -> anyhow::Result<Buffer> {
+        Ok(self.frame(area))
+    }
+
+    async fn on_event(&mut self, event: Event, terminal: &mut Terminal) -> anyhow::Result<bool> {
+        match self.on(&event) {
+            Action::Suspend => terminal.suspend()?,
+            Action::Quit | Action::Back => return Ok(false),
+            Action::Inspect if self.summary.points[self.selected].error.is_none() => {
+                self.opened = Some(self.selected);
+            }
+            _ => {}
+        }
+        Ok(self.opened.is_none())
+    }
 }
 
 struct Screen<'a> {
@@ -87,8 +77,9 @@ struct Screen<'a> {
     /// The Pareto front, cheapest first.
     front: Vec<usize>,
     selected: usize,
-    /// Where each point was last drawn.
-    targets: Vec<(Rect, usize)>,
+    opened: Option<usize>,
+    /// From the last frame.
+    regions: Regions,
 }
 
 impl<'a> Screen<'a> {
@@ -100,45 +91,27 @@ impl<'a> Screen<'a> {
         front.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
         let good = front.iter().find(|&&point| summary.points[point].slo_met != Some(false));
         let selected = good.or(front.last()).copied().unwrap_or(0);
-        Self { summary, table: table.lines().collect(), front, selected, targets: Vec::new() }
+        Self {
+            summary,
+            table: table.lines().collect(),
+            front,
+            selected,
+            opened: None,
+            regions: Regions::default(),
+        }
     }
 
-    fn on(&mut self, event: &Event) -> Next {
-        let last = self.summary.points.len() - 1;
-        let code = match *event {
-            Event::Key(key) if key.kind == KeyEventKind::Release => return Next::Stay,
-            Event::Key(key) if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                return match key.code {
-                    KeyCode::Char('c') => Next::Quit,
-                    KeyCode::Char('z') => Next::Suspend,
-                    _ => Next::Stay,
-                };
-            }
-            Event::Key(key) => key.code,
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => KeyCode::Up,
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => KeyCode::Down,
-            Event::Mouse(mouse) if mouse.kind.is_down() => {
-                let at = Position::new(mouse.column, mouse.row);
-                let target = self.targets.iter().rfind(|(area, _)| area.contains(at));
-                self.selected = target.map_or(self.selected, |&(_, point)| point);
-                return Next::Stay;
-            }
-            _ => return Next::Stay,
-        };
-        self.selected = match code {
-            KeyCode::Char('q') | KeyCode::Esc => return Next::Quit,
-            KeyCode::Enter if self.summary.points[self.selected].error.is_none() => {
-                return Next::Open;
-            }
-            KeyCode::Up | KeyCode::Char('k') => self.selected.saturating_sub(1),
-            KeyCode::Down | KeyCode::Char('j') => (self.selected + 1).min(last),
-            KeyCode::Left | KeyCode::Char('h') => self.along_front(-1),
-            KeyCode::Right | KeyCode::Char('l') => self.along_front(1),
-            KeyCode::Home => 0,
-            KeyCode::End => last,
+    /// Moves the selection, and returns the action for anything else that it calls for.
+    fn on(&mut self, event: &Event) -> Action {
+        let action = update::action_for(&self.regions, event);
+        self.selected = match action {
+            Action::Move(Move::Left) => self.along_front(-1),
+            Action::Move(Move::Right) => self.along_front(1),
+            Action::Move(other) => other.from(self.selected, self.summary.points.len(), 10),
+            Action::Select(Select::Line(point)) => point,
             _ => self.selected,
         };
-        Next::Stay
+        action
     }
 
     /// From a point that is off the front, its cheapest.
@@ -148,17 +121,17 @@ impl<'a> Screen<'a> {
         self.front.get(next).copied().unwrap_or(self.selected)
     }
 
-    fn draw(&mut self, mut area: Rect) -> Canvas {
+    fn frame(&mut self, mut area: Rect) -> Buffer {
         let mut canvas = Canvas::new(area);
-        self.targets.clear();
         canvas.text(area.cut_bottom(1), HINTS.fg(Ink::Dim));
         let table = area.cut_bottom((cells(self.table.len()) + 2).min(area.height / 2));
         self.draw_chart(&mut canvas, area);
         self.draw_table(&mut canvas, table);
-        canvas
+        self.regions = canvas.regions;
+        canvas.buffer
     }
 
-    fn draw_chart(&mut self, canvas: &mut Canvas, area: Rect) {
+    fn draw_chart(&self, canvas: &mut Canvas, area: Rect) {
         let labels = Chart::new(self.summary, 1, 1);
         let legend = Line::from_iter([
             "●".fg(Ink::Good),
@@ -190,11 +163,11 @@ impl<'a> Screen<'a> {
             };
             let cell = Rect::new(plot.x + dot.column, plot.y + dot.row, 1, 1);
             canvas.put(cell.x, cell.y, glyph, ink);
-            self.targets.push((cell, dot.point));
+            canvas.on_click(cell, Action::Select(Select::Line(dot.point)));
         }
     }
 
-    fn draw_table(&mut self, canvas: &mut Canvas, area: Rect) {
+    fn draw_table(&self, canvas: &mut Canvas, area: Rect) {
         let Some((header, lines)) = self.table.split_first() else { return };
         // A narrow screen cuts the table short, so the chosen point's figures are given here too.
         let Summary { cost, latency, .. } = self.summary;
@@ -210,14 +183,14 @@ impl<'a> Screen<'a> {
             if point == self.selected {
                 canvas.select(row);
             }
-            self.targets.push((row, point));
+            canvas.on_click(row, Action::Select(Select::Line(point)));
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crossterm::event::{MouseButton, MouseEvent};
+    use crossterm::event::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
     use super::*;
     use crate::sizing::sweep::summary_of;
@@ -233,15 +206,12 @@ mod tests {
         let visited = keys.map(|key| (screen.on(&Event::Key(key.into())), screen.selected).1);
         assert_eq!(visited, [2, 0, 0, 1, 2]);
 
-        let buffer = screen.draw(Rect::new(0, 0, 80, 24)).buffer;
+        let buffer = screen.frame(Rect::new(0, 0, 80, 24));
         let mut dots = buffer.area.positions().skip(80);
-        let Position { x: column, y: row } = dots.find(|&at| buffer[at].symbol() == "○").unwrap();
+        let (column, row) = dots.find(|&at| buffer[at].symbol() == "○").unwrap().into();
         let (kind, modifiers) = (MouseEventKind::Down(MouseButton::Left), KeyModifiers::NONE);
         screen.on(&Event::Mouse(MouseEvent { kind, column, row, modifiers }));
-        assert_eq!(
-            (screen.on(&Event::Key(KeyCode::Enter.into())), screen.selected),
-            (Next::Open, 1)
-        );
+        assert_eq!(screen.selected, 1);
     }
 
     #[test]
@@ -252,8 +222,9 @@ mod tests {
         for area in
             (0..20).flat_map(|width| (0..14).map(move |height| Rect::new(0, 0, width, height)))
         {
-            screen.draw(area);
-            assert!(screen.targets.iter().all(|&(target, _)| area.union(target) == area));
+            assert_eq!(screen.frame(area).area, area);
+            let mut outside = Rect::new(0, 0, 21, 15).positions().filter(|&at| !area.contains(at));
+            assert!(outside.all(|at| screen.regions.action_at(at).is_none()));
         }
     }
 }

@@ -1,9 +1,6 @@
-//! The signals that the dashboard must answer to leave the terminal usable.
+//! The signals that end the dashboard or the server.
 
 use std::io;
-
-#[cfg(unix)]
-use tokio::signal::unix::{self, SignalKind};
 
 pub enum Signal {
     End,
@@ -11,48 +8,47 @@ pub enum Signal {
     Continued,
 }
 
+/// Those that come from the moment that this is made.
 #[cfg(unix)]
-pub struct Signals {
-    endings: [unix::Signal; 4],
-    continued: unix::Signal,
-}
+pub struct Signals(Vec<(i32, tokio::signal::unix::Signal)>);
 
 #[cfg(unix)]
 impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let endings = [
-            unix::signal(SignalKind::terminate())?,
-            unix::signal(SignalKind::interrupt())?,
-            unix::signal(SignalKind::hangup())?,
-            unix::signal(SignalKind::quit())?,
-        ];
-        let continued = unix::signal(SignalKind::from_raw(rustix::process::Signal::CONT.as_raw()))?;
-        Ok(Self { endings, continued })
+    /// `has_screen`: also hear all that calls for restoring the terminal.
+    pub fn listen(has_screen: bool) -> io::Result<Self> {
+        use std::io::IsTerminal;
+
+        use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+        let mut numbers = vec![SIGTERM, SIGINT];
+        // Under nohup there is no terminal, and listening for a hang-up would undo it.
+        numbers.extend((has_screen || io::stderr().is_terminal()).then_some(SIGHUP));
+        numbers.extend([SIGQUIT, SIGCONT].into_iter().filter(|_| has_screen));
+        let listen = |number: i32| Ok((number, tokio::signal::unix::signal(number.into())?));
+        numbers.into_iter().map(listen).collect::<io::Result<_>>().map(Self)
     }
 
     pub async fn next(&mut self) -> Signal {
-        let [terminate, interrupt, hangup, quit] = &mut self.endings;
-        tokio::select! {
-            _ = terminate.recv() => Signal::End,
-            _ = interrupt.recv() => Signal::End,
-            _ = hangup.recv() => Signal::End,
-            _ = quit.recv() => Signal::End,
-            _ = self.continued.recv() => Signal::Continued,
+        let all = self.0.iter_mut().map(|(_, signal)| Box::pin(signal.recv()));
+        let first = futures_util::future::select_all(all).await.1;
+        if self.0[first].0 == signal_hook::consts::SIGCONT {
+            Signal::Continued
+        } else {
+            Signal::End
         }
     }
 }
 
-#[cfg(not(unix))]
-pub struct Signals;
+#[cfg(windows)]
+pub struct Signals(tokio::signal::windows::CtrlC);
 
-#[cfg(not(unix))]
+#[cfg(windows)]
 impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        Ok(Self)
+    pub fn listen(_has_screen: bool) -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
     }
 
     pub async fn next(&mut self) -> Signal {
-        drop(tokio::signal::ctrl_c().await);
+        self.0.recv().await;
         Signal::End
     }
 }

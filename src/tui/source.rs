@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::cluster::Setup;
 use crate::input::{InputError, Loaded, Settings};
-use crate::live::{Source, Subject};
+use crate::live::{Loadable, Subject};
 
 /// A checked scenario, and what it takes to read it afresh.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Recipe {
 }
 
 /// One scenario, or two to compare.
-pub fn source(first: Recipe, second: Option<Recipe>) -> Source {
+pub fn source(first: Recipe, second: Option<Recipe>) -> Loadable {
     let watch = [Some(&first), second.as_ref()].into_iter().flatten();
     let watch = watch.filter_map(|recipe| recipe.settings.path.clone()).collect();
     let name = first.title();
@@ -46,7 +46,7 @@ pub fn source(first: Recipe, second: Option<Recipe>) -> Source {
         };
         Ok((load(&first, 0.0)?, second.as_ref().map(|second| load(second, 1.0)).transpose()?))
     };
-    Source { name, load: Arc::new(load), watch }
+    Loadable { name, load: Arc::new(load), watch }
 }
 
 /// Reads the traffic. The setup carries every warning, for the screen to show.

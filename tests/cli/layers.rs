@@ -1,4 +1,4 @@
-//! Imports run one way, and the core stays pure.
+//! Imports run one way.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,60 +25,52 @@ const LAYERS: [&str; 19] = [
     "serve",
     "cli",
 ];
-const CORE: usize = 12;
 
-const IMPURE: [&str; 9] = [
-    "std::fs",
-    "std::thread",
-    "std::env",
-    "Instant",
-    "SystemTime",
-    "tokio",
-    "rayon",
-    "collections::HashMap",
-    "collections::HashSet",
-];
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).expect("a folder").flatten().map(|entry| entry.path());
+    let paths =
+        paths.filter(|it| !it.file_stem().expect("a name").to_string_lossy().starts_with("test"));
+    let files = paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
+    files.filter(|file| file.extension().is_some_and(|it| it == "rs")).collect()
+}
 
-/// The source of a layer, without its tests.
-fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
-    let mut found = Vec::new();
-    for path in fs::read_dir(folder).expect("a folder").flatten().map(|entry| entry.path()) {
-        if path.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with("test")) {
-            continue;
-        } else if path.is_dir() {
-            found.extend(sources(&path));
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            let text = fs::read_to_string(&path).expect("UTF-8");
-            found.push((
-                path,
-                text.split("#[cfg(test)]\nmod tests {").next().unwrap_or_default().to_owned(),
-            ));
+/// The first path in `code` that may lead outside `allowed`, from a module `depth` below the root.
+/// What cannot be followed, such as `crate::{a, b}` or a re-export of the root, counts as one.
+fn stray_path(code: &str, depth: usize, allowed: &[&str]) -> Option<String> {
+    let code = code.split("#[cfg(test)]\nmod tests {").next()?.replace("pub(crate)", "");
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let paths =
+        lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c)));
+    let mut paths = paths.map(|path| path.split("::").collect::<Vec<_>>());
+    let stray = paths.find(|path| match path.iter().position(|&part| part == "crate") {
+        Some(root) => !path.get(root + 1).is_some_and(|layer| allowed.contains(layer)),
+        None => path.len() > 1 && path.iter().filter(|&&part| part == "super").count() >= depth,
+    });
+    stray.map(|path| path.join("::"))
+}
+
+#[test]
+fn a_layer_imports_only_those_before_it() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for (index, layer) in LAYERS.iter().enumerate() {
+        for file in sources(&root.join(layer)) {
+            let depth =
+                file.iter().count() - root.iter().count() - usize::from(file.ends_with("mod.rs"));
+            let code = fs::read_to_string(&file).expect("UTF-8");
+            assert_eq!(stray_path(&code, depth, &LAYERS[..=index]), None, "{}", file.display());
         }
     }
-    found
-}
-
-fn assert_none(layer: &str, forbidden: &[String]) {
-    let sources = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer));
-    assert!(!sources.is_empty(), "{layer}");
-    for (path, text) in sources {
-        let used: Vec<_> = forbidden.iter().filter(|name| text.contains(*name)).collect();
-        assert!(used.is_empty(), "{} uses {used:?}", path.display());
-    }
 }
 
 #[test]
-fn a_layer_imports_only_those_below_it() {
-    for (index, layer) in LAYERS.iter().enumerate() {
-        let above: Vec<_> =
-            LAYERS[index + 1..].iter().map(|name| format!("crate::{name}")).collect();
-        assert_none(layer, &above);
-    }
-}
-
-#[test]
-fn the_core_has_no_clock_file_thread_or_seeded_hasher() {
-    for layer in &LAYERS[..CORE] {
-        assert_none(layer, &IMPURE.map(String::from));
-    }
+fn no_spelling_hides_an_import() {
+    let hidden = [
+        "use crate::tui::X;",
+        "use crate::{base, tui};",
+        "use crate as root;",
+        "crate::Report",
+        "super::super::tui",
+    ];
+    assert!(hidden.iter().all(|code| stray_path(code, 2, &["base"]).is_some()));
+    assert_eq!(stray_path("pub(crate) use super::a; crate::base::b()", 2, &["base"]), None);
 }

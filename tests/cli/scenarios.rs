@@ -5,13 +5,13 @@ use serde_json::Value;
 
 use crate::support::{Sandbox, number, sum};
 
-struct Run {
+struct Lesson {
     report: Value,
     requests: Vec<Value>,
     series: Vec<Value>,
 }
 
-impl Run {
+impl Lesson {
     /// The traffic that arrives in the dashboard's first ten seconds.
     fn of(name: &str, overrides: &[&str]) -> Self {
         let sandbox = Sandbox::new();
@@ -75,7 +75,7 @@ fn assert_times(larger: f64, factor: f64, smaller: f64) {
 
 #[test]
 fn rush_hour_is_lively_at_once_and_recovers() {
-    let run = Run::of("rush-hour", &[]);
+    let run = Lesson::of("rush-hour", &[]);
     let at_once = |row: &Value| number(row, "time_ms") <= 6000.0;
     assert!(run.peak("queue", at_once) >= 5.0);
     assert!(run.peak("kv_active_blocks", at_once) >= 0.95 * 3000.0);
@@ -88,7 +88,7 @@ fn rush_hour_is_lively_at_once_and_recovers() {
     assert_times(
         run.figure("preemptions"),
         10.0,
-        Run::of("rush-hour", &["cluster.workers=12"]).figure("preemptions"),
+        Lesson::of("rush-hour", &["cluster.workers=12"]).figure("preemptions"),
     );
 }
 
@@ -97,7 +97,7 @@ fn rush_hour_is_lively_at_once_and_recovers() {
 fn another_engine_gets_the_same_cache() {
     let list = Sandbox::new().run("list").ok().stdout;
     for name in list.lines().filter_map(|line| line.split(' ').next()) {
-        let run = Run::of(name, &["engine.kind=sglang"]);
+        let run = Lesson::of(name, &["engine.kind=sglang"]);
         let never_fits = |row: &&Value| row["reason"].to_string().contains("never fits");
         assert_eq!(run.requests.iter().find(never_fits), None, "{name}");
     }
@@ -105,7 +105,7 @@ fn another_engine_gets_the_same_cache() {
 
 #[test]
 fn tiny_has_a_hit_and_a_preemption() {
-    let (run, roomy) = (Run::of("tiny", &[]), Run::of("tiny", &["engine.num_gpu_blocks=16"]));
+    let (run, roomy) = (Lesson::of("tiny", &[]), Lesson::of("tiny", &["engine.num_gpu_blocks=16"]));
     assert_eq!(run.worst("cached_tokens", |row| row["request_id"] == "cy"), 8.0);
     assert!(run.worst("preemptions", |row| row["request_id"] == "cy") >= 1.0);
     assert_eq!(roomy.figure("preemptions"), 0.0);
@@ -113,7 +113,8 @@ fn tiny_has_a_hit_and_a_preemption() {
 
 #[test]
 fn steady_is_calm_because_of_batching() {
-    let (run, narrow) = (Run::of("steady", &[]), Run::of("steady", &["engine.max_num_seqs=4"]));
+    let (run, narrow) =
+        (Lesson::of("steady", &[]), Lesson::of("steady", &["engine.max_num_seqs=4"]));
     assert_eq!(run.figure("preemptions"), 0.0);
     assert!(run.figure("p99_ttft_ms") < 200.0);
     assert_times(narrow.figure("mean_ttft_ms"), 50.0, run.figure("mean_ttft_ms"));
@@ -121,7 +122,7 @@ fn steady_is_calm_because_of_batching() {
 
 #[test]
 fn a_burst_is_felt_long_after_it_ends() {
-    let (run, large) = (Run::of("burst", &[]), Run::of("burst", &["cluster.workers=8"]));
+    let (run, large) = (Lesson::of("burst", &[]), Lesson::of("burst", &["cluster.workers=8"]));
     let (before, after) = (arrived(0.0, 4.0), arrived(10.0, 11.0));
     assert_times(run.mean("ttft_ms", after), 10.0, run.mean("ttft_ms", before));
     assert_times(run.mean("ttft_ms", after), 10.0, large.mean("ttft_ms", after));
@@ -129,8 +130,8 @@ fn a_burst_is_felt_long_after_it_ends() {
 
 #[test]
 fn a_preemption_storm_ends_with_fewer_sequences() {
-    let run = Run::of("preemption-storm", &[]);
-    let capped = Run::of("preemption-storm", &["engine.max_num_seqs=16"]);
+    let run = Lesson::of("preemption-storm", &[]);
+    let capped = Lesson::of("preemption-storm", &["engine.max_num_seqs=16"]);
     assert!(run.figure("preemptions") >= 40.0);
     assert_eq!(capped.figure("preemptions"), 0.0);
     assert_times(run.figure("max_itl_ms"), 5.0, capped.figure("max_itl_ms"));
@@ -138,8 +139,8 @@ fn a_preemption_storm_ends_with_fewer_sequences() {
 
 #[test]
 fn prefix_caching_cuts_ttft() {
-    let run = Run::of("prefix-caching", &[]);
-    let off = Run::of("prefix-caching", &["engine.enable_prefix_caching=false"]);
+    let run = Lesson::of("prefix-caching", &[]);
+    let off = Lesson::of("prefix-caching", &["engine.enable_prefix_caching=false"]);
     assert!(run.hits() > 0.7 && off.hits() == 0.0);
     assert_times(off.figure("median_ttft_ms"), 5.0, run.figure("median_ttft_ms"));
 }
@@ -147,7 +148,7 @@ fn prefix_caching_cuts_ttft() {
 #[test]
 fn chunked_prefill_unblocks_chat() {
     let (run, never) =
-        (Run::of("chunked-prefill", &[]), Run::of("chunked-prefill", &["events=null"]));
+        (Lesson::of("chunked-prefill", &[]), Lesson::of("chunked-prefill", &["events=null"]));
     let chat = |from, to| move |row: &Value| row["class"] == "chat" && arrived(from, to)(row);
     let chunked = run.worst("ttft_ms", chat(17.0, 30.0));
     assert_times(run.worst("ttft_ms", chat(0.0, 14.0)), 4.0, chunked);
@@ -156,7 +157,7 @@ fn chunked_prefill_unblocks_chat() {
 
 #[test]
 fn kv_routing_pools_the_caches() {
-    let (run, blind) = (Run::of("kv-routing", &[]), Run::of("kv-routing", &["events=null"]));
+    let (run, blind) = (Lesson::of("kv-routing", &[]), Lesson::of("kv-routing", &["events=null"]));
     let late = arrived(15.0, 30.0);
     assert_times(run.mean("cached_tokens", late), 1.8, blind.mean("cached_tokens", late));
     assert_times(blind.mean("ttft_ms", late), 2.0, run.mean("ttft_ms", late));
@@ -165,36 +166,37 @@ fn kv_routing_pools_the_caches() {
 #[test]
 fn lpm_gets_more_from_the_radix_tree() {
     let few = "workload.synthetic.requests=200";
-    let run = Run::of("sglang-radix", &[few]);
-    let fcfs = Run::of("sglang-radix", &[few, "engine.schedule_policy=fcfs"]);
+    let run = Lesson::of("sglang-radix", &[few]);
+    let fcfs = Lesson::of("sglang-radix", &[few, "engine.schedule_policy=fcfs"]);
     assert_times(run.hits(), 2.0, fcfs.hits());
     assert_times(run.figure("request_throughput_rps"), 1.5, fcfs.figure("request_throughput_rps"));
 }
 
 #[test]
 fn each_engine_pays_differently() {
-    let run = Run::of("mixed-engines", &[]);
+    let run = Lesson::of("mixed-engines", &[]);
     let on = |worker: u32| move |row: &Value| row["worker"].as_f64() == Some(worker.into());
     assert!(run.worst("preemptions", on(0)) >= 1.0);
     assert_eq!(run.worst("preemptions", on(1)), 0.0);
     assert_times(run.mean("ttft_ms", on(1)), 1.5, run.mean("ttft_ms", on(0)));
     assert_times(run.mean("itl_ms", on(0)), 2.0, run.mean("itl_ms", on(2)));
     assert_eq!((run.worst("rank", on(3)), run.worst("preemptions", on(3))), (1.0, 0.0));
-    let eager = Run::of("mixed-engines", &["cluster.groups.1.engine.kind=vllm"]);
+    let eager = Lesson::of("mixed-engines", &["cluster.groups.1.engine.kind=vllm"]);
     assert!(eager.worst("preemptions", on(1)) >= 1.0);
 }
 
 #[test]
 fn a_router_queue_lets_urgent_requests_pass() {
-    let run = Run::of("router-queue", &[]);
-    let eager = Run::of("router-queue", &["router.queue_threshold=null"]);
+    let run = Lesson::of("router-queue", &[]);
+    let eager = Lesson::of("router-queue", &["router.queue_threshold=null"]);
     let urgent = |row: &Value| row["class"] == "interactive";
     assert_times(eager.mean("ttft_ms", urgent), 4.0, run.mean("ttft_ms", urgent));
 }
 
 #[test]
 fn stale_events_cost_hits() {
-    let (run, fresh) = (Run::of("stale-routing", &[]), Run::of("stale-routing", &["events=null"]));
+    let (run, fresh) =
+        (Lesson::of("stale-routing", &[]), Lesson::of("stale-routing", &["events=null"]));
     let late = arrived(15.0, 30.0);
     assert_times(fresh.mean("cached_tokens", late), 2.0, run.mean("cached_tokens", late));
     assert_times(run.mean("ttft_ms", late), 1.5, fresh.mean("ttft_ms", late));
@@ -203,14 +205,14 @@ fn stale_events_cost_hits() {
 #[test]
 fn disaggregation_evens_out_the_tokens() {
     let (run, mixed) =
-        (Run::of("disaggregated", &[]), Run::of("disaggregated", &["cluster={workers: 4}"]));
+        (Lesson::of("disaggregated", &[]), Lesson::of("disaggregated", &["cluster={workers: 4}"]));
     assert_times(mixed.figure("p99_itl_ms"), 4.0, run.figure("p99_itl_ms"));
     assert!(run.figure("kv_transfers") == run.figure("num_requests"));
 }
 
 #[test]
 fn tiers_serve_what_the_gpu_evicted() {
-    let (run, bare) = (Run::of("kv-tiers", &[]), Run::of("kv-tiers", &["kv_tiers=null"]));
+    let (run, bare) = (Lesson::of("kv-tiers", &[]), Lesson::of("kv-tiers", &["kv_tiers=null"]));
     assert_times(sum(&run.requests, "onboarded_tokens"), 0.4, run.figure("total_input_tokens"));
     let warm = arrived(15.0, 40.0);
     assert_times(bare.mean("ttft_ms", warm), 2.0, run.mean("ttft_ms", warm));
@@ -218,7 +220,8 @@ fn tiers_serve_what_the_gpu_evicted() {
 
 #[test]
 fn agents_reuse_their_history() {
-    let (run, blind) = (Run::of("agents", &[]), Run::of("agents", &["router.kind=round_robin"]));
+    let (run, blind) =
+        (Lesson::of("agents", &[]), Lesson::of("agents", &["router.kind=round_robin"]));
     let later = |row: &Value| number(row, "turn_index") > 0.0;
     assert_times(run.mean("cached_tokens", later), 0.8, run.mean("input_length", later));
     assert_times(blind.mean("ttft_ms", later), 2.0, run.mean("ttft_ms", later));
@@ -226,9 +229,9 @@ fn agents_reuse_their_history() {
 
 #[test]
 fn an_autoscaler_lags_by_its_startup_and_saves_gpu_hours() {
-    let run = Run::of("autoscaling", &[]);
-    let instant = Run::of("autoscaling", &["cluster.startup=0s"]);
-    let peak_sized = Run::of("autoscaling", &["cluster={workers: 10}"]);
+    let run = Lesson::of("autoscaling", &[]);
+    let instant = Lesson::of("autoscaling", &["cluster.startup=0s"]);
+    let peak_sized = Lesson::of("autoscaling", &["cluster={workers: 10}"]);
     assert!(run.peak("worker", all) >= 5.0);
     assert_times(run.figure("p99_ttft_ms"), 2.0, instant.figure("p99_ttft_ms"));
     assert_times(peak_sized.figure("gpu_hours"), 1.1, run.figure("gpu_hours"));
@@ -236,9 +239,9 @@ fn an_autoscaler_lags_by_its_startup_and_saves_gpu_hours() {
 
 #[test]
 fn retries_and_shedding_contain_a_failure() {
-    let run = Run::of("faults", &[]);
-    let unbounded = Run::of("faults", &["faults.max_queue=null"]);
-    let lost = Run::of("faults", &["faults.on_worker_failure=fail"]);
+    let run = Lesson::of("faults", &[]);
+    let unbounded = Lesson::of("faults", &["faults.max_queue=null"]);
+    let lost = Lesson::of("faults", &["faults.on_worker_failure=fail"]);
     assert!(run.worst("retries", all) >= 1.0 && run.figure("rejected_requests") > 0.0);
     assert!(lost.figure("failed_requests") > run.figure("failed_requests"));
     assert_times(unbounded.figure("p90_ttft_ms"), 3.0, run.figure("p90_ttft_ms"));

@@ -2,7 +2,7 @@
 
 use crate::condition::{Comparison, Quantity, split_comparison};
 use crate::event::RequestRecord;
-use crate::live::history::Judge;
+use crate::report::Rules;
 
 type Figure = fn(&RequestRecord) -> f64;
 
@@ -51,11 +51,11 @@ impl std::str::FromStr for Filter {
 }
 
 impl Filter {
-    pub fn accepts(&self, record: &RequestRecord, judge: &Judge) -> bool {
-        self.0.iter().all(|term| term.holds(record, judge))
+    pub fn accepts(&self, record: &RequestRecord, rules: &Rules) -> bool {
+        self.0.iter().all(|term| term.holds(record, rules))
     }
 
-    /// The work of testing eight records.
+    /// In units of work for every eight records tested.
     pub fn cost(&self) -> u64 {
         if self.0.iter().any(|term| matches!(term, Term::Text(_))) { 8 } else { 1 }
     }
@@ -81,19 +81,19 @@ impl Term {
         })
     }
 
-    fn holds(&self, record: &RequestRecord, judge: &Judge) -> bool {
+    fn holds(&self, record: &RequestRecord, rules: &Rules) -> bool {
         match self {
             Self::Worker(worker) => {
                 [record.place, record.prefill_place].iter().flatten().any(|at| at.worker == *worker)
             }
             Self::Status(status) => record.outcome.status() == status,
             Self::Preempted => record.preemptions > 0,
-            Self::Missed => judge.missed(record).is_some(),
+            Self::Missed => rules.missed(record).is_some(),
             Self::Compare(figure, comparison, bound) => comparison.holds(figure(record), *bound),
             Self::Text(text) => {
                 let (label, session) =
                     (record.label(), record.turn.as_ref().map(|at| &*at.session));
-                let names = [Some(label.as_str()), session, judge.class(record)];
+                let names = [Some(label.as_str()), session, rules.class_name(record.class)];
                 names.iter().flatten().any(|name| name.to_lowercase().contains(text))
             }
         }

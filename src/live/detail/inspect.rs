@@ -3,26 +3,27 @@
 use super::requests;
 use crate::base::time::Nanos;
 use crate::event::{Event, Observer, Phase, RequestRecord, Stage};
-use crate::live::history::{Entry, Judge, What};
+use crate::live::history::{Entry, What};
 use crate::live::run::{Run, end_of, start_of};
 use crate::live::{Inspection, StageSpan};
-use crate::report;
+use crate::report::{self, Rules};
 use crate::workload::RequestId;
 
-pub struct Life<'a> {
+pub struct RequestReplay<'a> {
     id: RequestId,
-    judge: &'a Judge,
+    rules: &'a Rules,
     pub entries: Vec<Entry>,
     stages: Vec<StageSpan>,
     pub work: u64,
 }
 
-impl<'a> Life<'a> {
+impl<'a> RequestReplay<'a> {
     pub fn replay(run: &'a Run, record: &RequestRecord) -> Self {
         let (entries, stages) = Default::default();
-        let mut life = Self { id: record.id, judge: &run.judge, entries, stages, work: 0 };
+        let mut life =
+            Self { id: record.id, rules: run.recorder.rules(), entries, stages, work: 0 };
         let limit = run.position().min(end_of(record.end));
-        _ = run.scout(start_of(record.arrival)).run_to(limit, &run.inputs, &mut life);
+        _ = run.replica(start_of(record.arrival)).run_to(limit, &run.inputs, &mut life);
         if let Some(last) = life.stages.last_mut() {
             last.to = record.end;
         }
@@ -59,7 +60,7 @@ impl<'a> Life<'a> {
     }
 }
 
-impl Observer for Life<'_> {
+impl Observer for RequestReplay<'_> {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         self.work += 1;
         if let Event::Entered { request, stage } = *event
@@ -70,7 +71,7 @@ impl Observer for Life<'_> {
             }
             self.stages.push(StageSpan { stage, from: at, to: at });
         }
-        let what = What::of(event, self.judge);
+        let what = What::of(event, self.rules);
         let ours = what.filter(|what| what.involved().any(|id| id == self.id));
         self.entries.extend(ours.map(|what| Entry { at, what }));
     }
@@ -79,7 +80,7 @@ impl Observer for Life<'_> {
 /// The inspection, and the work that it took.
 pub fn inspect(run: &Run, id: RequestId) -> Option<(Inspection, u64)> {
     let (row, simulation) = (requests::find(run, id)?, run.simulation());
-    let life = Life::replay(run, &row.record);
+    let life = RequestReplay::replay(run, &row.record);
     let phases = report::explain(&row.record, &|id| simulation.label(id)).into_iter().map(|part| {
         let at = life.time_of(part.phase, &row.record).unwrap_or(row.record.arrival);
         (part, at)

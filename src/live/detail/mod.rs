@@ -10,22 +10,21 @@ use std::sync::Arc;
 
 use self::router::Decisions;
 use self::throttle::{Moment, Throttled};
-use super::history::Entry;
+use super::history::{Entry, kv_in_service};
 use super::run::Run;
 use super::{
     Changes, Focus, Inspection, LogLine, LogPage, LogQuery, RequestPage, RequestQuery, Side,
     Totals, Transfer, WorkerDetail,
 };
-use crate::cluster::{Resident, Simulation, WorkerCounters, WorkerStatus};
-use crate::event::WorkerState;
+use crate::cluster::{Resident, Simulation, WorkerStatus};
 use crate::report::Report;
-use crate::scenario::ViewName;
+use crate::scenario::View;
 use crate::workload::RequestId;
 
 /// What is remembered from frame to frame. An edit makes all of it stale.
 #[derive(Clone, Debug, Default)]
 pub struct Details {
-    pub before_step: Option<Before>,
+    pub before_step: Option<BeforeStep>,
     report: Throttled<(), Arc<Report>>,
     requests: Throttled<(RequestQuery, Option<RequestId>), Arc<RequestPage>>,
     inspection: Throttled<RequestId, Option<Arc<Inspection>>>,
@@ -34,7 +33,7 @@ pub struct Details {
 
 /// Enough of a run to tell later what has changed.
 #[derive(Clone, Debug)]
-pub struct Before {
+pub struct BeforeStep {
     workers: Vec<WorkerStatus>,
     worker: u32,
     residents: Vec<Resident>,
@@ -55,7 +54,7 @@ impl Details {
         let now = Moment { position: run.position(), moving: wanted.moving && !run.is_over() };
         let shows = |view| wanted.is_focused && focus.view == view;
         let workers: Vec<_> = simulation.workers().collect();
-        let worker = shows(ViewName::Worker).then(|| worker_detail(simulation, focus));
+        let worker = shows(View::Worker).then(|| worker_detail(simulation, focus));
         let transfer = |status: crate::cluster::TransferStatus| Transfer {
             label: simulation.label(status.request),
             status,
@@ -79,11 +78,11 @@ impl Details {
             tiers: simulation.tiers(),
             log: log_page(run, &focus.log, before.map_or(u64::MAX, |was| was.entries_written)),
             changes: before.map(|was| was.changes(&workers, worker.as_ref())).unwrap_or_default(),
-            requests: shows(ViewName::Requests).then(|| self.requests(run, focus, now)),
-            router: shows(ViewName::Router).then(|| self.decisions.detail(run, focus, now)),
+            requests: shows(View::Requests).then(|| self.requests(run, focus, now)),
+            router: shows(View::Router).then(|| self.decisions.detail(run, focus, now)),
             inspection: (focus.request.filter(|_| wanted.is_focused && focus.inspecting))
                 .and_then(|id| self.inspection(run, id, now)),
-            report: (wanted.is_compared || shows(ViewName::Report)).then(|| self.report(run, now)),
+            report: (wanted.is_compared || shows(View::Report)).then(|| self.report(run, now)),
             workers,
             worker,
         }
@@ -109,7 +108,7 @@ impl Details {
     }
 }
 
-impl Before {
+impl BeforeStep {
     pub fn new(run: &Run, worker: u32) -> Self {
         let simulation = run.simulation();
         let ranks = simulation.ranks(worker, None);
@@ -162,37 +161,19 @@ fn worker_detail(simulation: &Simulation, focus: &Focus) -> WorkerDetail {
 fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
     let (simulation, history) = (run.simulation(), &run.state.history);
     let (ttft, itl) = history.latencies();
-    let is_running =
-        |at: &&WorkerStatus| matches!(at.state, WorkerState::Active | WorkerState::Draining);
     let slo = simulation.setup().scenario.slo.as_ref();
+    let sum = |figure: fn(&WorkerStatus) -> u64| workers.iter().map(figure).sum::<u64>();
     Totals {
-        queue: workers.iter().map(|at| u64::from(at.queue)).sum::<u64>()
-            + simulation.tally().at_router,
-        running: workers.iter().map(|at| u64::from(at.running)).sum(),
-        kv: workers.iter().filter(is_running).map(|at| at.kv).sum(),
-        counters: workers.iter().map(|at| at.counters).fold(WorkerCounters::default(), add),
+        queue: sum(|at| at.queue.into()) + simulation.tally().at_router,
+        running: sum(|at| at.running.into()),
+        kv: kv_in_service(workers),
+        preemptions: sum(|at| at.counters.preemptions),
+        prompt_tokens: sum(|at| at.counters.prompt_tokens),
+        cached_tokens: sum(|at| at.counters.cached_tokens),
         misses: history.misses,
-        ttft: ttft.quantiles(),
-        itl: itl.quantiles(),
+        ttft,
+        itl,
         ttft_objective: slo.and_then(|slo| history.gauge.read(simulation.now(), slo)),
-    }
-}
-
-fn add(a: WorkerCounters, b: WorkerCounters) -> WorkerCounters {
-    WorkerCounters {
-        passes: a.passes + b.passes,
-        busy: a.busy.saturating_add(b.busy),
-        routed: a.routed + b.routed,
-        completed: a.completed + b.completed,
-        preemptions: a.preemptions + b.preemptions,
-        prompt_tokens: a.prompt_tokens + b.prompt_tokens,
-        cached_tokens: a.cached_tokens + b.cached_tokens,
-        prefill_tokens: a.prefill_tokens + b.prefill_tokens,
-        recomputed_tokens: a.recomputed_tokens + b.recomputed_tokens,
-        output_tokens: a.output_tokens + b.output_tokens,
-        decode_steps: a.decode_steps + b.decode_steps,
-        decode_tokens: a.decode_tokens + b.decode_tokens,
-        evicted_blocks: a.evicted_blocks + b.evicted_blocks,
     }
 }
 

@@ -7,8 +7,9 @@ use crate::live::{ListedRequest, RequestPage, RequestQuery, RequestSort};
 use crate::workload::RequestId;
 
 pub fn row(run: &Run, record: &RequestRecord, stage: Option<Stage>) -> ListedRequest {
-    let class = run.judge.class(record).map(str::to_owned);
-    ListedRequest { record: record.clone(), stage, class, missed: run.judge.missed(record) }
+    let rules = run.recorder.rules();
+    let class = rules.class_name(record.class).map(str::to_owned);
+    ListedRequest { record: record.clone(), stage, class, missed: rules.missed(record) }
 }
 
 /// None if it has not arrived yet, or has been forgotten.
@@ -40,13 +41,14 @@ pub fn page(run: &Run, query: &RequestQuery, selected: Option<RequestId>) -> (Re
         Ok(filter) => (filter, None),
         Err(error) => (Filter::default(), Some(error)),
     };
-    let (simulation, ended) = (run.simulation(), run.recorder.records());
+    let (simulation, ended, rules) =
+        (run.simulation(), run.recorder.records(), run.recorder.rules());
     let in_flight: Vec<_> =
         simulation.in_flight().into_iter().filter_map(|id| simulation.request(id)).collect();
     let records = ended.iter().chain(in_flight.iter().map(|status| &status.record));
     let mut longest = 0;
     let mut order = Vec::new();
-    for (index, record) in records.enumerate().filter(|(_, at)| filter.accepts(at, &run.judge)) {
+    for (index, record) in records.enumerate().filter(|(_, at)| filter.accepts(at, rules)) {
         longest = record.latency().max(longest);
         order.push((sort_key(record, query), record.id, index as u32));
     }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::inspect::Life;
+use super::inspect::RequestReplay;
 use super::requests;
 use super::throttle::{Moment, Throttled};
 use crate::base::time::Nanos;
 use crate::cluster::WorkerStatus;
 use crate::event::{Event, Needs, Observer, Role, WorkerState};
-use crate::live::history::{Routing, What};
+use crate::live::history::What;
 use crate::live::run::{Player, Run, end_of, start_of};
 use crate::live::{DecisionRow, Focus, RouterDetail, Skew};
 use crate::router::Candidate;
@@ -30,19 +30,19 @@ pub struct Decisions {
 }
 
 /// Catches one request's decision in one role.
-struct Catcher {
+struct DecisionCapture {
     request: RequestId,
     role: Role,
-    caught: Option<(Routing, Arc<[Candidate]>)>,
+    found: Option<(DecisionRow, Arc<[Candidate]>)>,
 }
 
-impl Observer for Catcher {
+impl Observer for DecisionCapture {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         if let Event::Routed { request, role, decision } = *event
             && (request, role) == (self.request, self.role)
         {
-            let routing = Routing::new(at, request, role, decision);
-            self.caught = Some((routing, decision.candidates.as_slice().into()));
+            let routing = DecisionRow::new(at, request, role, decision);
+            self.found = Some((routing, decision.candidates.as_slice().into()));
         }
     }
 
@@ -84,7 +84,7 @@ fn latest_of(run: &Run, id: RequestId, only: Option<Role>, work: &mut u64) -> Op
     if let Some(kept) = kept.rfind(|kept| kept.request == id && counts(kept.role)) {
         return Some((kept.at, id, kept.role));
     }
-    let life = Life::replay(run, &requests::find(run, id)?.record);
+    let life = RequestReplay::replay(run, &requests::find(run, id)?.record);
     *work = 2 * life.work;
     life.entries.iter().rev().find_map(|entry| match entry.what {
         What::Routed { role, .. } if counts(role) => Some((entry.at, id, role)),
@@ -99,20 +99,19 @@ fn replay(run: &Run, last: &mut Option<(Player, Shown)>, wanted: Key) -> Shown {
     {
         return shown.clone();
     }
-    let mut scout = run.scout_from(last.take().map(|(scout, _)| scout), start_of(at));
-    scout.run_until(at, &run.inputs, &mut ()).ok()?;
-    let mut catcher = Catcher { request, role, caught: None };
-    while catcher.caught.is_none() {
-        scout.step_within(end_of(at), &run.inputs, &mut catcher).ok()??;
+    let mut replica = run.replica_from(last.take().map(|(replica, _)| replica), start_of(at));
+    replica.run_until(at, &run.inputs, &mut ()).ok()?;
+    let mut capture = DecisionCapture { request, role, found: None };
+    while capture.found.is_none() {
+        replica.step_within(end_of(at), &run.inputs, &mut capture).ok()??;
     }
-    let shown = catcher.caught.map(|(routing, candidates)| (row(run, &routing), candidates));
-    *last = Some((scout, shown.clone()));
+    let shown = capture.found.map(|(routing, candidates)| (row(run, &routing), candidates));
+    *last = Some((replica, shown.clone()));
     shown
 }
 
-fn row(run: &Run, routing: &Routing) -> DecisionRow {
-    let Routing { at, request, role, prompt_blocks, chosen } = *routing;
-    DecisionRow { at, request, label: run.simulation().label(request), role, prompt_blocks, chosen }
+fn row(run: &Run, routing: &DecisionRow) -> DecisionRow {
+    DecisionRow { label: run.simulation().label(routing.request), ..*routing }
 }
 
 fn skew(workers: &[WorkerStatus], role: Role) -> Option<Skew> {

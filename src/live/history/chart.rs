@@ -5,13 +5,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::RECENT_TICKS;
-use super::histogram::Histogram;
 use crate::base::time::{Nanos, to_seconds};
 use crate::live::{MarkKind, Quantiles, TimelineMark};
 
 const MOST_BUCKETS: usize = 240;
 /// Shares are summed as whole millionths, so that sums do not depend on their grouping.
 pub const WHOLE: f64 = 1e6;
+
+/// Coarser than the report's, since there are hundreds: a percentile is within 0.4%.
+pub type Histogram = crate::report::Histogram<7>;
+
+pub fn quantiles(times: &Histogram) -> Option<Quantiles> {
+    let at =
+        |share: f64| times.nth_ms(((times.count() as f64 * share).ceil() as u64).checked_sub(1)?);
+    Some(Quantiles { p50_ms: at(0.5)?, p99_ms: at(0.99)? })
+}
 
 /// The cluster over time, oldest point first.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +39,6 @@ pub struct Point {
     pub ttft: Option<Quantiles>,
     pub itl: Option<Quantiles>,
     pub output_tokens_per_second: f64,
-    pub prefill_tokens_per_second: f64,
     pub queue: f64,
     pub in_flight: f64,
     /// The active share of all blocks, from 0 to 1.
@@ -47,7 +54,6 @@ pub struct Flows {
     pub ttft: Histogram,
     pub itl: Histogram,
     pub output_tokens: u64,
-    pub prefill_tokens: u64,
     pub preemptions: u64,
     pub first_preemption: Option<Nanos>,
     pub first_miss: Option<Nanos>,
@@ -58,18 +64,9 @@ impl Flows {
         self.ttft.merge(&later.ttft);
         self.itl.merge(&later.itl);
         self.output_tokens += later.output_tokens;
-        self.prefill_tokens += later.prefill_tokens;
         self.preemptions += later.preemptions;
         self.first_preemption = self.first_preemption.or(later.first_preemption);
         self.first_miss = self.first_miss.or(later.first_miss);
-    }
-
-    /// Empties it, keeping its memory.
-    pub fn clear(&mut self) {
-        let Self { mut ttft, mut itl, .. } = std::mem::take(self);
-        ttft.clear();
-        itl.clear();
-        *self = Self { ttft, itl, ..Self::default() };
     }
 
     pub fn marks(&self) -> impl Iterator<Item = TimelineMark> {
@@ -104,10 +101,9 @@ pub fn point(at: Nanos, length: Nanos, flows: &Flows, levels: Levels) -> Point {
     let mean = |sum: u64| sum as f64 / levels.ticks as f64;
     Point {
         at,
-        ttft: flows.ttft.quantiles(),
-        itl: flows.itl.quantiles(),
+        ttft: quantiles(&flows.ttft),
+        itl: quantiles(&flows.itl),
         output_tokens_per_second: flows.output_tokens as f64 / to_seconds(length),
-        prefill_tokens_per_second: flows.prefill_tokens as f64 / to_seconds(length),
         queue: mean(levels.queue),
         in_flight: mean(levels.in_flight),
         kv: mean(levels.kv) / WHOLE,

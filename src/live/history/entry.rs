@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use crate::base::time::Nanos;
-use crate::cluster::{Setup, Simulation};
 use crate::engine::{Admission, Blocked, Load, Preemption, Shortage};
-use crate::event::{Event, Outcome, RequestRecord, Role, Stage, WorkerState};
+use crate::event::{Event, Outcome, Role, Stage, WorkerState};
 use crate::live::Topic;
-use crate::report::{self, Metric};
+use crate::report::{Metric, Rules};
 use crate::router::Place;
 use crate::scenario::TimedEvent;
-use crate::workload::{ClassId, RequestId, Workload};
+use crate::workload::RequestId;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -106,47 +105,8 @@ pub struct Ending {
     pub latency: Nanos,
 }
 
-/// What an observer must know of a run while the simulation itself is busy.
-#[derive(Clone, Debug)]
-pub struct Judge {
-    setup: Arc<Setup>,
-    pub workload: Arc<Workload>,
-}
-
-impl Judge {
-    pub fn new(simulation: &Simulation) -> Self {
-        Self { setup: Arc::clone(simulation.setup()), workload: Arc::clone(simulation.workload()) }
-    }
-
-    pub fn class(&self, record: &RequestRecord) -> Option<&str> {
-        self.class_name(record.class?)
-    }
-
-    fn class_name(&self, class: ClassId) -> Option<&str> {
-        self.workload.classes.get(usize::from(class)).map(String::as_str)
-    }
-
-    /// The first bound of the objective that a completed request misses.
-    pub fn missed(&self, record: &RequestRecord) -> Option<Metric> {
-        let slo = self.setup.scenario.slo.as_ref()?;
-        (record.outcome == Outcome::Completed)
-            .then(|| report::missed(slo, &self.workload, record))?
-    }
-
-    /// The objective's `ttft_ms`, unless the request is of the warm-up or its class has its own.
-    pub fn ttft_bound_ms(&self, id: RequestId, arrival: Nanos) -> Option<f64> {
-        let scenario = &self.setup.scenario;
-        let slo = scenario.slo.as_ref()?;
-        let spec = self.workload.requests.get(id.index());
-        let class = spec.and_then(|spec| self.class_name(spec.class?));
-        let is_judged = arrival >= scenario.warmup.unwrap_or_default().0
-            && class.is_none_or(|class| !slo.classes.contains_key(class));
-        slo.ttft_ms.filter(|_| is_judged)
-    }
-}
-
 impl What {
-    pub fn of(event: &Event<'_>, judge: &Judge) -> Option<Self> {
+    pub fn of(event: &Event<'_>, rules: &Rules) -> Option<Self> {
         Some(match *event {
             Event::Arrived { request, spec } => {
                 Self::Arrived { request, input: spec.input_length, output: spec.output_length }
@@ -185,7 +145,7 @@ impl What {
                     itl: record.tpot().unwrap_or(0.0) as Nanos,
                     latency: record.latency(),
                 },
-                missed: judge.missed(record),
+                missed: rules.missed(record),
             },
             Event::WorkerChanged { worker, state } => Self::WorkerChanged { worker, state },
             Event::Autoscaled { group, from, to, measured, target } => {

@@ -1,16 +1,15 @@
-//! The objective's bound on TTFT, cheap enough to judge in every frame.
+//! The objective's bound on TTFT, cheap enough to check in every frame.
 //!
 //! A request counts from its first token, or from when it has waited past the bound. Once all have
 //! ended, the verdict is the report's.
 
 use std::collections::VecDeque;
 
-use super::Judge;
-use super::histogram::Histogram;
+use super::chart::Histogram;
 use crate::base::time::{Nanos, to_ms};
 use crate::event::{Event, Outcome};
 use crate::live::ObjectiveGauge;
-use crate::report::{percentile_of, rank_of};
+use crate::report::{Rules, percentile_of, rank_of};
 use crate::scenario::Objective;
 
 #[derive(Clone, Debug, Default)]
@@ -20,28 +19,29 @@ pub struct Gauge {
     settled: u64,
     /// Counted apart, so that the histogram's error cannot change the verdict.
     within: u64,
-    /// The arrivals of those that await a first token, in order; of the oldest, only a count.
+    /// The arrivals of those that await a first token, in order.
     waiting: VecDeque<Nanos>,
+    /// Those moved out of `waiting` once they were past the bound.
     overdue: u64,
 }
 
 impl Gauge {
-    pub fn observe(&mut self, at: Nanos, event: &Event<'_>, judge: &Judge) {
+    pub fn observe(&mut self, at: Nanos, event: &Event<'_>, rules: &Rules) {
         match *event {
             Event::Arrived { request, .. } => {
-                let Some(bound_ms) = judge.ttft_bound_ms(request, at) else { return };
+                let Some(bound_ms) = rules.ttft_bound_ms(request, at) else { return };
                 let late = self.late(at, bound_ms);
                 self.overdue += self.waiting.drain(..late).len() as u64;
                 self.waiting.push_back(at);
             }
             Event::FirstToken { request, ttft, .. } => {
-                let Some(bound_ms) = judge.ttft_bound_ms(request, at - ttft) else { return };
+                let Some(bound_ms) = rules.ttft_bound_ms(request, at - ttft) else { return };
                 self.settle(at - ttft);
-                self.served.add(&[ttft], 1);
+                self.served.add(ttft, 1);
                 self.within += u64::from(to_ms(ttft) <= bound_ms);
             }
             Event::Ended(record) => {
-                let Some(bound_ms) = judge.ttft_bound_ms(record.id, record.arrival) else { return };
+                let Some(bound_ms) = rules.ttft_bound_ms(record.id, record.arrival) else { return };
                 match record.ttft() {
                     None => self.settle(record.arrival),
                     Some(_) if record.outcome == Outcome::Completed => {}
@@ -60,8 +60,7 @@ impl Gauge {
         let judged = self.settled + self.overdue + self.late(now, bound_ms) as u64;
         let met = rank_of(percentile, judged) < self.within;
         let unserved = if self.settled > 0 { f64::INFINITY } else { 0.0 };
-        let measured_ms = self.served.nth_ms(rank_of(percentile, self.settled) + 1);
-        let measured_ms = measured_ms.unwrap_or(unserved);
+        let measured_ms = self.served.nth_ms(rank_of(percentile, self.settled)).unwrap_or(unserved);
         (judged > 0).then_some(ObjectiveGauge { percentile, measured_ms, bound_ms, met })
     }
 

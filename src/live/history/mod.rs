@@ -7,27 +7,24 @@
 mod chart;
 mod entry;
 mod gauge;
-mod histogram;
 mod words;
 mod workers;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 pub use self::chart::{Chart, Point};
-use self::chart::{Flows, Levels, Series, WHOLE};
-pub use self::entry::{Entry, Judge, What};
+use self::chart::{Flows, Histogram, Levels, Series, WHOLE, quantiles};
+pub use self::entry::{Entry, What};
 use self::gauge::Gauge;
-use self::histogram::Histogram;
 pub use self::words::describe_event;
-use self::workers::Reading;
 pub use self::workers::{Sample, WorkerHistory};
-use super::{TimelineMark, Topic};
+use super::{DecisionRow, Quantiles, TimelineMark, Topic};
 use crate::base::time::{Nanos, SECOND};
-use crate::cluster::Simulation;
+use crate::cluster::{Simulation, WorkerStatus};
 use crate::event::{Event, Role, WorkerState};
 use crate::kv::KvUsage;
-use crate::router::{Candidate, Decision};
+use crate::report::Rules;
+use crate::router::Decision;
 use crate::workload::RequestId;
 
 const RECENT_TICKS: usize = 120;
@@ -38,35 +35,28 @@ const DECISIONS: usize = 512;
 pub struct History {
     series: Series,
     pub workers: WorkerHistory,
-    readings: Vec<Reading>,
+    /// Each worker's count when the tick began.
+    preemptions: Vec<u64>,
     /// The tick in progress. Its token counts are filled in when it closes.
     open: Flows,
     /// Totals of the closed ticks.
     ttft: Histogram,
     itl: Histogram,
     output_tokens: u64,
-    prefill_tokens: u64,
     pub misses: u64,
     pub gauge: Gauge,
     /// The latest entries, and the latest that are not routine, each with its number.
     pub log: VecDeque<(u64, Entry)>,
     pub notable: VecDeque<(u64, Entry)>,
     pub entries_written: u64,
-    pub decisions: VecDeque<Routing>,
+    pub decisions: VecDeque<DecisionRow>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Routing {
-    pub at: Nanos,
-    pub request: RequestId,
-    pub role: Role,
-    pub prompt_blocks: u32,
-    pub chosen: Candidate,
-}
-
-impl Routing {
-    pub fn new(at: Nanos, request: RequestId, role: Role, decision: &Decision) -> Self {
-        Self { at, request, role, prompt_blocks: decision.prompt_blocks, chosen: decision.chosen }
+impl DecisionRow {
+    /// With no label yet: that is looked up only for those shown.
+    pub(super) fn new(at: Nanos, request: RequestId, role: Role, decision: &Decision) -> Self {
+        let Decision { prompt_blocks, chosen, .. } = *decision;
+        Self { at, request, label: String::new(), role, prompt_blocks, chosen }
     }
 }
 
@@ -91,12 +81,11 @@ impl History {
         Self {
             series: Series::new(tick),
             workers: WorkerHistory::new(tick),
-            readings: Vec::new(),
+            preemptions: Vec::new(),
             open: Flows::default(),
             ttft: Histogram::default(),
             itl: Histogram::default(),
             output_tokens: 0,
-            prefill_tokens: 0,
             misses: 0,
             gauge: Gauge::default(),
             log: VecDeque::new(),
@@ -115,23 +104,25 @@ impl History {
         self.series.end()
     }
 
-    pub fn observe(&mut self, at: Nanos, event: &Event<'_>, judge: &Judge) {
+    pub fn observe(&mut self, at: Nanos, event: &Event<'_>, rules: &Rules) {
         match *event {
-            Event::TokenGaps { gaps, requests } => return self.open.itl.add(gaps, requests.into()),
+            Event::TokenGaps { gaps, requests } => {
+                return gaps.iter().for_each(|&gap| self.open.itl.add(gap, requests.into()));
+            }
             Event::Evicted { .. } => return,
-            Event::FirstToken { ttft, .. } => self.open.ttft.add(&[ttft], 1),
+            Event::FirstToken { ttft, .. } => self.open.ttft.add(ttft, 1),
             Event::Preempted { .. } => {
                 self.open.preemptions += 1;
                 self.open.first_preemption.get_or_insert(at);
             }
             Event::Routed { request, role, decision } => {
-                let routing = Routing::new(at, request, role, decision);
+                let routing = DecisionRow::new(at, request, role, decision);
                 push_within(&mut self.decisions, DECISIONS, routing);
             }
             _ => {}
         }
-        self.gauge.observe(at, event, judge);
-        if let Some(what) = What::of(event, judge) {
+        self.gauge.observe(at, event, rules);
+        if let Some(what) = What::of(event, rules) {
             self.write(Entry { at, what });
         }
     }
@@ -153,23 +144,17 @@ impl History {
     /// Closes the ticks up to the present, which ends one. If they are several, no step fell in
     /// any of them.
     pub fn close_ticks(&mut self, simulation: &Simulation) {
-        let elapsed = simulation.now() - self.tick_start();
-        let mut sums = Sums::default();
-        self.readings.resize(simulation.workers().len(), Reading::default());
-        let sample = |(worker, reading): (_, &mut Reading)| {
-            sums.add(&worker);
-            reading.sample(&worker, elapsed)
-        };
-        let row: Arc<[Sample]> = simulation.workers().zip(&mut self.readings).map(sample).collect();
-        let ticks = elapsed / self.tick();
-        self.workers.push(&row, ticks);
-        self.open.output_tokens = sums.output_tokens - self.output_tokens;
-        self.open.prefill_tokens = sums.prefill_tokens - self.prefill_tokens;
-        (self.output_tokens, self.prefill_tokens) = (sums.output_tokens, sums.prefill_tokens);
-        self.series.close(ticks, &self.open, sums.levels(simulation));
+        let ticks = (simulation.now() - self.tick_start()) / self.tick();
+        let workers: Vec<_> = simulation.workers().collect();
+        self.preemptions.resize(workers.len(), 0);
+        let row = workers.iter().zip(&mut self.preemptions).map(|(it, was)| Sample::new(it, was));
+        self.workers.push(&row.collect(), ticks);
+        let (levels, tokens) = measure(simulation, &workers);
+        self.open.output_tokens = tokens - std::mem::replace(&mut self.output_tokens, tokens);
+        self.series.close(ticks, &self.open, levels);
         self.ttft.merge(&self.open.ttft);
         self.itl.merge(&self.open.itl);
-        self.open.clear();
+        self.open = Flows::default();
     }
 
     /// The closed ticks; once the run is over, what there was of the last one too.
@@ -177,25 +162,20 @@ impl History {
         let mut chart = if whole_run { self.series.whole() } else { self.series.recent() };
         let (now, length) = (simulation.now(), simulation.now() - self.tick_start());
         if simulation.is_finished() && length > 0 {
-            let mut sums = Sums::default();
-            simulation.workers().for_each(|worker| sums.add(&worker));
-            let flows = Flows {
-                output_tokens: sums.output_tokens - self.output_tokens,
-                prefill_tokens: sums.prefill_tokens - self.prefill_tokens,
-                ..self.open.clone()
-            };
-            chart.points.push(chart::point(now, length, &flows, sums.levels(simulation)));
+            let (levels, tokens) = measure(simulation, &simulation.workers().collect::<Vec<_>>());
+            let flows = Flows { output_tokens: tokens - self.output_tokens, ..self.open.clone() };
+            chart.points.push(chart::point(now, length, &flows, levels));
             chart.to = now;
         }
         chart
     }
 
     /// Every TTFT and every gap between tokens so far.
-    pub fn latencies(&self) -> (Histogram, Histogram) {
+    pub fn latencies(&self) -> (Option<Quantiles>, Option<Quantiles>) {
         let (mut ttft, mut itl) = (self.ttft.clone(), self.itl.clone());
         ttft.merge(&self.open.ttft);
         itl.merge(&self.open.itl);
-        (ttft, itl)
+        (quantiles(&ttft), quantiles(&itl))
     }
 
     /// The first preemption and the first miss in each bucket of the run.
@@ -207,43 +187,31 @@ impl History {
     pub fn size_in_bytes(&self) -> usize {
         self.series.size_in_bytes()
             + self.workers.size_in_bytes()
-            + size_of_val(&*self.readings)
+            + size_of_val(&*self.preemptions)
             + self.ttft.size_in_bytes()
             + self.itl.size_in_bytes()
             + self.gauge.size_in_bytes()
             + (self.log.len() + self.notable.len()) * size_of::<(u64, Entry)>()
-            + self.decisions.len() * size_of::<Routing>()
+            + self.decisions.len() * size_of::<DecisionRow>()
     }
 }
 
-#[derive(Default)]
-struct Sums {
-    queue: u64,
-    active_workers: u64,
-    kv: KvUsage,
-    output_tokens: u64,
-    prefill_tokens: u64,
+/// The cluster's levels now, and the output tokens of the run so far.
+fn measure(simulation: &Simulation, workers: &[WorkerStatus]) -> (Levels, u64) {
+    let (tally, sum) =
+        (simulation.tally(), |of: fn(&WorkerStatus) -> u64| workers.iter().map(of).sum::<u64>());
+    let levels = Levels {
+        ticks: 1,
+        queue: sum(|it| it.queue.into()) + tally.at_router,
+        in_flight: tally.in_flight,
+        kv: (kv_in_service(workers).occupancy() * WHOLE) as u64,
+        workers: sum(|it| (it.state == WorkerState::Active).into()),
+    };
+    (levels, sum(|it| it.counters.output_tokens))
 }
 
-impl Sums {
-    fn add(&mut self, worker: &crate::cluster::WorkerStatus) {
-        self.queue += u64::from(worker.queue);
-        self.active_workers += u64::from(worker.state == WorkerState::Active);
-        if matches!(worker.state, WorkerState::Active | WorkerState::Draining) {
-            self.kv = [self.kv, worker.kv].into_iter().sum();
-        }
-        self.output_tokens += worker.counters.output_tokens;
-        self.prefill_tokens += worker.counters.prefill_tokens;
-    }
-
-    fn levels(&self, simulation: &Simulation) -> Levels {
-        let tally = simulation.tally();
-        Levels {
-            ticks: 1,
-            queue: self.queue + tally.at_router,
-            in_flight: tally.in_flight,
-            kv: (self.kv.occupancy() * WHOLE) as u64,
-            workers: self.active_workers,
-        }
-    }
+pub fn kv_in_service(workers: &[WorkerStatus]) -> KvUsage {
+    let serves =
+        |it: &&WorkerStatus| matches!(it.state, WorkerState::Active | WorkerState::Draining);
+    workers.iter().filter(serves).map(|it| it.kv).sum()
 }

@@ -20,35 +20,21 @@ pub struct WorkerHistory {
 pub struct Sample {
     pub queue: u32,
     pub in_flight: u32,
-    /// Shares of its blocks, from 0 to 1.
+    /// A share of its blocks, from 0 to 1.
     pub kv_active: f32,
-    pub kv_cached: f32,
     /// During the tick.
     pub preemptions: u32,
-    /// The share of the tick spent in passes.
-    pub busy: f32,
 }
 
-/// A worker's counters when it was last sampled.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Reading {
-    busy: Nanos,
-    preemptions: u64,
-}
-
-impl Reading {
-    /// Samples the worker, `elapsed` after this reading, and takes the next.
-    pub fn sample(&mut self, worker: &WorkerStatus, elapsed: Nanos) -> Sample {
-        let next = Self { busy: worker.counters.busy, preemptions: worker.counters.preemptions };
-        let last = std::mem::replace(self, next);
-        let blocks = worker.kv.total().max(1) as f32;
-        Sample {
+impl Sample {
+    /// `preemptions` is the worker's count at its last sample, and is brought up to date.
+    pub fn new(worker: &WorkerStatus, preemptions: &mut u64) -> Self {
+        let before = std::mem::replace(preemptions, worker.counters.preemptions);
+        Self {
             queue: worker.queue,
             in_flight: worker.in_flight,
-            kv_active: worker.kv.active as f32 / blocks,
-            kv_cached: worker.kv.cached as f32 / blocks,
-            preemptions: (next.preemptions - last.preemptions) as u32,
-            busy: (next.busy.saturating_sub(last.busy) as f32 / elapsed as f32).min(1.0),
+            kv_active: worker.kv.active as f32 / worker.kv.total().max(1) as f32,
+            preemptions: (*preemptions - before) as u32,
         }
     }
 }

@@ -4,13 +4,8 @@ use std::sync::Arc;
 
 use super::State;
 use crate::cluster::Position;
+use crate::live::Granularity;
 use crate::report::Mark;
-
-/// The least work between two checkpoints: a few milliseconds. Tests run small scenarios, which
-/// must have many checkpoints too.
-const LEAST_SPACING: u64 = if cfg!(test) { 200 } else { 20_000 };
-/// Copying this many bytes costs about a tenth of a unit of work.
-const BYTES_PER_WORK: u64 = if cfg!(test) { 1024 } else { 16 };
 
 #[derive(Debug)]
 pub struct Checkpoint {
@@ -37,15 +32,17 @@ impl Checkpoint {
 pub struct Checkpoints {
     all: Vec<Arc<Checkpoint>>,
     budget: usize,
-    /// The spacing that thinning has led to.
-    thinned_to: u64,
+    bytes_per_work: u64,
+    /// The least work between two. Thinning widens it.
+    spacing: u64,
     /// The work at which the next one is due.
     due: u64,
 }
 
 impl Checkpoints {
-    pub fn new(first: Checkpoint, budget: usize) -> Self {
-        Self { all: vec![Arc::new(first)], budget, thinned_to: 0, due: LEAST_SPACING }
+    pub fn new(first: Checkpoint, budget: usize, granularity: Granularity) -> Self {
+        let Granularity { checkpoint_spacing: spacing, bytes_per_work, .. } = granularity;
+        Self { all: vec![Arc::new(first)], budget, bytes_per_work, spacing, due: spacing }
     }
 
     pub fn first(&self) -> &Checkpoint {
@@ -77,10 +74,11 @@ impl Checkpoints {
 
     pub fn push(&mut self, checkpoint: Checkpoint) {
         let work = checkpoint.state.work;
-        let copying = checkpoint.state.player.simulation.size_in_bytes() as u64 / BYTES_PER_WORK;
+        let copying =
+            checkpoint.state.player.simulation.size_in_bytes() as u64 / self.bytes_per_work;
         self.all.push(Arc::new(checkpoint));
         self.thin();
-        self.due = work + LEAST_SPACING.max(copying).max(self.thinned_to);
+        self.due = work + self.spacing.max(copying);
     }
 
     pub fn set_budget(&mut self, budget: usize) {
@@ -93,13 +91,13 @@ impl Checkpoints {
         while self.size_in_bytes() > self.budget && self.all.len() > 1 {
             let span = self.last().state.work.saturating_sub(self.first().state.work);
             self.all = self.all.iter().step_by(2).cloned().collect();
-            self.thinned_to = span / self.all.len() as u64;
+            self.spacing = self.spacing.max(span / self.all.len() as u64);
         }
     }
 
     pub fn discard_after(&mut self, position: Position) {
         self.all.truncate(self.count_to(position));
-        self.due = self.due.min(self.last().state.work + LEAST_SPACING.max(self.thinned_to));
+        self.due = self.due.min(self.last().state.work + self.spacing);
     }
 
     /// Drops all that are not needed to reach `position` or later.

@@ -1,6 +1,6 @@
 //! One run that can move both ways.
 //!
-//! Going back restores a checkpoint and replays. Progress is measured in *work*, about one unit
+//! Going back restores a checkpoint and replays. Effort is measured in *work*, about one unit
 //! for each event, which spaces checkpoints and bounds slices without looking at a clock.
 
 mod checkpoints;
@@ -12,9 +12,9 @@ use std::sync::Arc;
 use self::checkpoints::{Checkpoint, Checkpoints};
 pub use self::player::{Input, Inputs, Player, end_of, start_of};
 pub use self::rewind::{BackSearch, Searched};
-use super::history::{History, Judge};
+use super::history::History;
 use super::watch::Watch;
-use super::{MarkKind, Subject, Timeline, TimelineMark};
+use super::{Granularity, MarkKind, Subject, Timeline, TimelineMark};
 use crate::base::time::{Duration, Nanos};
 use crate::cluster::{Position, Simulation, Stall};
 use crate::event::{Event, Failure, Needs, Observer, Outcome};
@@ -39,7 +39,6 @@ pub struct Run {
     pub state: State,
     pub recorder: Recorder,
     pub inputs: Inputs,
-    pub judge: Judge,
     checkpoints: Checkpoints,
     frontier: Frontier,
 }
@@ -49,25 +48,24 @@ pub struct Run {
 struct Frontier {
     position: Position,
     is_end: bool,
-    /// Brought up to date on leaving it.
+    /// The timeline's marks up to there, saved on going back.
     marks: Vec<TimelineMark>,
 }
 
 /// Why a move forward stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum Advanced {
     Reached,
     /// Just after the step in which a condition fired.
     Fired,
     Ended,
     /// Its allowance of work ran out.
-    Tired,
+    OutOfWork,
 }
 
 struct Listeners<'a> {
     recorder: &'a mut Recorder,
     history: &'a mut History,
-    judge: &'a Judge,
     watch: &'a mut Watch,
     work: &'a mut u64,
 }
@@ -75,7 +73,7 @@ struct Listeners<'a> {
 impl Observer for Listeners<'_> {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         self.recorder.observe(at, event);
-        self.history.observe(at, event, self.judge);
+        self.history.observe(at, event, self.recorder.rules());
         match event {
             Event::TokenGaps { gaps, .. } => *self.work += gaps.len() as u64 / PASSES_PER_WORK,
             _ => {
@@ -91,20 +89,25 @@ impl Observer for Listeners<'_> {
 }
 
 impl Run {
-    pub fn new(subject: &Subject, open_ended: bool, budget: usize) -> Self {
+    pub fn new(
+        subject: &Subject,
+        open_ended: bool,
+        budget: usize,
+        granularity: Granularity,
+    ) -> Self {
         let mut simulation =
             Simulation::new(Arc::clone(&subject.setup), Arc::clone(&subject.workload));
         simulation.set_open_ended(open_ended);
-        let (recorder, judge) = (Recorder::new(&simulation), Judge::new(&simulation));
+        let recorder = Recorder::new(&simulation);
         let history = History::new(&simulation);
         let state = State { player: Player::new(simulation), history, stall: None, work: 0 };
+        let first = Checkpoint::new(state.clone(), recorder.mark());
         Self {
             name: subject.name.clone(),
-            checkpoints: Checkpoints::new(Checkpoint::new(state.clone(), recorder.mark()), budget),
+            checkpoints: Checkpoints::new(first, budget, granularity),
             state,
             recorder,
             inputs: Inputs::default(),
-            judge,
             frontier: Frontier::default(),
         }
     }
@@ -142,25 +145,25 @@ impl Run {
     }
 
     /// Moves towards `target`, doing about `allowance` work at the most.
-    pub fn forward(&mut self, target: Position, watch: &mut Watch, allowance: u64) -> Progress {
-        let mut tired_at = self.state.work.saturating_add(allowance);
+    pub fn forward(&mut self, target: Position, watch: &mut Watch, allowance: u64) -> Advanced {
+        let mut work_limit = self.state.work.saturating_add(allowance);
         let mut stepping = watch.needs_steps();
         self.state.player.take_inputs(&self.inputs);
         let progress = loop {
             let from = self.position();
             if self.is_over() {
-                break Progress::Ended;
+                break Advanced::Ended;
             } else if from >= target {
-                break Progress::Reached;
-            } else if self.state.work >= tired_at {
-                break Progress::Tired;
+                break Advanced::Reached;
+            } else if self.state.work >= work_limit {
+                break Advanced::OutOfWork;
             } else if self.state.player.is_mid_instant() && (stepping || from.time == target.time) {
                 self.step(watch);
                 if watch.fired.is_some() {
-                    break Progress::Fired;
+                    break Advanced::Fired;
                 }
             } else if from.time == target.time {
-                break Progress::Reached;
+                break Advanced::Reached;
             } else {
                 let next = self.state.player.next_time(&self.inputs).filter(|_| stepping);
                 self.leap(next.map_or(target.time, |next| next.min(target.time)), watch);
@@ -168,7 +171,7 @@ impl Run {
                 if let Some((at, _)) = watch.fired {
                     watch.forget();
                     self.replay_to(start_of(at).max(from));
-                    (stepping, tired_at) = (true, u64::MAX);
+                    (stepping, work_limit) = (true, u64::MAX);
                 }
             }
         };
@@ -186,8 +189,7 @@ impl Run {
         }
         let State { player, history, stall, work } = &mut self.state;
         *work += 1;
-        let (recorder, judge) = (&mut self.recorder, &self.judge);
-        let mut listeners = Listeners { recorder, history, judge, watch, work };
+        let mut listeners = Listeners { recorder: &mut self.recorder, history, watch, work };
         by(player, &self.inputs, &mut listeners).map_err(|error| *stall = Some(error)).ok()
     }
 
@@ -239,15 +241,15 @@ impl Run {
         self.forward(target, &mut Watch::new(self.simulation(), &[]), u64::MAX);
     }
 
-    /// A bare copy of the run at or before `position`, for looking without moving.
-    pub fn scout(&self, position: Position) -> Player {
+    /// The latest checkpoint at or before `position`, to replay without moving the run itself.
+    pub fn replica(&self, position: Position) -> Player {
         self.checkpoints.at_or_before(position).state.player.clone()
     }
 
-    /// Like `scout`, but `old` if that is nearer.
-    pub fn scout_from(&self, old: Option<Player>, position: Position) -> Player {
+    /// Like `replica`, but `old` if that is nearer.
+    pub fn replica_from(&self, old: Option<Player>, position: Position) -> Player {
         let usable = self.checkpoints.at_or_before(position).position()..=position;
-        old.filter(|old| usable.contains(&old.position())).unwrap_or_else(|| self.scout(position))
+        old.filter(|old| usable.contains(&old.position())).unwrap_or_else(|| self.replica(position))
     }
 
     /// Whether `edit` could be made now.
@@ -270,7 +272,7 @@ impl Run {
         self.seek(end_of(now));
     }
 
-    /// Gives up the means to reach points before `time`, which is not past the present.
+    /// Drops the checkpoints, inputs and records needed only for points before `time`, which is not past the present.
     pub fn forget_before(&mut self, time: Nanos) {
         self.checkpoints.forget_before(start_of(time));
         let first = &self.checkpoints.first().state.player;

@@ -1,6 +1,6 @@
-//! Finds earlier points of a run, by sending scouts forward from checkpoints.
+//! Finds earlier points of a run, by replaying replicas of its checkpoints.
 //!
-//! A scout only covers ground that the run has covered, so it meets no stall that the run has not
+//! A replica only covers ground that the run has covered, so it meets no stall that the run has not
 //! already reported, and stops quietly if it does.
 
 use super::{Player, Run, end_of, start_of};
@@ -22,10 +22,10 @@ pub struct BackSearch {
     sweep: Option<Box<Sweep>>,
 }
 
-/// A scout on its way to the limit, step by step.
+/// A replica on its way to the limit, step by step.
 #[derive(Debug)]
 struct Sweep {
-    scout: Player,
+    replica: Player,
     watch: Watch,
     from: Position,
     latest: Option<(Position, Hit)>,
@@ -45,17 +45,17 @@ impl BackSearch {
     /// Does a slice of the search.
     pub fn resume(&mut self, run: &Run) -> Searched {
         let Some(sweep) = &mut self.sweep else { return self.begin_sweep(run) };
-        let Sweep { scout, watch, from, latest } = &mut **sweep;
+        let Sweep { replica, watch, from, latest } = &mut **sweep;
         for _ in 0..STEPS_IN_A_SLICE {
-            let Ok(Some(step)) = scout.step_within(self.limit, &run.inputs, watch) else {
+            let Ok(Some(step)) = replica.step_within(self.limit, &run.inputs, watch) else {
                 let found = latest.take();
                 (self.limit, self.sweep) = (*from, None);
                 return found.map_or(Searched::Unfinished, |(at, hit)| Searched::Found(at, hit));
             };
-            watch.after_step(&scout.simulation, step);
-            if watch.fired.is_some() && scout.position() < self.origin {
-                let hit = watch.take_hits(&scout.simulation).into_iter().next();
-                *latest = hit.map(|hit| (scout.position(), hit));
+            watch.after_step(&replica.simulation, step);
+            if watch.fired.is_some() && replica.position() < self.origin {
+                let hit = watch.take_hits(&replica.simulation).into_iter().next();
+                *latest = hit.map(|hit| (replica.position(), hit));
             }
         }
         Searched::Unfinished
@@ -63,21 +63,21 @@ impl BackSearch {
 
     fn begin_sweep(&mut self, run: &Run) -> Searched {
         let Some(checkpoint) = run.checkpoints.before(self.limit) else { return Searched::Nothing };
-        let mut scout = checkpoint.state.player.clone();
-        let mut watch = Watch::new(&scout.simulation, &self.conditions);
+        let mut replica = checkpoint.state.player.clone();
+        let mut watch = Watch::new(&replica.simulation, &self.conditions);
         if !watch.needs_steps() {
             // Events show in bulk, so only the instant of the last needs stepping through.
-            _ = scout.clone().run_to(self.limit, &run.inputs, &mut watch);
+            _ = replica.clone().run_to(self.limit, &run.inputs, &mut watch);
             let Some((_, last)) = watch.fired else {
                 self.limit = checkpoint.position();
                 return Searched::Unfinished;
             };
             watch.forget();
             self.limit = self.limit.min(end_of(last));
-            _ = scout.run_until(last, &run.inputs, &mut ());
+            _ = replica.run_until(last, &run.inputs, &mut ());
         }
-        let from = scout.position();
-        self.sweep = Some(Box::new(Sweep { scout, watch, from, latest: None }));
+        let from = replica.position();
+        self.sweep = Some(Box::new(Sweep { replica, watch, from, latest: None }));
         Searched::Unfinished
     }
 }
@@ -90,14 +90,14 @@ impl Run {
         let mut to_skip = 1;
         let mut limit = self.position();
         while let Some(time) = latest_start.filter(|&time| start_of(time) >= self.earliest()) {
-            let mut scout = self.scout(start_of(time));
-            _ = scout.run_until(time, &self.inputs, &mut ());
-            latest_start = scout.simulation.last_pass_start(worker).filter(|&start| start < time);
+            let mut replica = self.replica(start_of(time));
+            _ = replica.run_until(time, &self.inputs, &mut ());
+            latest_start = replica.simulation.last_pass_start(worker).filter(|&start| start < time);
             limit = limit.min(end_of(time));
             let mut starts = Vec::new();
-            while let Ok(Some(step)) = scout.step_within(limit, &self.inputs, &mut ()) {
+            while let Ok(Some(step)) = replica.step_within(limit, &self.inputs, &mut ()) {
                 if matches!(step, Step::PassStarted { worker: at } if worker.unwrap_or(at) == at) {
-                    starts.push(scout.position());
+                    starts.push(replica.position());
                 }
             }
             if let Some(&start) = starts.iter().nth_back(to_skip) {

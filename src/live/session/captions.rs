@@ -3,7 +3,7 @@
 use crate::base::time::Nanos;
 use crate::cluster::Position;
 use crate::live::{CaptionShown, Condition};
-use crate::scenario::{Caption, ViewName};
+use crate::scenario::{Caption, View};
 
 #[derive(Debug, Default)]
 pub struct Captions(Vec<Slot>);
@@ -36,13 +36,13 @@ impl Captions {
         self.pending().map(|(_, slot)| slot.from).filter(|&from| from > now).min()
     }
 
-    /// The first that waits for nothing more.
+    /// The first whose time has come, and that has no condition.
     pub fn due(&self, now: Nanos) -> Option<usize> {
         let is_due = |(_, slot): &(usize, &Slot)| slot.from <= now && slot.when.is_none();
         self.pending().find(is_due).map(|(index, _)| index)
     }
 
-    /// Those that wait for a condition alone.
+    /// Those whose time has come, and that wait for a condition.
     pub fn armed(&self, now: Nanos) -> impl Iterator<Item = (usize, &Condition)> {
         let started = self.pending().filter(move |(_, slot)| slot.from <= now);
         started.filter_map(|(index, slot)| Some((index, slot.when.as_ref()?)))
@@ -65,7 +65,7 @@ impl Captions {
     }
 
     /// The view that they had last chosen by then.
-    pub fn view_at(&self, position: Position) -> Option<ViewName> {
+    pub fn view_at(&self, position: Position) -> Option<View> {
         let chosen = self.0.iter().filter_map(|slot| slot.shown_at.zip(slot.caption.view));
         chosen.filter(|&(at, _)| at <= position).max_by_key(|&(at, _)| at).map(|(_, view)| view)
     }

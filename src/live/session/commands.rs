@@ -1,10 +1,10 @@
 //! What each command does.
 
 use super::motion::Goal;
-use super::{FORK_NAME, Lane, Session};
+use super::{FORK_NAME, Lane, PlayState, Session};
 use crate::base::time::END_OF_TIME;
 use crate::cluster::Position;
-use crate::live::detail::{Before, Details};
+use crate::live::detail::{BeforeStep, Details};
 use crate::live::history::describe_event;
 use crate::live::run::{BackSearch, Run, end_of, start_of};
 use crate::live::{Command, Condition, Cue, Speed};
@@ -16,10 +16,8 @@ impl Session {
         match command {
             Command::Pause => self.pause(),
             Command::Resume => self.resume(),
-            Command::TogglePause => {
-                let is_moving = !self.paused || self.goal.is_some();
-                self.apply(if is_moving { Command::Pause } else { Command::Resume });
-            }
+            Command::TogglePause if self.state.is_moving() => self.pause(),
+            Command::TogglePause => self.apply(Command::Resume),
             Command::SetSpeed(speed) => self.set_speed(speed),
             Command::Faster => self.set_speed(self.speed.faster()),
             Command::Slower => self.set_speed(self.speed.slower()),
@@ -42,14 +40,13 @@ impl Session {
             Command::SeekEarliest => self.seek(self.run().earliest()),
             Command::SeekLatest => self.seek_latest(),
             Command::RunToNext(condition) => {
-                self.stand_still();
-                let (conditions, origin) = (self.sought(condition), self.position());
-                self.goal = Some(Goal::Next { conditions, origin });
+                self.start(Goal::Next {
+                    conditions: self.sought(condition),
+                    origin: self.position(),
+                });
             }
             Command::BackToPrevious(condition) => {
-                self.stand_still();
-                self.goal =
-                    Some(Goal::Previous(BackSearch::new(self.run(), self.sought(condition))));
+                self.start(Goal::Previous(BackSearch::new(self.run(), self.sought(condition))));
             }
             Command::AddBreakpoint(condition) => self.add_breakpoint(condition),
             Command::RemoveBreakpoint(index) if index < self.breakpoints.len() => {
@@ -66,29 +63,35 @@ impl Session {
 
     /// Drops whatever was under way, and all that described the point being left.
     pub(super) fn halt(&mut self) {
-        (self.goal, self.due, self.hold, self.stop) = (None, None, None, None);
+        (self.state, self.stop) = (self.state.halted(), None);
         self.lanes.iter_mut().for_each(|lane| lane.details.before_step = None);
     }
 
-    pub(super) fn pause(&mut self) {
-        (self.paused, self.goal, self.due, self.hold) = (true, None, None, None);
-        if let Some(mirror) = &mut self.mirror {
-            mirror.following = false;
-        }
+    fn pause(&mut self) {
+        self.state = PlayState::Paused;
     }
 
     pub(super) fn resume(&mut self) {
         self.halt();
-        self.paused = false;
+        if self.state.is_paused() {
+            self.state = PlayState::PLAYING;
+        }
     }
 
-    fn stand_still(&mut self) {
+    fn start(&mut self, goal: Goal) {
         self.halt();
-        self.pause();
+        self.state = PlayState::Pursuing(goal);
     }
 
-    fn set_speed(&mut self, speed: Speed) {
-        (self.speed, self.due) = (speed, None);
+    pub(super) fn set_speed(&mut self, speed: Speed) {
+        self.speed = speed;
+        self.forget_due();
+    }
+
+    pub(super) fn forget_due(&mut self) {
+        if let PlayState::Playing { due } = &mut self.state {
+            *due = None;
+        }
     }
 
     /// Where the clock is: the focused side, unless that has ended and the other has gone on.
@@ -98,19 +101,19 @@ impl Session {
     }
 
     fn note_before_step(&mut self) {
-        self.stand_still();
         for Lane { run, details, .. } in &mut self.lanes {
             let worker = self.focus.worker.min(run.simulation().workers().len() as u32 - 1);
-            details.before_step = Some(Before::new(run, worker));
+            details.before_step = Some(BeforeStep::new(run, worker));
         }
     }
 
     fn step(&mut self, until: Condition, worker: Option<u32>) {
+        self.start(Goal::Step { until, worker, origin: self.position() });
         self.note_before_step();
-        self.goal = Some(Goal::Step { until, worker, origin: self.position() });
     }
 
     fn step_back(&mut self, worker: Option<u32>) {
+        (self.state, self.stop) = (PlayState::Paused, None);
         self.note_before_step();
         self.jump(self.run().previous_pass(worker));
     }
@@ -125,19 +128,17 @@ impl Session {
     }
 
     fn seek(&mut self, target: Position) {
-        self.stand_still();
         let unfinished = self.runs().filter(|run| !run.has_seen_end());
         let visited = unfinished.map(Run::furthest).min().unwrap_or(self.furthest());
         let view = self.captions.view_at(self.lanes[0].run.position());
         self.jump(target.min(visited));
-        self.goal = Some(Goal::Seek { target: target.min(self.horizon()), view });
+        self.start(Goal::Seek { target: target.min(self.horizon()), view });
     }
 
     fn seek_latest(&mut self) {
         self.seek(self.furthest());
-        if let Some(mirror) = &mut self.mirror {
-            mirror.following = true;
-            self.resume();
+        if self.is_mirror() {
+            self.state = PlayState::Following;
         }
     }
 
@@ -153,8 +154,8 @@ impl Session {
         if self.run().is_over() {
             return self.refuse("this run has ended; go back to a point that can be changed");
         }
-        // An edit of a server acts on its present, of which a view of the past cannot tell.
-        let is_past = self.mirror.as_ref().is_some_and(|mirror| !mirror.following);
+        // An edit acts on a server's present, so its past cannot be used to check the targets.
+        let is_past = self.is_looking_back();
         let targets = if is_past { Ok(()) } else { self.run().simulation().check_targets(&edit) };
         if let Err(invalid) = self.run().check(&edit).and(targets) {
             return self.refuse(invalid.message);
@@ -169,7 +170,7 @@ impl Session {
         self.halt();
         let (now, Lane { run, details, .. }) = (self.run().position().time, &mut self.lanes[side]);
         *details = Details::default();
-        details.before_step = self.paused.then(|| Before::new(run, 0));
+        details.before_step = self.state.is_paused().then(|| BeforeStep::new(run, 0));
         run.edit(edit);
         self.captions.discard_after(end_of(now));
         self.jump(end_of(now));

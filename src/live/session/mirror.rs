@@ -3,7 +3,7 @@
 //! The server keeps a simulation of its own, and passes on all that it puts into it. The session
 //! simulates the same again, so it can pause, search and replay without delaying a single token.
 
-use super::Session;
+use super::{PlayState, Session};
 use crate::base::time::Nanos;
 use crate::live::run::{Input, start_of};
 use crate::live::{Options, Subject};
@@ -22,7 +22,6 @@ pub struct Mirror {
     pub(super) edits: Edits,
     /// The server's clock. Every input before it has been heard.
     pub(super) present: Nanos,
-    pub(super) following: bool,
 }
 
 /// What a server has put into its simulation since the last feed, and how far that has got.
@@ -34,17 +33,22 @@ pub struct Feed {
 
 impl Mirror {
     pub fn new(address: String, retention: Nanos, edits: Edits) -> Self {
-        Self { address, retention, edits, present: 0, following: true }
+        Self { address, retention, edits, present: 0 }
     }
 }
 
 impl Session {
-    pub fn mirroring(subject: Subject, mirror: Mirror) -> Self {
-        Self::with_mirror(vec![subject], &Options::default(), Some(mirror))
+    pub fn mirroring(subject: Subject, mirror: Mirror, options: &Options) -> Self {
+        Self::with_mirror(vec![subject], options, Some(mirror))
     }
 
     pub fn is_mirror(&self) -> bool {
         self.mirror.is_some()
+    }
+
+    /// Whether it shows a server's past.
+    pub(super) fn is_looking_back(&self) -> bool {
+        self.is_mirror() && !matches!(self.state, PlayState::Following)
     }
 
     pub fn feed(&mut self, feed: Feed) {
@@ -53,7 +57,7 @@ impl Session {
         mirror.present = feed.present;
         let by_count = run.inputs.start_of_last(MOST_INPUTS).unwrap_or(0);
         let oldest = feed.present.saturating_sub(mirror.retention).max(by_count);
-        // A view that has fallen out of the window is carried along by it.
+        // A position older than what is kept moves up to the oldest point that is.
         let is_carried = run.position().time < oldest;
         if is_carried {
             run.seek(start_of(oldest));

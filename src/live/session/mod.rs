@@ -7,12 +7,12 @@ mod captions;
 mod commands;
 mod mirror;
 mod motion;
-
-use std::time::Duration;
+mod state;
 
 use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
-use self::motion::{Goal, Mode};
+use self::motion::Mode;
+use self::state::PlayState;
 use super::detail::{Details, Wanted};
 use super::run::{Input, Run};
 use super::{Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject};
@@ -30,14 +30,8 @@ pub struct Session {
     lanes: Vec<Lane>,
     options: Options,
     focus: Focus,
-    paused: bool,
+    state: PlayState,
     speed: Speed,
-    /// What a command set going.
-    goal: Option<Goal>,
-    /// How far playing should have got by now.
-    due: Option<Nanos>,
-    /// With `looping`: the real time left before it goes on by itself.
-    hold: Option<Duration>,
     breakpoints: Vec<Condition>,
     captions: Captions,
     stop: Option<Stop>,
@@ -67,15 +61,19 @@ impl Session {
         let breakpoints: Vec<_> = listed.chain(options.breakpoints.iter().cloned()).collect();
         let view = scenario.dashboard.view;
         let speed = Speed::Times(scenario.dashboard.speed.unwrap_or(1.0).max(Speed::SLOWEST));
+        let state = match mirror {
+            Some(_) => PlayState::Following,
+            None if options.paused || (scenario.dashboard.paused && !options.looping) => {
+                PlayState::Paused
+            }
+            None => PlayState::PLAYING,
+        };
         let mut session = Self {
             lanes: Vec::new(),
             options: options.clone(),
             focus: Focus::default(),
-            paused: options.paused || (scenario.dashboard.paused && !options.looping),
+            state,
             speed: options.speed.unwrap_or(speed),
-            goal: None,
-            due: None,
-            hold: None,
             breakpoints: Vec::new(),
             captions: Captions::default(),
             stop: None,
@@ -94,7 +92,7 @@ impl Session {
     }
 
     /// Takes the place of `old` on the screen. After a reload, the user's own choices stay.
-    pub(super) fn succeed(&mut self, old: Self, is_reload: bool) {
+    pub(super) fn take_over(&mut self, old: Self, is_reload: bool) {
         let cue = self.cue.take();
         self.serial = old.serial;
         if is_reload {
@@ -103,7 +101,7 @@ impl Session {
             let typed = old.breakpoints.into_iter().filter(|at| !listed.contains(&Ok(at.clone())));
             typed.for_each(|condition| self.add_breakpoint(condition));
             if scenario.dashboard == self.subjects[0].setup.scenario.dashboard {
-                (self.paused, self.speed) = (old.paused, old.speed);
+                (self.state, self.speed) = (old.state.halted(), old.speed);
             }
             let edits = self.carry_over(&old.lanes);
             self.tell(format!("the scenario changed on disk, and was reloaded{edits}"));
@@ -122,7 +120,8 @@ impl Session {
     }
 
     fn new_lane(&self, subject: usize, sides: usize) -> Lane {
-        let run = Run::new(&self.subjects[subject], self.mirror.is_some(), self.budget() / sides);
+        let (is_server, budget) = (self.mirror.is_some(), self.budget() / sides);
+        let run = Run::new(&self.subjects[subject], is_server, budget, self.options.granularity);
         Lane { subject, run, details: Details::default() }
     }
 
@@ -210,7 +209,7 @@ impl Session {
         let last_worker = self.run().simulation().workers().len().saturating_sub(1) as u32;
         let worker = self.focus.worker.min(last_worker);
         let focus = Focus { side: self.side(), worker, ..self.focus.clone() };
-        let (is_compared, moving) = (self.lanes.len() > 1, !self.paused || self.goal.is_some());
+        let (is_compared, moving) = (self.lanes.len() > 1, self.state.is_moving());
         let side = |(index, lane): (usize, &mut Lane)| {
             let is_focused = index == focus.side;
             lane.details.side(&lane.run, &Wanted { focus: &focus, is_focused, is_compared, moving })
@@ -219,11 +218,11 @@ impl Session {
             sides: self.lanes.iter_mut().enumerate().map(side).collect(),
             playback: Playback {
                 now: self.now(),
-                paused: self.paused,
+                paused: self.state.is_paused(),
                 speed: self.speed,
-                searching: self.goal.is_some(),
+                searching: matches!(self.state, PlayState::Pursuing(_)),
                 finished: self.is_finished(),
-                looking_back: self.mirror.as_ref().is_some_and(|mirror| !mirror.following),
+                looking_back: self.is_looking_back(),
             },
             timeline: self.timeline(),
             breakpoints: self.breakpoints.clone(),
@@ -263,7 +262,7 @@ impl Session {
     }
 
     /// Plays for this much real time; flat out, to the end or the next stop.
-    pub fn play(&mut self, real: Duration) {
+    pub fn play(&mut self, real: std::time::Duration) {
         self.elapse(real);
         while self.work() {}
     }

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use super::Session;
+use super::{PlayState, Session};
 use crate::base::text;
 use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
 use crate::cluster::Position;
-use crate::live::run::{BackSearch, Progress, Run, Searched, start_of};
+use crate::live::run::{Advanced, BackSearch, Run, Searched, start_of};
 use crate::live::watch::{Hit, Watch};
 use crate::live::{Condition, Cue, Speed, Stop};
-use crate::scenario::ViewName;
+use crate::scenario::View;
 
-/// The work in a slice: a few milliseconds, or in tests little enough to cut small runs up.
-const SLICE: u64 = if cfg!(test) { 100 } else { 10_000 };
 /// A lull that would take longer than this to watch is skipped, but for its last part.
 const LONGEST_LULL: Duration = Duration::from_secs(3);
 const LULL_KEPT: Duration = Duration::from_millis(500);
@@ -25,7 +23,7 @@ pub enum Goal {
     /// `view` is the one that the captions had chosen where it began.
     Seek {
         target: Position,
-        view: Option<ViewName>,
+        view: Option<View>,
     },
     Step {
         until: Condition,
@@ -51,29 +49,37 @@ enum Moved {
 impl Session {
     /// Whether the passing of real time changes anything.
     pub fn is_playing(&self) -> bool {
-        self.hold.is_some() || (!self.paused && (!self.is_finished() || self.options.looping))
+        self.is_resting()
+            || (!self.state.is_paused() && (!self.is_finished() || self.options.looping))
     }
 
     /// Whether it stands still, waiting to go on by itself.
     pub fn is_resting(&self) -> bool {
-        self.hold.is_some()
+        matches!(self.state, PlayState::PausedFor(_) | PlayState::RestartsIn(_))
     }
 
     /// Lets real time pass. A session that has fallen behind does not try to catch up.
     pub fn elapse(&mut self, real: Duration) {
-        if let Some(left) = self.hold {
-            self.hold = left.checked_sub(real);
-            if self.hold.is_none() {
+        let is_finished = self.is_finished();
+        match &mut self.state {
+            PlayState::PausedFor(left) | PlayState::RestartsIn(left) if *left >= real => {
+                *left -= real
+            }
+            PlayState::PausedFor(_) | PlayState::RestartsIn(_) => {
                 self.resume();
-                if self.is_finished() {
+                if is_finished {
                     self.restart();
                 }
             }
-        } else if self.is_finished() {
-            self.hold = (self.options.looping && !self.paused).then_some(REST);
-        } else if !self.paused {
-            let paced = self.now().saturating_add(self.simulated(real));
-            self.due = Some(self.end_of_lull().unwrap_or(paced).min(END_OF_TIME));
+            PlayState::Playing { .. } if !is_finished => {
+                let paced = self.now().saturating_add(self.simulated(real));
+                let due = Some(self.end_of_lull().unwrap_or(paced).min(END_OF_TIME));
+                self.state = PlayState::Playing { due };
+            }
+            PlayState::Playing { .. } if self.options.looping => {
+                self.state = PlayState::RestartsIn(REST)
+            }
+            _ => {}
         }
     }
 
@@ -102,43 +108,46 @@ impl Session {
     /// Does a slice of what is to be done. False: nothing is left, until time passes or a command
     /// or a server's traffic comes.
     pub fn work(&mut self) -> bool {
-        match self.goal.take() {
-            Some(goal) => self.pursue(goal),
-            None if self.paused => false,
-            None => self.play_on(),
+        match self.state {
+            PlayState::Playing { due: Some(due) } => {
+                self.play_to(start_of(due).min(self.horizon()))
+            }
+            PlayState::Following => self.play_to(self.horizon()),
+            PlayState::Pursuing(_) => self.pursue(),
+            _ => false,
         }
     }
 
-    fn play_on(&mut self) -> bool {
-        let following = self.mirror.as_ref().is_some_and(|mirror| mirror.following);
-        let Some(due) = self.due.or(following.then_some(0)) else { return false };
-        let target = if following { self.horizon() } else { start_of(due).min(self.horizon()) };
+    fn play_to(&mut self, target: Position) -> bool {
         let breakpoints = self.breakpoints.clone();
         match self.slice(target, &breakpoints, Mode::Playing) {
-            Moved::Further => return !self.paused,
+            Moved::Further => return !self.state.is_paused(),
             Moved::Fired(side, hit) => {
                 self.stop_at(side, &breakpoints, hit);
-                self.hold = self.options.looping.then_some(REST);
+                self.pause_in_play();
             }
-            Moved::Reached | Moved::Ended => {
-                if let Some(mirror) = &mut self.mirror {
-                    mirror.following |= target.time == mirror.present && !self.paused;
-                }
-            }
+            _ if self.is_mirror() && target == self.horizon() => self.state = PlayState::Following,
+            Moved::Reached | Moved::Ended => self.forget_due(),
         }
-        self.due = None;
         false
     }
 
-    fn pursue(&mut self, mut goal: Goal) -> bool {
+    /// A looping session has nobody to press a key, so it pauses only for a while.
+    fn pause_in_play(&mut self) {
+        self.state =
+            if self.options.looping { PlayState::PausedFor(REST) } else { PlayState::Paused };
+    }
+
+    fn pursue(&mut self) -> bool {
+        let PlayState::Pursuing(mut goal) = std::mem::take(&mut self.state) else { return false };
         let moved = match &mut goal {
-            Goal::Seek { target, .. } => self.slice(*target, &[], Mode::Hurrying),
+            Goal::Seek { target, .. } => self.slice(*target, &[], Mode::Seeking),
             Goal::Step { until, .. } => {
                 let other = (self.side() + 1) % self.lanes.len();
                 let side = if self.run().is_over() { other } else { self.side() };
                 self.slice(self.horizon(), std::slice::from_ref(until), Mode::Stepping(side))
             }
-            Goal::Next { conditions, .. } => self.slice(self.horizon(), conditions, Mode::Hurrying),
+            Goal::Next { conditions, .. } => self.slice(self.horizon(), conditions, Mode::Seeking),
             Goal::Previous(search) => match search.resume(self.run()) {
                 Searched::Found(position, hit) => {
                     self.jump(position);
@@ -150,7 +159,7 @@ impl Session {
         };
         match (moved, goal) {
             (Moved::Further, goal) => {
-                self.goal = Some(goal);
+                self.state = PlayState::Pursuing(goal);
                 return true;
             }
             (_, Goal::Seek { view: before, .. }) => {
@@ -159,9 +168,11 @@ impl Session {
                     self.give_cue(Cue { view, ..Cue::default() });
                 }
             }
-            // In a server, it may yet come.
-            (Moved::Reached, goal @ (Goal::Step { .. } | Goal::Next { .. })) => {
-                self.goal = self.mirror.is_some().then_some(goal);
+            // A server may yet get the traffic that is waited for.
+            (Moved::Reached, goal @ (Goal::Step { .. } | Goal::Next { .. }))
+                if self.is_mirror() =>
+            {
+                self.state = PlayState::Pursuing(goal);
             }
             (Moved::Fired(side, hit), Goal::Next { conditions, .. }) => {
                 self.stop_at(side, &conditions, hit);
@@ -184,7 +195,7 @@ impl Session {
         false
     }
 
-    /// A worker has no more passes. Its step must not rush the others to their end.
+    /// Undoes a step of a worker that starts no more passes, which has run the others to their end.
     fn give_up(&mut self, origin: Position, worker: u32) {
         if self.run().simulation().last_pass_start(None) > Some(origin.time) {
             self.jump(origin);
@@ -193,7 +204,6 @@ impl Session {
     }
 
     fn stop_at(&mut self, side: usize, conditions: &[Condition], hit: Hit) {
-        self.pause();
         let Hit { index, text, worker, request } = hit;
         self.stop = Some(Stop { condition: conditions[index].clone(), text });
         // A caption shown at this same step keeps its view.
@@ -232,7 +242,7 @@ impl Session {
         self.show_captions_due(mode);
         stop.unwrap_or(match progress {
             _ if self.is_finished() => Moved::Ended,
-            Progress::Reached if limit == target => Moved::Reached,
+            Advanced::Reached if limit == target => Moved::Reached,
             _ => Moved::Further,
         })
     }
@@ -244,27 +254,28 @@ impl Session {
         limit: Position,
         watches: &mut [Watch],
         leader: usize,
-    ) -> (Progress, Vec<usize>) {
-        let led = self.lanes[leader].run.forward(limit, &mut watches[leader], SLICE);
-        let mut fired: Vec<_> = (led == Progress::Fired).then_some(leader).into_iter().collect();
+    ) -> (Advanced, Vec<usize>) {
+        let slice = self.options.granularity.slice;
+        let led = self.lanes[leader].run.forward(limit, &mut watches[leader], slice);
+        let mut fired: Vec<_> = (led == Advanced::Fired).then_some(leader).into_iter().collect();
         let (follower, reached) = (1 - leader, self.lanes[leader].run.position());
         let Some(run) = self.lanes.get_mut(follower).map(|lane| &mut lane.run) else {
             return (led, fired);
         };
         let (limit, allowance) = match led {
-            Progress::Fired | Progress::Tired => (reached, u64::MAX),
-            Progress::Reached | Progress::Ended => (limit, SLICE),
+            Advanced::Fired | Advanced::OutOfWork => (reached, u64::MAX),
+            Advanced::Reached | Advanced::Ended => (limit, slice),
         };
         let followed = run.forward(limit, &mut watches[follower], allowance);
-        if matches!(followed, Progress::Reached | Progress::Ended) {
-            return (if led == Progress::Ended { followed } else { led }, fired);
+        if matches!(followed, Advanced::Reached | Advanced::Ended) {
+            return (if led == Advanced::Ended { followed } else { led }, fired);
         }
         let position = Run::position(run);
         if position < reached {
             self.lanes[leader].run.seek(position);
             fired.clear();
         }
-        fired.extend((followed == Progress::Fired).then_some(follower));
+        fired.extend((followed == Advanced::Fired).then_some(follower));
         (followed, fired)
     }
 
@@ -276,18 +287,17 @@ impl Session {
 
     fn show_caption(&mut self, index: usize, hit: Option<&Hit>, mode: Mode) {
         let caption = self.captions.show(index, self.lanes[0].run.position());
-        if mode == Mode::Hurrying {
+        if mode == Mode::Seeking {
             return;
         }
         let worker = caption.worker.or(hit.and_then(|hit| hit.worker));
         let request = hit.and_then(|hit| hit.request);
         self.give_cue(Cue { view: caption.view, worker, request, ..Cue::default() });
         if let Some(speed) = caption.speed {
-            (self.speed, self.due) = (Speed::Times(speed.max(Speed::SLOWEST)), None);
+            self.set_speed(Speed::Times(speed.max(Speed::SLOWEST)));
         }
         if caption.pause && mode == Mode::Playing {
-            self.pause();
-            self.hold = self.options.looping.then_some(REST);
+            self.pause_in_play();
         }
     }
 }
@@ -298,8 +308,8 @@ pub enum Mode {
     Playing,
     /// By a step of this side. Captions do not pause what is paused.
     Stepping(usize),
-    /// In a seek or a search. Captions take their places, and have no effect.
-    Hurrying,
+    /// In a seek or a search. Captions are noted as shown, but do not act.
+    Seeking,
 }
 
 impl Mode {

@@ -11,7 +11,7 @@ fn page(
     session.perform(Command::Focus(Focus {
         requests: query,
         request,
-        ..everything(ViewName::Requests)
+        ..everything(View::Requests)
     }));
     side(session).requests.unwrap()
 }
@@ -94,7 +94,7 @@ fn each_decision_comes_with_every_candidate() {
     let mut session = paused(&storm(&[]));
     play_to_end(&mut session);
     for request in [None, Some(RequestId(7)), Some(RequestId(20)), Some(RequestId(3))] {
-        session.perform(Command::Focus(Focus { request, ..everything(ViewName::Router) }));
+        session.perform(Command::Focus(Focus { request, ..everything(View::Router) }));
         let router = side(&mut session).router.unwrap();
         let (decision, candidates) = router.shown.unwrap();
         assert_eq!((decision.request, candidates.len()), (request.unwrap_or(RequestId(39)), 2));

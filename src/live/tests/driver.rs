@@ -11,7 +11,7 @@ fn when(handle: &Handle, wanted: impl Fn(&Snapshot) -> bool) -> Arc<Snapshot> {
 }
 
 /// The storm, on as many workers as the file says.
-fn source(path: &std::path::Path) -> Source {
+fn source(path: &std::path::Path) -> Loadable {
     let file = path.to_owned();
     let load = move |progress: &(dyn Fn(f64) + Sync)| {
         progress(0.5);
@@ -19,7 +19,7 @@ fn source(path: &std::path::Path) -> Source {
         let workers: u32 = text.parse().map_err(|_| format!("{text} is not a number"))?;
         Ok((subject(&storm(&[&format!("cluster.workers={workers}")])), None))
     };
-    Source { name: "storm".into(), load: Arc::new(load), watch: vec![path.into()] }
+    Loadable { name: "storm".into(), load: Arc::new(load), watch: vec![path.into()] }
 }
 
 #[test]

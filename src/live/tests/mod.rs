@@ -11,7 +11,13 @@ use std::time::Duration;
 use super::*;
 use crate::cluster::tests::{parse, random_scenario, simulation};
 use crate::report::{Recorder, Report};
-use crate::scenario::{Scenario, ViewName};
+use crate::scenario::{Scenario, View};
+
+/// Cuts even a small run into many slices and checkpoints.
+fn fine(options: Options) -> Options {
+    let granularity = Granularity { slice: 100, checkpoint_spacing: 200, bytes_per_work: 1024 };
+    Options { granularity, ..options }
+}
 
 /// Two workers that preempt, in passes of 10 ms. Requests come every 20 ms, for 0.8 s.
 fn storm(settings: &[&str]) -> Scenario {
@@ -31,7 +37,7 @@ fn subject(scenario: &Scenario) -> Subject {
     Subject { name: "test".into(), setup, workload }
 }
 
-fn everything(view: ViewName) -> Focus {
+fn everything(view: View) -> Focus {
     Focus {
         view,
         log: LogQuery { rows: 0..60, ..LogQuery::default() },
@@ -42,8 +48,8 @@ fn everything(view: ViewName) -> Focus {
 }
 
 fn session_with(scenario: &Scenario, options: &Options) -> Session {
-    let mut session = Session::new(subject(scenario), None, options);
-    session.perform(Command::Focus(everything(ViewName::Cluster)));
+    let mut session = Session::new(subject(scenario), None, &fine(options.clone()));
+    session.perform(Command::Focus(everything(View::Cluster)));
     session
 }
 

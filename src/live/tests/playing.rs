@@ -48,24 +48,24 @@ fn charts_add_up_to_the_run() {
         tokens.map(|(point, from)| point.output_tokens_per_second * (point.at - from) as f64);
     assert_eq!((tokens.sum::<f64>() / 1e9).round(), 40.0 * 60.0);
     let preemptions = chart.points.iter().map(|point| point.preemptions).sum::<u64>();
-    assert_eq!(preemptions, totals.counters.preemptions);
+    assert_eq!(preemptions, totals.preemptions);
     assert_eq!(totals.itl.unwrap().p50_ms, 10.0);
     let exact = session.reports()[0].1.overall.ttft.max;
     assert!((totals.ttft.unwrap().p99_ms / exact - 1.0).abs() < 0.01);
-    assert!(history.of(0).any(|at| at.busy == 1.0 && at.queue > 0 && at.kv_active > 0.9));
+    assert!(history.of(0).any(|at| at.queue > 0 && at.kv_active > 0.9));
 }
 
 #[test]
 fn a_step_marks_what_it_changed() {
     let mut session = paused(&storm(&[]));
-    session.perform(Command::Focus(everything(ViewName::Worker)));
+    session.perform(Command::Focus(everything(View::Worker)));
     session.perform(Command::StepPass(None));
     let Side { changes, log, workers, .. } = side(&mut session);
     let busy = workers.iter().find(|worker| worker.running == 1).unwrap().id;
     assert_eq!((changes.before(busy).unwrap().running, changes.before(1 - busy)), (0, None));
     assert!(log.lines.iter().all(|line| line.fresh));
     assert_eq!(log.lines[0].text, format!("w{busy} admitted r0: nothing cached"));
-    session.perform(Command::Focus(Focus { worker: busy, ..everything(ViewName::Worker) }));
+    session.perform(Command::Focus(Focus { worker: busy, ..everything(View::Worker) }));
     session.perform(Command::StepEvent);
     let Side { changes, log, .. } = side(&mut session);
     assert_eq!(changes.requests, [crate::workload::RequestId(0)]);
@@ -88,7 +88,7 @@ fn captions_show_once_and_keep_their_places() {
     (0..2).for_each(|_| session.play(Duration::from_secs(60)));
     let Snapshot { playback, cue, sides, .. } = session.snapshot();
     assert_eq!((playback.paused, playback.speed), (true, Speed::Times(0.5)));
-    assert_eq!((caption(&mut session).1, cue.unwrap().view), (3, Some(ViewName::Worker)));
+    assert_eq!((caption(&mut session).1, cue.unwrap().view), (3, Some(View::Worker)));
     assert_eq!(sides[0].workers[cue.unwrap().worker.unwrap() as usize].counters.preemptions, 1);
     session.perform(Command::Seek(100 * MILLISECOND));
     assert_eq!(caption(&mut session), ("Slowly".into(), 2));
@@ -97,7 +97,7 @@ fn captions_show_once_and_keep_their_places() {
 
     let mut skipping = paused(&storm(&[TOUR]));
     skipping.perform(Command::Seek(2 * SECOND));
-    assert_eq!(skipping.snapshot().cue.unwrap().view, Some(ViewName::Worker));
+    assert_eq!(skipping.snapshot().cue.unwrap().view, Some(View::Worker));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_mirror_looks_back_while_traffic_goes_on_and_forgets_the_distant_past() {
     let edits = Box::new(move |edit| edits.send(edit).unwrap());
     let mirror = Mirror::new("here".into(), 10 * SECOND, edits);
     let scenario = parse("{timing: {kind: constant, pass_ms: 10}}", &[]);
-    let mut session = Session::mirroring(subject(&scenario), mirror);
+    let mut session = Session::mirroring(subject(&scenario), mirror, &fine(Options::default()));
     let mut seconds = 0..;
     let mut serve = |session: &mut Session, count| {
         for second in seconds.by_ref().take(count) {
@@ -138,7 +138,7 @@ fn a_mirror_looks_back_while_traffic_goes_on_and_forgets_the_distant_past() {
     serve(&mut session, 292);
     assert_eq!(now(&mut session), 290 * SECOND, "the window carries a forgotten view along");
     session.perform(Command::SeekLatest);
-    session.perform(Command::Focus(everything(ViewName::Requests)));
+    session.perform(Command::Focus(everything(View::Requests)));
     let Snapshot { playback, timeline, sides, .. } = session.snapshot();
     assert!(!playback.looking_back && sides[0].tally.completed == 300);
     assert!(timeline.start > 250 * SECOND && sides[0].requests.as_ref().unwrap().total < 50);

@@ -7,7 +7,7 @@ use crate::workload::RequestId;
 
 /// All that the views show of the present point, by name.
 fn screens(session: &mut Session) -> Vec<(String, String)> {
-    use ViewName::{Report, Requests, Router, Worker};
+    use View::{Report, Requests, Router, Worker};
     let mut parts = Vec::new();
     for (view, flag) in [(Worker, false), (Requests, true), (Router, false), (Report, true)] {
         let mut focus = Focus { whole_run: flag, inspecting: flag, ..everything(view) };

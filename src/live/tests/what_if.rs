@@ -96,7 +96,7 @@ fn a_reload_keeps_the_fork_and_the_edits() {
     old.perform(Command::Fork);
     old.perform(edit(r#"{"scale_to": 6}"#));
     let mut session = paused(&storm(&["engine.max_num_seqs=3"]));
-    session.succeed(old, true);
+    session.take_over(old, true);
     assert!(notice(&mut session).ends_with("reloaded with your 3 edits"));
     play_to_end(&mut session);
     for (side, (_, report)) in session.snapshot().sides.iter().zip(session.reports()) {
@@ -127,7 +127,7 @@ fn a_fork_runs_both_futures_on_one_clock() {
     session.perform(Command::RunToNext(None));
     let snapshot = session.snapshot();
     assert_eq!(snapshot.sides[0].position.time, snapshot.sides[1].position.time);
-    assert!(snapshot.sides[snapshot.cue.unwrap().side.unwrap()].totals.counters.preemptions > 0);
+    assert!(snapshot.sides[snapshot.cue.unwrap().side.unwrap()].totals.preemptions > 0);
     play_to_end(&mut session);
     let (reports, edited) = (session.reports(), side(&mut session).edited_scenario());
     assert_eq!(json(&reports[0].1), headless(&storm(&[])));
@@ -145,7 +145,7 @@ fn any_two_scenarios_keep_their_own_reports_when_compared() {
     for seed in seeds(30) {
         let scenarios = [random_scenario(seed), random_scenario(seed + 1000)];
         let [a, b] = scenarios.each_ref().map(subject);
-        let mut session = Session::new(a, Some(b), &Options::default());
+        let mut session = Session::new(a, Some(b), &fine(Options::default()));
         let next = Command::RunToNext(Some(condition("finish")));
         for command in [next.clone(), next, Command::StepBack(None), Command::StepPass(None)] {
             session.perform(command);

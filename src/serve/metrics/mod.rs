@@ -19,7 +19,7 @@ use crate::workload::RequestId;
 #[derive(Default)]
 pub struct Metrics {
     engines: BTreeMap<Place, Totals>,
-    requests: FxHashMap<RequestId, Progress>,
+    requests: FxHashMap<RequestId, TrackedRequest>,
 }
 
 /// What one engine has counted.
@@ -39,7 +39,7 @@ struct Histogram {
 }
 
 #[derive(Default)]
-struct Progress {
+struct TrackedRequest {
     input_length: u32,
     cached_tokens: u32,
     /// Its reply ends by itself, not at a limit.
@@ -77,7 +77,7 @@ impl Totals {
         self.measure(measure, to_seconds(time));
     }
 
-    fn finish(&mut self, record: &RequestRecord, progress: &Progress) {
+    fn finish(&mut self, record: &RequestRecord, progress: &TrackedRequest) {
         let is_whole = record.output_length == record.requested_output_length;
         let reason = match record.outcome {
             Outcome::Completed if progress.stops && is_whole => "stop",

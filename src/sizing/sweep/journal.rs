@@ -22,7 +22,7 @@ pub struct Header {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct Entry {
     pub run: usize,
     /// The numbers of its report.
     pub metrics: Map<String, Value>,
@@ -33,7 +33,7 @@ pub struct Run {
     pub extrapolated: bool,
 }
 
-impl Run {
+impl Entry {
     /// A run that failed has no numbers, and so objects to no name.
     pub fn check_metric(&self, name: &str) -> Result<(), String> {
         if self.error.is_some() || self.metrics.contains_key(name) {
@@ -45,13 +45,13 @@ impl Run {
     }
 }
 
-pub type Runs = BTreeMap<usize, Run>;
+pub type Runs = BTreeMap<usize, Entry>;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Line {
     Header(Header),
-    Run(Run),
+    Run(Entry),
 }
 
 /// A journal that is being added to.

@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 pub use self::chart::Chart;
 pub use self::grid::{Axis, Grid, Shard};
-use self::journal::{Header, Run};
+use self::journal::{Entry, Header};
 #[cfg(test)]
 pub use self::summary::tests::summary_of;
 pub use self::summary::{Estimate, Point, Summary};
@@ -94,7 +94,7 @@ impl Sweep {
         &self,
         runs: &[usize],
         threads: usize,
-        mut done: impl FnMut(Run, Vec<String>) -> anyhow::Result<()>,
+        mut done: impl FnMut(Entry, Vec<String>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let queue = Mutex::new(self.by_traffic(runs).into_iter());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
@@ -138,8 +138,9 @@ impl Sweep {
         &self,
         run: usize,
         traffic: &SharedTraffic,
-    ) -> Result<(Run, Vec<String>), InputError> {
-        let failed = |why: String| (Run { run, error: Some(why), ..Run::default() }, Vec::new());
+    ) -> Result<(Entry, Vec<String>), InputError> {
+        let failed =
+            |why: String| (Entry { run, error: Some(why), ..Entry::default() }, Vec::new());
         let mut settings = match self.settings(run / self.grid.seeds) {
             Ok(settings) => settings.clone(),
             Err(error) => return Ok(failed(error.to_string())),
@@ -161,7 +162,7 @@ impl Sweep {
             (finished.report.meets_objective(), finished.report.tally.extrapolated);
         let late = too_late(&settings.scenario, finished.recorder.records());
         let warnings = [&loaded.warnings[..], &settings.warnings, &late].concat();
-        Ok((Run { run, metrics, slo_met, error: None, extrapolated }, warnings))
+        Ok((Entry { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Grid;
-use super::journal::{Run, Runs};
+use super::journal::{Entry, Runs};
 
 pub struct Summary {
     pub grid: Grid,
@@ -52,7 +52,7 @@ fn student_t(degrees: usize) -> f64 {
 impl Summary {
     /// `runs` holds every run of the grid.
     pub fn new(grid: Grid, runs: &Runs, cost: Option<&str>, latency: &str) -> Self {
-        let runs: Vec<&Run> = runs.values().collect();
+        let runs: Vec<&Entry> = runs.values().collect();
         let mut names = Map::new();
         for (key, _) in
             runs.iter().flat_map(|run| &run.metrics).filter(|(_, value)| value.is_number())
@@ -112,7 +112,7 @@ fn sign_of_harm(key: &str) -> f64 {
 }
 
 impl Point {
-    fn new(runs: &[&Run], metrics: &[String]) -> Self {
+    fn new(runs: &[&Entry], metrics: &[String]) -> Self {
         let estimate = |key: &String| {
             let samples: Option<Vec<f64>> =
                 runs.iter().map(|run| run.metrics.get(key)?.as_f64()).collect();
@@ -138,7 +138,7 @@ pub mod tests {
         let run = |(run, (cost, latency, rejected)): (usize, &(f64, f64, u32))| {
             let metrics = json!({"completed_requests": 1, "rejected_requests": rejected,
                                  "gpu_hours": cost, "p99_ttft_ms": latency});
-            (run, Run { run, metrics: metrics.as_object().unwrap().clone(), ..Run::default() })
+            (run, Entry { run, metrics: metrics.as_object().unwrap().clone(), ..Entry::default() })
         };
         let axis = format!("cluster.workers=1..{}", points.len()).parse().unwrap();
         let runs = points.iter().enumerate().map(run).collect();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Knob, State};
+use super::{Setting, State};
 use crate::input::BUILTINS;
 use crate::live::Snapshot;
 use crate::tui::action::{Action, Document};
@@ -58,7 +58,7 @@ pub enum Choice {
     Load(PathBuf),
     AddBreakpoint(String),
     RemoveBreakpoint(usize),
-    Turn(Knob),
+    Change(Setting),
 }
 
 impl Menu {
@@ -108,8 +108,10 @@ impl Menu {
             MenuKind::WhatIf => {
                 let Some(side) = snapshot.side() else { return Vec::new() };
                 let request = state.pointed_request(side).map(|id| super::label(side, id));
-                let turn = |knob: Knob| entry(&knob.title, &knob.value, Choice::Turn(knob.clone()));
-                Knob::all(side, state.worker, request).into_iter().map(turn).collect()
+                let turn = |setting: Setting| {
+                    entry(&setting.title, &setting.value, Choice::Change(setting.clone()))
+                };
+                Setting::all(side, state.worker, request).into_iter().map(turn).collect()
             }
         }
     }
@@ -135,7 +137,7 @@ pub enum Question {
     Speed,
     RequestFilter,
     LogFilter,
-    Value(Knob),
+    Value(Setting),
     Path(Document),
 }
 

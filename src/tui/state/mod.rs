@@ -7,7 +7,7 @@ mod workers;
 use std::ops::Range;
 
 pub use self::dialog::{Choice, Entry, Menu, MenuKind, Overlay, Prompt, Question};
-pub use self::what_if::Knob;
+pub use self::what_if::Setting;
 pub use self::workers::{WorkerList, WorkerSort};
 use super::widget::Regions;
 use crate::cluster::Resident;
@@ -16,40 +16,15 @@ use crate::live::{
     Focus, LogQuery, RequestPage, RequestQuery, RequestSort, RouterDetail, Side, Snapshot,
     WorkerDetail,
 };
-use crate::scenario::ViewName;
+pub use crate::scenario::View;
 use crate::workload::RequestId;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum View {
-    #[default]
-    Cluster,
-    Worker,
-    Requests,
-    Router,
-    Report,
-    Compare,
-}
-
 impl View {
-    const NAMES: [(Self, ViewName); 5] = [
-        (Self::Cluster, ViewName::Cluster),
-        (Self::Worker, ViewName::Worker),
-        (Self::Requests, ViewName::Requests),
-        (Self::Router, ViewName::Router),
-        (Self::Report, ViewName::Report),
-    ];
-
-    pub fn available(snapshot: &Snapshot) -> Vec<Self> {
+    /// In the order of their tabs.
+    pub(super) fn available(snapshot: &Snapshot) -> Vec<Self> {
         let compare = (snapshot.sides.len() > 1).then_some(Self::Compare);
-        Self::NAMES.into_iter().map(|(view, _)| view).chain(compare).collect()
-    }
-
-    pub fn named(name: ViewName) -> Self {
-        Self::NAMES.into_iter().find(|pair| pair.1 == name).unwrap_or_default().0
-    }
-
-    fn name(self) -> ViewName {
-        Self::NAMES.into_iter().find(|pair| pair.0 == self).unwrap_or_default().1
+        let always = [Self::Cluster, Self::Worker, Self::Requests, Self::Router, Self::Report];
+        always.into_iter().chain(compare).collect()
     }
 }
 
@@ -135,7 +110,7 @@ impl State {
     pub fn focus(&self, snapshot: &Snapshot) -> Focus {
         let RequestList { row, sort, reversed, filter } = self.requests.clone();
         Focus {
-            view: self.view.name(),
+            view: self.view,
             side: self.side,
             worker: self.worker,
             request: self.request,
@@ -161,12 +136,10 @@ impl State {
         row.saturating_sub(self.screenful())..row + self.screenful() + 1
     }
 
-    /// Unless the user chose, routine gives way once there is something better to tell.
+    /// Unless the user chose, routine events are hidden once anything notable has happened.
     pub fn shows_routine(&self, side: &Side) -> bool {
-        let notable = side.totals.counters.preemptions
-            + side.totals.misses
-            + side.tally.rejected
-            + side.tally.failed;
+        let notable =
+            side.totals.preemptions + side.totals.misses + side.tally.rejected + side.tally.failed;
         let is_close_look = self.log.stepping || !self.log.filter.is_empty();
         self.log.shows_routine.unwrap_or(notable == 0 || is_close_look || self.view == View::Worker)
     }

@@ -31,7 +31,7 @@ const SETTINGS: [(&str, &str); 18] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Knob {
+pub struct Setting {
     pub title: String,
     /// The dotted key in a scenario event.
     pub key: &'static str,
@@ -41,51 +41,56 @@ pub struct Knob {
     worker: u32,
 }
 
-impl Knob {
+impl Setting {
     /// Those for a group are for the selected worker's; `request` is the selected one's label.
     pub fn all(side: &Side, worker: u32, request: Option<String>) -> Vec<Self> {
         let status = side.workers.get(worker as usize);
         let own_group = status.map_or(0, |status| status.group);
         let name = |group: &Group| (side.groups.len() > 1).then(|| group.name.clone());
-        let knob = |key, title: &str, value: &dyn ToString, group: Option<String>| Self {
+        let setting = |key, title: &str, value: &dyn ToString, group: Option<String>| Self {
             title: group.as_ref().map_or(title.into(), |name| format!("{name}: {title}")),
             key,
             value: value.to_string(),
             group,
             worker,
         };
-        let mut knobs = vec![match side.concurrency {
-            Some(count) => knob("concurrency", "Load: requests kept in flight", &count, None),
-            None => knob("speedup", "Load: multiple of the arrival rate", &side.speedup, None),
+        let mut offered = vec![match side.concurrency {
+            Some(count) => setting("concurrency", "Load: requests kept in flight", &count, None),
+            None => setting("speedup", "Load: multiple of the arrival rate", &side.speedup, None),
         }];
         for (index, group) in side.groups.iter().enumerate() {
             let members = side.workers.iter().filter(|worker| worker.group == index);
             let kept = |state| !matches!(state, WorkerState::Draining | WorkerState::Removed);
             let count = members.filter(|worker| kept(worker.state)).count();
-            knobs.push(knob("scale_to", "Workers", &count, name(group)));
+            offered.push(setting("scale_to", "Workers", &count, name(group)));
         }
-        knobs.push(knob("burst", "Inject a burst: requests, prompt, output", &"50 2000 200", None));
+        offered.push(setting(
+            "burst",
+            "Inject a burst: requests, prompt, output",
+            &"50 2000 200",
+            None,
+        ));
         if let Some(group) = side.groups.get(own_group) {
             let settings = json!({"engine": group.engine, "router": group.router});
-            knobs.extend(SETTINGS.into_iter().filter_map(|(key, title)| {
+            offered.extend(SETTINGS.into_iter().filter_map(|(key, title)| {
                 let value = match settings.pointer(&format!("/{}", key.replace('.', "/")))? {
                     Value::Null if key == "router.queue_threshold" => String::new(),
                     Value::Null => return None,
                     value => value.to_string().replace('"', ""),
                 };
-                Some(knob(key, title, &value, name(group)))
+                Some(setting(key, title, &value, name(group)))
             }));
         }
         let failed = side.workers.iter().find(|worker| worker.state == WorkerState::Failed);
-        knobs.push(knob("fail_worker", "Fail a worker", &worker, None));
-        knobs.extend(failed.map(|w| knob("recover_worker", "Recover a worker", &w.id, None)));
-        knobs.extend([
-            knob("slow_worker", &format!("Slow w{worker} down by a factor"), &3, None),
-            knob("cancel", "Cancel a request", &request.unwrap_or_default(), None),
-            knob("timeout", "Clients time out after, like 10s", &"", None),
-            knob("max_queue", "Shed load past a queue of", &"", None),
+        offered.push(setting("fail_worker", "Fail a worker", &worker, None));
+        offered.extend(failed.map(|w| setting("recover_worker", "Recover a worker", &w.id, None)));
+        offered.extend([
+            setting("slow_worker", &format!("Slow w{worker} down by a factor"), &3, None),
+            setting("cancel", "Cancel a request", &request.unwrap_or_default(), None),
+            setting("timeout", "Clients time out after, like 10s", &"", None),
+            setting("max_queue", "Shed load past a queue of", &"", None),
         ]);
-        knobs
+        offered
     }
 
     pub fn event(&self, text: &str) -> Result<TimedEvent, String> {

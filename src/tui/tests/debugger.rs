@@ -3,7 +3,7 @@
 use super::{BUSY, POOLS, SGLANG, TIERS, at, with};
 use crate::event::WorkerState;
 use crate::scenario::RouterKind;
-use crate::tui::state::{Knob, View};
+use crate::tui::state::{Setting, View};
 
 #[test]
 fn a_point_reached_backwards_looks_as_it_did() {
@@ -104,19 +104,21 @@ fn every_setting_on_offer_is_accepted() {
         let mut screen = with(BUSY, set, 1.0);
         let label =
             screen.press("3/in_flight\n").side().requests.as_ref().unwrap().rows[0].record.label();
-        for knob in Knob::all(screen.side(), 0, Some(label)) {
-            let value = match knob.key {
+        for setting in Setting::all(screen.side(), 0, Some(label)) {
+            let value = match setting.key {
                 "timeout" => "5s",
-                _ if knob.value.is_empty() => "2",
-                _ => &knob.value,
+                _ if setting.value.is_empty() => "2",
+                _ => &setting.value,
             };
             let edits = screen.side().edits.len();
-            screen.session.perform(crate::live::Command::Edit(knob.event(value).unwrap().into()));
+            screen
+                .session
+                .perform(crate::live::Command::Edit(setting.event(value).unwrap().into()));
             screen.settle();
             assert_eq!(
                 screen.side().edits.len(),
                 edits + 1,
-                "{knob:?}: {:?}",
+                "{setting:?}: {:?}",
                 screen.state.message
             );
         }
@@ -142,7 +144,7 @@ fn what_if_changes_the_run_and_refuses_nonsense() {
 fn a_fork_changes_one_future_only() {
     let mut screen = at(BUSY, 1.0);
     screen.press("f/workers\n8\ng20\n").shows("Differences");
-    let [a, b] = [0, 1].map(|side| screen.snapshot.sides[side].totals.counters.preemptions);
+    let [a, b] = [0, 1].map(|side| screen.snapshot.sides[side].totals.preemptions);
     assert!(b < a, "{b} against {a}");
     screen.press("df").shows("two sides already").press("d");
     assert_eq!(screen.press("F").side().workers.len(), 8);

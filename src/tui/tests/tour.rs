@@ -28,7 +28,7 @@ fn it_shows_every_caption_whole_and_long_enough_in_three_minutes() {
 #[test]
 fn its_lessons_hold() {
     at("tour", 27.2).shows("a batch of 4 requests");
-    assert_eq!(at("tour", 88.0).side().totals.counters.preemptions, 0);
+    assert_eq!(at("tour", 88.0).side().totals.preemptions, 0);
 
     let mut screen = at("tour", 180.0);
     let page = screen.resize(80, 60).press("3").side().requests.clone().unwrap();

@@ -26,7 +26,7 @@ impl Background {
     }
 }
 
-/// Picks the terminal's answer out of the keys, as which it arrives. Nothing waits for it, so a
+/// The terminal's answer arrives as key presses; this picks it out. Nothing waits for it, so a
 /// terminal that is slow or silent neither delays the first frame nor presses keys.
 #[derive(Default)]
 pub struct AnswerFilter {

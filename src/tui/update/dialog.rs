@@ -180,10 +180,10 @@ impl Update<'_> {
                 }
             },
             Some(Choice::RemoveBreakpoint(index)) => self.send(Command::RemoveBreakpoint(index)),
-            Some(Choice::Turn(knob)) => {
-                let value = knob.value.clone();
+            Some(Choice::Change(setting)) => {
+                let value = setting.value.clone();
                 self.state.overlay =
-                    Some(Overlay::Prompt(Prompt::new(Question::Value(knob), value)));
+                    Some(Overlay::Prompt(Prompt::new(Question::Value(setting), value)));
             }
             None => {}
         }
@@ -197,7 +197,7 @@ impl Update<'_> {
                 self.send(Command::Seek(parse_time(text, self.snapshot.playback.now)?))
             }
             Question::Speed => self.send(Command::SetSpeed(text.parse()?)),
-            Question::Value(knob) => self.send(Command::Edit(Box::new(knob.event(text)?))),
+            Question::Value(setting) => self.send(Command::Edit(Box::new(setting.event(text)?))),
             Question::Path(_) if text.is_empty() => return Err("give the file a name".into()),
             Question::Path(document) => {
                 self.effects.push(Effect::Write(*document, text.into(), Existing::Keep));
@@ -208,7 +208,7 @@ impl Update<'_> {
     }
 }
 
-/// In a list, any letter does that neither moves nor quits.
+/// In a list, a letter starts a search unless it is a key for moving or quitting.
 fn starts_search(menu: &Menu, letter: char) -> bool {
     match letter {
         'j' => false,

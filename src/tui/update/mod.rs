@@ -5,26 +5,28 @@ mod dialog;
 mod navigate;
 mod run;
 
-use crossterm::event::{Event, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{Event, MouseButton, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::action::{Action, Arrange, Effect, Move, Run};
+use super::action::{Action, Arrange, Effect, Move, Play};
 use super::keys;
 use super::state::{State, View};
+use super::widget::Regions;
 use crate::live::{Command, Snapshot};
 
 /// Handles one event from the terminal.
 pub fn on_input(state: &mut State, snapshot: &Snapshot, event: Event) -> Vec<Effect> {
+    let action = action_for(&state.regions, &event);
     let mut update = Update { state, snapshot, effects: Vec::new() };
     match event {
-        Event::Key(key) if key.kind != KeyEventKind::Release => {
+        Event::Key(key) if !key.is_release() => {
             update.state.message = None;
             if !update.type_key(key) {
-                update.perform(keys::action_for(key).unwrap_or(Action::Nothing));
+                update.perform(action);
             }
         }
         Event::Paste(text) => update.type_text(&text),
-        Event::Mouse(mouse) => update.perform(mouse_action(update.state, mouse)),
+        Event::Mouse(_) => update.perform(action),
         Event::Resize(..) => update.effects.push(Effect::Redraw),
         _ => {}
     }
@@ -35,8 +37,8 @@ pub fn on_input(state: &mut State, snapshot: &Snapshot, event: Event) -> Vec<Eff
 pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
     if let Some(cue) = snapshot.cue.filter(|cue| state.seen.cue != Some(cue.serial)) {
         state.seen.cue = Some(cue.serial);
-        if let Some(name) = cue.view {
-            state.show(View::named(name));
+        if let Some(view) = cue.view {
+            state.show(view);
         }
         state.side = cue.side.unwrap_or(state.side);
         state.worker = cue.worker.unwrap_or(state.worker);
@@ -71,13 +73,21 @@ pub fn on_tick(state: &mut State) -> bool {
     expired.is_some()
 }
 
-fn mouse_action(state: &State, mouse: MouseEvent) -> Action {
+/// What a key or the mouse asks for, given what is on screen.
+pub fn action_for(regions: &Regions, event: &Event) -> Action {
+    let mouse = match *event {
+        Event::Mouse(mouse) => mouse,
+        Event::Key(key) if !key.is_release() => {
+            return keys::action_for(key).unwrap_or(Action::Nothing);
+        }
+        _ => return Action::Nothing,
+    };
     let position = Position::new(mouse.column, mouse.row);
-    let pointed = state.regions.action_at(position).unwrap_or(Action::Nothing);
-    let over_log = state.overlay.is_none() && state.regions.log.contains(position);
+    let pointed = regions.action_at(position).unwrap_or(Action::Nothing);
+    let over_log = regions.log.contains(position);
     match (mouse.kind, pointed) {
         (MouseEventKind::Down(MouseButton::Left), _)
-        | (MouseEventKind::Drag(MouseButton::Left), Action::Run(Run::Seek(_))) => pointed,
+        | (MouseEventKind::Drag(MouseButton::Left), Action::Play(Play::Seek(_))) => pointed,
         (MouseEventKind::ScrollUp, _) if over_log => Action::Arrange(Arrange::OlderEvents),
         (MouseEventKind::ScrollDown, _) if over_log => Action::Arrange(Arrange::NewerEvents),
         (MouseEventKind::ScrollUp, _) => Action::Move(Move::Up),
@@ -98,7 +108,7 @@ impl Update<'_> {
             return;
         }
         match action {
-            Action::Run(run) => self.run(run),
+            Action::Play(run) => self.run(run),
             Action::Move(direction) => self.move_cursor(direction),
             Action::Select(thing) => self.select(thing),
             Action::Arrange(arrange) => self.arrange(arrange),

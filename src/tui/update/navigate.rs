@@ -8,7 +8,7 @@ use crate::tui::view::banner;
 
 impl Move {
     /// Where it leads from `place` in a list of `total`.
-    pub(super) fn from(self, place: usize, total: usize, page: usize) -> usize {
+    pub fn from(self, place: usize, total: usize, page: usize) -> usize {
         let moved = match self {
             Self::Up => place.saturating_sub(1),
             Self::Down => place + 1,
@@ -157,7 +157,7 @@ impl Update<'_> {
         }
     }
 
-    /// Undoes the latest kind of going in.
+    /// What `esc` does: it closes, clears or leaves the innermost thing.
     pub(super) fn back(&mut self) {
         let state = &mut *self.state;
         let filter = match state.view {

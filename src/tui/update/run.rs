@@ -2,25 +2,25 @@
 
 use super::Update;
 use crate::live::{Command, Condition, Speed};
-use crate::tui::action::{Dialog, Run, Target};
+use crate::tui::action::{Dialog, Play, Target};
 use crate::tui::state::{self, View};
 
 /// How many presses of a seek key cross the timeline.
 const SEEKS_ACROSS: u64 = 50;
 
 impl Update<'_> {
-    pub(super) fn run(&mut self, run: Run) {
+    pub(super) fn run(&mut self, run: Play) {
         match self.command_for(run) {
             Ok(command) => self.send(command),
             Err(why) => return self.state.complain(why),
         }
         let log = &mut self.state.log;
         log.scroll = 0;
-        log.stepping = matches!(run, Run::StepPass | Run::StepBack | Run::StepEvent);
+        log.stepping = matches!(run, Play::StepPass | Play::StepBack | Play::StepEvent);
         match run {
-            Run::Restart => self.forget_selection(),
+            Play::Restart => self.forget_selection(),
             // Two futures are the same until one is changed.
-            Run::Fork if self.snapshot.serving.is_none() && self.snapshot.sides.len() < 2 => {
+            Play::Fork if self.snapshot.serving.is_none() && self.snapshot.sides.len() < 2 => {
                 self.open(Dialog::WhatIf)
             }
             _ => {}
@@ -35,30 +35,30 @@ impl Update<'_> {
         self.state.decisions.row = 0;
     }
 
-    fn command_for(&self, run: Run) -> Result<Command, String> {
+    fn command_for(&self, run: Play) -> Result<Command, String> {
         let worker = (self.state.view == View::Worker).then_some(self.state.worker);
         let (now, timeline) = (self.snapshot.playback.now, &self.snapshot.timeline);
         let stride = (timeline.end.saturating_sub(timeline.start) / SEEKS_ACROSS).max(1);
         Ok(match run {
-            Run::TogglePause => Command::TogglePause,
-            Run::StepPass => Command::StepPass(worker),
-            Run::StepBack => Command::StepBack(worker),
-            Run::StepEvent => Command::StepEvent,
-            Run::Faster => Command::Faster,
-            Run::Slower => Command::Slower,
-            Run::RealTime => Command::SetSpeed(Speed::Times(1.0)),
-            Run::FlatOut => Command::SetSpeed(Speed::FlatOut),
-            Run::Restart => Command::Restart,
-            Run::Earlier => Command::Seek(now.saturating_sub(stride)),
-            Run::Later => Command::Seek(now + stride),
-            Run::Seek(time) => Command::Seek(time),
-            Run::Earliest => Command::SeekEarliest,
-            Run::Latest => Command::SeekLatest,
-            Run::ToNext(target) => Command::RunToNext(self.condition(target)?),
-            Run::ToPrevious(target) => Command::BackToPrevious(self.condition(target)?),
-            Run::ClearBreakpoints => Command::ClearBreakpoints,
-            Run::Fork => Command::Fork,
-            Run::Unfork => Command::Unfork,
+            Play::TogglePause => Command::TogglePause,
+            Play::StepPass => Command::StepPass(worker),
+            Play::StepBack => Command::StepBack(worker),
+            Play::StepEvent => Command::StepEvent,
+            Play::Faster => Command::Faster,
+            Play::Slower => Command::Slower,
+            Play::RealTime => Command::SetSpeed(Speed::Times(1.0)),
+            Play::FlatOut => Command::SetSpeed(Speed::FlatOut),
+            Play::Restart => Command::Restart,
+            Play::Earlier => Command::Seek(now.saturating_sub(stride)),
+            Play::Later => Command::Seek(now + stride),
+            Play::Seek(time) => Command::Seek(time),
+            Play::Earliest => Command::SeekEarliest,
+            Play::Latest => Command::SeekLatest,
+            Play::ToNext(target) => Command::RunToNext(self.condition(target)?),
+            Play::ToPrevious(target) => Command::BackToPrevious(self.condition(target)?),
+            Play::ClearBreakpoints => Command::ClearBreakpoints,
+            Play::Fork => Command::Fork,
+            Play::Unfork => Command::Unfork,
         })
     }
 

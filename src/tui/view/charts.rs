@@ -14,7 +14,7 @@ const LEAST_WIDTH: u16 = 26;
 pub const LEAST_HEIGHT: u16 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
+pub enum ChartKind {
     Ttft,
     Itl,
     Throughput,
@@ -26,9 +26,9 @@ pub enum Subject {
 
 type Trace = (&'static str, Ink, Stroke, fn(&Point) -> Option<f64>);
 
-impl Subject {
+impl ChartKind {
     /// The six that tell most about these runs, in that order.
-    pub fn telling(sides: &[Side]) -> [Self; 6] {
+    pub fn shown_for(sides: &[Side]) -> [Self; 6] {
         let scales = sides.iter().any(|side| {
             let first: u32 = side.setup.groups.iter().map(|group| group.workers).sum();
             side.workers.len() > first as usize || side.tally.worker_failures > 0
@@ -98,6 +98,6 @@ pub fn grid(canvas: &mut Canvas, area: Rect, charts: impl Iterator<Item = Chart>
 }
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
-    let subjects = Subject::telling(std::slice::from_ref(side));
-    grid(canvas, area, subjects.into_iter().map(|subject| subject.chart(side)));
+    let kinds = ChartKind::shown_for(std::slice::from_ref(side));
+    grid(canvas, area, kinds.into_iter().map(|kind| kind.chart(side)));
 }

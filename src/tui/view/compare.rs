@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use super::Scene;
-use super::charts::{self, Subject};
+use super::charts::{self, ChartKind};
 use super::cluster::workers;
 use super::vocabulary::{SIDES, verdict_mark};
 use crate::base::text::millis;
@@ -33,13 +33,13 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         edits(canvas, left.cut_bottom(left.height - 19), [a, b]);
     }
     table(canvas, left, [a, b], scene.state.scroll);
-    let subjects = Subject::telling(&scene.snapshot.sides);
-    charts::grid(canvas, area, subjects.into_iter().map(|subject| overlaid(subject, a, b)));
+    let kinds = ChartKind::shown_for(&scene.snapshot.sides);
+    charts::grid(canvas, area, kinds.into_iter().map(|kind| overlaid(kind, a, b)));
 }
 
 /// The main line of each side, on the same axes.
-fn overlaid(subject: Subject, a: &Side, b: &Side) -> Chart {
-    let (mut first, mut second) = (subject.chart(a), subject.chart(b));
+fn overlaid(kind: ChartKind, a: &Side, b: &Side) -> Chart {
+    let (mut first, mut second) = (kind.chart(a), kind.chart(b));
     let lines = [first.series.pop(), second.series.pop()].into_iter().flatten();
     let styles = SIDES.into_iter().zip([Stroke::Dotted, Stroke::Solid]);
     first.series.clear();
@@ -47,10 +47,10 @@ fn overlaid(subject: Subject, a: &Side, b: &Side) -> Chart {
         (line.name, line.ink, line.stroke) = (name, ink, stroke);
         first.series.push(line);
     }
-    let title = match subject {
-        Subject::Ttft => "TTFT p99",
-        Subject::Itl => "ITL p99",
-        Subject::Requests => "Queued",
+    let title = match kind {
+        ChartKind::Ttft => "TTFT p99",
+        ChartKind::Itl => "ITL p99",
+        ChartKind::Requests => "Queued",
         _ => first.title,
     };
     let span = first.span.start.min(second.span.start)..first.span.end.max(second.span.end);
@@ -62,7 +62,7 @@ fn first_tokens(sides: [&Side; 2]) -> [Difference; 2] {
     let row = |name, of: fn(Quantiles) -> f64| {
         let values = sides.map(|side| side.totals.ttft.map(of));
         let mut row = Difference::new(name, values, millis, Ordering::Less);
-        // A side that has more still waiting has not earned its lead.
+        // A side with a longer queue only looks faster: its slow requests are not counted yet.
         let queue = |is_b: bool| sides[usize::from(is_b)].totals.queue;
         row.b_is_better.take_if(|is_b| queue(*is_b) > queue(!*is_b));
         row

@@ -129,7 +129,7 @@ pub fn keyword(kind: Option<impl Serialize + Default>) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
-/// A count that steps back when it is zero.
+/// A count, dimmed when it is zero.
 pub fn counted(count: impl Into<u64>, ink: Ink) -> Span<'static> {
     let count = count.into();
     format::tally(count).fg(if count == 0 { Ink::Dim } else { ink })

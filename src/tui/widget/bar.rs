@@ -27,7 +27,7 @@ pub fn stacked(canvas: &mut Canvas, mut area: Rect, parts: &[(Swatch, f64)], who
     let mut parts = parts.iter().filter(|part| part.1 > 0.0).peekable();
     while let Some(&(Swatch(glyph, ink), amount)) = parts.next() {
         sum += amount;
-        // Nothing and a little must look different.
+        // Any amount above zero gets at least one cell.
         let end = ((sum / whole * width).round() as u16).max(parts.peek().is_none().into());
         canvas.fill(area.cut_left(end.saturating_sub(drawn)), glyph, ink);
         drawn = end;

@@ -182,6 +182,7 @@ impl Canvas {
 
     /// A box over all else, outside which a click goes back.
     pub fn popup<'a>(&mut self, area: Rect, title: &str, note: impl Into<Line<'a>>) -> Rect {
+        self.regions.log = Rect::ZERO;
         self.on_click(self.buffer.area, Action::Back);
         self.on_click(area, Action::Nothing);
         self.clear(area);

@@ -17,13 +17,13 @@ pub struct Column<K> {
     /// Its weight in sharing out spare room.
     growth: u16,
     /// The highest is dropped first.
-    luxury: u8,
+    drop_order: u8,
     is_number: bool,
 }
 
 impl<K: Copy> Column<K> {
     pub const fn text(key: K, title: &'static str, width: u16) -> Self {
-        Self { key, title, width, growth: 0, luxury: 0, is_number: false }
+        Self { key, title, width, growth: 0, drop_order: 0, is_number: false }
     }
 
     pub const fn number(key: K, title: &'static str, width: u16) -> Self {
@@ -34,8 +34,8 @@ impl<K: Copy> Column<K> {
         Self { growth, ..self }
     }
 
-    pub const fn luxury(self, luxury: u8) -> Self {
-        Self { luxury, ..self }
+    pub const fn drop_order(self, drop_order: u8) -> Self {
+        Self { drop_order, ..self }
     }
 }
 
@@ -50,7 +50,7 @@ impl<K: Copy + PartialEq> Table<K> {
         let mut columns: Vec<_> = columns.into_iter().collect();
         let needed = |columns: &[Column<K>]| columns.iter().map(|c| c.width + 1).sum::<u16>();
         while needed(&columns) > area.width + 1 && columns.len() > 1 {
-            let least_needed = (0..columns.len()).max_by_key(|&index| columns[index].luxury);
+            let least_needed = (0..columns.len()).max_by_key(|&index| columns[index].drop_order);
             columns.remove(least_needed.unwrap_or_default());
         }
         let mut spare = u32::from((area.width + 1).saturating_sub(needed(&columns)));
@@ -143,8 +143,8 @@ mod tests {
     fn widths(room: u16) -> Vec<(char, u16)> {
         let columns = [
             Column::text('a', "", 4),
-            Column::text('b', "", 5).luxury(2),
-            Column::text('c', "", 6).luxury(1).growing(1),
+            Column::text('b', "", 5).drop_order(2),
+            Column::text('c', "", 6).drop_order(1).growing(1),
         ];
         let area = Rect::new(0, 0, room, 1);
         Table::new(columns, area).cells(area).map(|cell| (cell.key, cell.area.width)).collect()

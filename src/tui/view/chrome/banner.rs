@@ -5,7 +5,7 @@ use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use crate::live::Snapshot;
-use crate::tui::state::{State, View};
+use crate::tui::state::State;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::widget::rect::{Cut, cells};
@@ -26,7 +26,7 @@ pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
         ink,
     };
     let quiet = |text: String, ink| Banner { title: None, text, ink };
-    let first_view = View::named(side.setup.scenario.dashboard.view.unwrap_or_default());
+    let first_view = side.setup.scenario.dashboard.view.unwrap_or_default();
     let at_home = state.view == first_view && state.inspector.is_none();
     let warnings = Some(&side.setup.warnings).filter(|all| at_home && !all.is_empty());
     let description = side.setup.scenario.description.as_ref().filter(|_| at_home);

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use crate::base::text::{count, number, percent};
 use crate::live::{Playback, Side, Speed};
 use crate::timing;
-use crate::tui::action::{Action, Arrange, Dialog, Run};
+use crate::tui::action::{Action, Arrange, Dialog, Play};
 use crate::tui::keys;
 use crate::tui::state::View;
 use crate::tui::theme::Ink;
@@ -27,10 +27,10 @@ pub fn status(canvas: &mut Canvas, mut area: Rect, Scene { snapshot, side, .. }:
     };
     // Padded, so that nothing shifts as the figures grow.
     let mut parts = vec![
-        (mode(playback), Action::Run(Run::TogglePause)),
+        (mode(playback), Action::Play(Play::TogglePause)),
         (format::clock(playback.now).bold(), Action::Open(Dialog::GoTo)),
         (format!("{speed:>4}").into(), Action::Open(Dialog::Speed)),
-        (format!("pass {:<6}", count(side.passes)).fg(Ink::Dim), Action::Run(Run::StepPass)),
+        (format!("pass {:<6}", count(side.passes)).fg(Ink::Dim), Action::Play(Play::StepPass)),
     ];
     let width = |parts: &[(Span, Action)]| parts.iter().map(|p| p.0.width() + 2).sum::<usize>();
     while parts.len() > 2 && width(&parts) + TITLE_WIDTH > area.width.into() {
@@ -95,7 +95,7 @@ pub fn tabs(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, side }
         [only] => notes.push(format!("● {only}").fg(Ink::Queue)),
         all => notes.push(format!("● {} breakpoints", all.len()).fg(Ink::Queue)),
     }
-    notes.extend(equipment(side).map(|note| note.fg(Ink::Dim)));
+    notes.extend(setup_notes(side).map(|note| note.fg(Ink::Dim)));
     let mut line = Line::default();
     for note in notes {
         let gap = if line.spans.is_empty() { "" } else { " · " };
@@ -107,7 +107,7 @@ pub fn tabs(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, side }
 }
 
 /// The engine, the router, and the hardware if the timing has any.
-fn equipment(side: &Side) -> impl Iterator<Item = String> {
+fn setup_notes(side: &Side) -> impl Iterator<Item = String> {
     let group = side.groups.first();
     let engine = group.map(|group| keyword(group.engine.kind));
     let router = group.map(|group| format!("{} router", keyword(group.router.kind)));

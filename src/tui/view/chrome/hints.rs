@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use crate::tui::action::{Action, Arrange, Dialog, Document, Move, Run, Target};
+use crate::tui::action::{Action, Arrange, Dialog, Document, Move, Play, Target};
 use crate::tui::keys;
 use crate::tui::state::View;
 use crate::tui::theme::Ink;
@@ -16,7 +16,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     let playback = scene.snapshot.playback;
     let hint = |action| {
         let (key, word) = match (keys::hint(action), action) {
-            ((key, _), Action::Run(Run::TogglePause)) if playback.paused => (key, "resume"),
+            ((key, _), Action::Play(Play::TogglePause)) if playback.paused => (key, "resume"),
             ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
             (hint, _) => hint,
         };
@@ -37,28 +37,28 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
 /// In the order in which room is given to them.
 fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
     use Action::{Back, Inspect, Open};
-    let (run, arrange) = (Action::Run, Action::Arrange);
+    let (run, arrange) = (Action::Play, Action::Arrange);
     let mut actions = vec![match snapshot.playback.finished {
-        true => run(Run::Restart),
-        false => run(Run::TogglePause),
+        true => run(Play::Restart),
+        false => run(Play::TogglePause),
     }];
-    let steps = [run(Run::StepPass), run(Run::StepBack)];
-    let speeds = [run(Run::Faster), run(Run::Slower)];
+    let steps = [run(Play::StepPass), run(Play::StepBack)];
+    let speeds = [run(Play::Faster), run(Play::Slower)];
     let (filter, what_if) = (Open(Dialog::Filter), Open(Dialog::WhatIf));
-    let track = run(Run::ToNext(Target::SelectedRequest));
+    let track = run(Play::ToNext(Target::SelectedRequest));
     let save = Open(Dialog::Write(Document::Scenario));
     match state.view {
         _ if state.inspector.is_some() => actions.extend([Inspect, Back, track]),
         View::Cluster => {
             actions.extend(if snapshot.playback.paused { steps } else { speeds });
             actions.extend(state.workers.shows_heat_map(side).then_some(arrange(Arrange::HeatMap)));
-            actions.extend([Inspect, run(Run::ToNext(Target::Preemption))]);
+            actions.extend([Inspect, run(Play::ToNext(Target::Preemption))]);
         }
         View::Worker => {
             actions.extend(steps);
             actions.push(Inspect);
             actions.extend((side.workers.len() > 1).then_some(Action::Move(Move::Right)));
-            actions.extend([run(Run::StepEvent), Back, track]);
+            actions.extend([run(Play::StepEvent), Back, track]);
         }
         View::Requests => {
             actions.extend([
@@ -68,13 +68,13 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
                 arrange(Arrange::Reverse),
             ]);
         }
-        View::Router => actions.extend([Inspect, run(Run::StepEvent), what_if]),
-        View::Report => actions.extend([Open(Dialog::Write(Document::Report)), run(Run::FlatOut)]),
+        View::Router => actions.extend([Inspect, run(Play::StepEvent), what_if]),
+        View::Report => actions.extend([Open(Dialog::Write(Document::Report)), run(Play::FlatOut)]),
         View::Compare => {
-            actions.extend([what_if, arrange(Arrange::OtherSide), run(Run::Unfork), save]);
+            actions.extend([what_if, arrange(Arrange::OtherSide), run(Play::Unfork), save]);
         }
     }
-    let others = [what_if, run(Run::Fork), Open(Dialog::Breakpoints), Open(Dialog::GoTo)];
+    let others = [what_if, run(Play::Fork), Open(Dialog::Breakpoints), Open(Dialog::GoTo)];
     let last = [Open(Dialog::Scenarios), Open(Dialog::Palette)];
     for action in [&steps[..], &speeds, &others, &last].concat() {
         if !actions.contains(&action) {

@@ -5,7 +5,7 @@ use ratatui::style::{Style, Stylize};
 
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::live::{MarkKind, Snapshot};
-use crate::tui::action::{Action, Run};
+use crate::tui::action::{Action, Play};
 use crate::tui::theme::Ink;
 use crate::tui::widget::rect::{Cut, cells};
 use crate::tui::widget::{Canvas, format};
@@ -45,7 +45,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, snapshot: &Snapshot) {
         };
         canvas.put(area.x + offset, area.y, glyph, style);
         let along = (f64::from(offset) / steps * length) as Nanos;
-        let seek = Run::Seek(timeline.start + along.next_multiple_of(MILLISECOND));
-        canvas.on_click(Rect::new(area.x + offset, area.y, 1, 1), Action::Run(seek));
+        let seek = Play::Seek(timeline.start + along.next_multiple_of(MILLISECOND));
+        canvas.on_click(Rect::new(area.x + offset, area.y, 1, 1), Action::Play(seek));
     }
 }

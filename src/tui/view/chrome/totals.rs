@@ -28,9 +28,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { side, .. }: Scene) {
 
 /// Each with its place in the order of being dropped, the highest first.
 fn facts(Side { tally: all, totals, .. }: &Side) -> Vec<(u8, Line<'static>)> {
-    let counters = &totals.counters;
     let kv = totals.kv.occupancy();
-    let hit = or_dash(share(counters.cached_tokens, counters.prompt_tokens), percent);
+    let hit = or_dash(share(totals.cached_tokens, totals.prompt_tokens), percent);
     let mut done = fact("done", tally(all.completed));
     done.push(format!("/{}", tally(all.expected.max(all.arrived))).fg(Ink::Dim));
     let if_any = |label, count: u64, ink| (count > 0).then(|| fact(label, counted(count, ink)));
@@ -43,7 +42,7 @@ fn facts(Side { tally: all, totals, .. }: &Side) -> Vec<(u8, Line<'static>)> {
         (1, if_any("failed", all.failed, Ink::Trouble)),
         (5, Some(fact("KV", percent(kv).fg(Ink::Active.or_alarm(kv))))),
         (4, Some(fact("hit", hit.fg(Ink::Cached)))),
-        (5, Some(fact("preemptions", counted(counters.preemptions, Ink::Warning)))),
+        (5, Some(fact("preemptions", counted(totals.preemptions, Ink::Warning)))),
         (2, Some(ttft(totals))),
         (6, Some(fact("ITL p99", or_dash(totals.itl, |itl| millis(itl.p99_ms))))),
         (7, if_any("missed", totals.misses, Ink::Trouble)),

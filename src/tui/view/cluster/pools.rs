@@ -28,12 +28,12 @@ enum Key {
 
 const COLUMNS: [Column<Key>; 8] = [
     Column::text(Key::Name, "", 8),
-    Column::text(Key::Engine, "engine", 6).luxury(4),
+    Column::text(Key::Engine, "engine", 6).drop_order(4),
     Column::number(Key::Workers, "workers", 7),
-    Column::text(Key::Changing, "", 11).luxury(2),
+    Column::text(Key::Changing, "", 11).drop_order(2),
     Column::number(Key::Queue, "queue", 5),
-    Column::number(Key::InFlight, "in flight", 10).luxury(1),
-    Column::text(Key::KvBar, "", 4).growing(1).luxury(3),
+    Column::number(Key::InFlight, "in flight", 10).drop_order(1),
+    Column::text(Key::KvBar, "", 4).growing(1).drop_order(3),
     Column::number(Key::Kv, "KV", 5),
 ];
 

@@ -25,20 +25,19 @@ enum Key {
 
 const COLUMNS: [Column<Key>; 7] = [
     Column::text(Key::Name, "", 6),
-    Column::text(Key::Bar, "blocks", 6).growing(1).luxury(2),
+    Column::text(Key::Bar, "blocks", 6).growing(1).drop_order(2),
     Column::number(Key::Full, "full", 5),
     Column::number(Key::Hit, "hit", 5),
-    Column::number(Key::Written, "written", 8).luxury(1),
-    Column::number(Key::Read, "read", 8).luxury(1),
-    Column::number(Key::Moving, "moving", 6).luxury(3),
+    Column::number(Key::Written, "written", 8).drop_order(1),
+    Column::number(Key::Read, "read", 8).drop_order(1),
+    Column::number(Key::Moving, "moving", 6).drop_order(3),
 ];
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
     let table = Table::new(COLUMNS, canvas.panel(area, "KV tiers", ""));
     let body = table.header(canvas);
-    let counters = &side.totals.counters;
     let from_below: u64 = side.tiers.iter().map(|tier| tier.traffic.hit_tokens).sum();
-    let hit_tokens = counters.cached_tokens.saturating_sub(from_below);
+    let hit_tokens = side.totals.cached_tokens.saturating_sub(from_below);
     let traffic = TierTraffic { hit_tokens, ..TierTraffic::default() };
     let usage = side.totals.kv;
     let gpu = TierStatus { medium: Medium::Gpu, usage, bounded: true, transfers: 0, traffic };
@@ -59,7 +58,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
                     cell.write(canvas, or_dash(full, percent));
                 }
                 Key::Hit => {
-                    let hit = share(traffic.hit_tokens, counters.prompt_tokens);
+                    let hit = share(traffic.hit_tokens, side.totals.prompt_tokens);
                     cell.write(canvas, or_dash(hit, percent).fg(Ink::Cached));
                 }
                 _ if tier.medium == Medium::Gpu => cell.write(canvas, DASH.fg(Ink::Dim)),

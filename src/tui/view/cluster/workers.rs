@@ -66,19 +66,19 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
     use {Key::*, WorkerSort::*};
     let is_unusual = |w: &WorkerStatus| w.state != WorkerState::Active || w.slowdown != 1.0;
     let id_width = cells(side.workers.len().saturating_sub(1).to_string().len() + 1);
-    let trend = |trend| Column::text(History(trend), "", 5).growing(2).luxury(4);
+    let trend = |trend| Column::text(History(trend), "", 5).growing(2).drop_order(4);
     let mut columns = vec![Column::text(Figure(Id), "", id_width)];
-    columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).luxury(1)));
+    columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).drop_order(1)));
     columns.extend(side.workers.iter().any(is_unusual).then_some(Column::text(State, "state", 9)));
     columns.extend([
         Column::number(Figure(Queue), "queue", 6),
-        trend(Trend::Queue).luxury(3),
-        Column::number(Figure(InFlight), "in flight", 10).luxury(1),
+        trend(Trend::Queue).drop_order(3),
+        Column::number(Figure(InFlight), "in flight", 10).drop_order(1),
         trend(Trend::InFlight),
-        Column::text(KvBar, "KV blocks", 10).growing(2).luxury(2),
+        Column::text(KvBar, "KV blocks", 10).growing(2).drop_order(2),
         Column::number(Figure(Kv), "used", 5),
-        trend(Trend::Kv).luxury(5),
-        Column::number(Figure(Preemptions), "preempt", 8).luxury(1),
+        trend(Trend::Kv).drop_order(5),
+        Column::number(Figure(Preemptions), "preempt", 8).drop_order(1),
         trend(Trend::Preemptions).growing(1),
     ]);
     columns
@@ -86,9 +86,9 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
 
 /// The figures that come only once the histories have room.
 const EXTRAS: [Column<Key>; 3] = [
-    Column::number(Key::Figure(WorkerSort::Busy), "busy", 6).luxury(6),
-    Column::number(Key::Figure(WorkerSort::Hit), "hit", 5).luxury(6),
-    Column::number(Key::Figure(WorkerSort::Recomputed), "recomputed", 11).luxury(7),
+    Column::number(Key::Figure(WorkerSort::Busy), "busy", 6).drop_order(6),
+    Column::number(Key::Figure(WorkerSort::Hit), "hit", 5).drop_order(6),
+    Column::number(Key::Figure(WorkerSort::Recomputed), "recomputed", 11).drop_order(7),
 ];
 
 /// `index` is that of the scene's side.

@@ -22,9 +22,10 @@ pub fn draw(canvas: &mut Canvas, mut screen: Rect, prompt: &Prompt) {
         Question::RequestFilter => {
             ("Filter the requests", "like w3, preempted, missed, ttft > 2s, or part of an id")
         }
-        Question::Value(knob) => {
-            (&*knob.title, &*format!("takes effect now, as a scenario event with {}", knob.key))
-        }
+        Question::Value(setting) => (
+            &*setting.title,
+            &*format!("takes effect now, as a scenario event with {}", setting.key),
+        ),
         Question::Path(Document::Scenario) => {
             ("Save", "a scenario that replays this run, edits and all")
         }

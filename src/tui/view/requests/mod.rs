@@ -34,19 +34,19 @@ fn columns(page: &RequestPage) -> Vec<Column<Key>> {
         Column::text(Status, "status", 9),
     ];
     if page.rows.iter().any(|row| row.record.turn.is_some()) {
-        columns.push(Column::text(Session, "session turn", 12).luxury(2));
+        columns.push(Column::text(Session, "session turn", 12).drop_order(2));
     }
     if page.rows.iter().any(|row| row.class.is_some()) {
-        columns.push(Column::text(Class, "class", 11).luxury(2));
+        columns.push(Column::text(Class, "class", 11).drop_order(2));
     }
     columns.extend([
-        Column::number(Figure(Worker), "worker", 7).luxury(3),
-        Column::number(Figure(Arrival), "arrived", 11).luxury(6),
-        Column::number(Figure(Input), "prompt", 7).luxury(3),
-        Column::number(Figure(Cached), "hit", 5).luxury(5),
-        Column::number(Figure(Output), "output", 7).luxury(4),
-        Column::number(Figure(Preemptions), "preempt", 8).luxury(7),
-        Column::number(Figure(Ttft), "TTFT", 8).luxury(1),
+        Column::number(Figure(Worker), "worker", 7).drop_order(3),
+        Column::number(Figure(Arrival), "arrived", 11).drop_order(6),
+        Column::number(Figure(Input), "prompt", 7).drop_order(3),
+        Column::number(Figure(Cached), "hit", 5).drop_order(5),
+        Column::number(Figure(Output), "output", 7).drop_order(4),
+        Column::number(Figure(Preemptions), "preempt", 8).drop_order(7),
+        Column::number(Figure(Ttft), "TTFT", 8).drop_order(1),
         Column::number(Figure(Latency), "latency", 8),
         Column::text(Waterfall, " where the time went", 20).growing(1),
     ]);
@@ -75,7 +75,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     // The column that is sorted by must not be dropped.
     let sorted = Key::Figure(list.sort);
     let columns =
-        columns(page).into_iter().map(|it| if it.key == sorted { it.luxury(0) } else { it });
+        columns(page).into_iter().map(|it| if it.key == sorted { it.drop_order(0) } else { it });
     let table = Table::new(columns, inside);
     let descends = list.reversed == matches!(list.sort, RequestSort::Arrival | RequestSort::Worker);
     let body = table.sortable_header(canvas, Some((sorted, descends)), |key| match key {

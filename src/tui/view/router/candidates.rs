@@ -30,15 +30,15 @@ enum Key {
 
 const COLUMNS: [Column<Key>; 10] = [
     Column::text(Key::Place, "", 7),
-    Column::text(Key::OverlapBar, "overlap", 7).growing(1).luxury(3),
+    Column::text(Key::OverlapBar, "overlap", 7).growing(1).drop_order(3),
     Column::number(Key::Overlap, "blocks", 6),
-    Column::number(Key::Host, "host", 5).luxury(2),
-    Column::number(Key::Disk, "disk", 5).luxury(4),
+    Column::number(Key::Host, "host", 5).drop_order(2),
+    Column::number(Key::Disk, "disk", 5).drop_order(4),
     Column::number(Key::InFlight, "in flight", 10),
-    Column::number(Key::Prefill, "to prefill", 11).luxury(1),
-    Column::number(Key::Blocks, "KV load", 8).luxury(1),
+    Column::number(Key::Prefill, "to prefill", 11).drop_order(1),
+    Column::number(Key::Blocks, "KV load", 8).drop_order(1),
     Column::number(Key::Cost, "cost", 7),
-    Column::text(Key::CostBar, "", 6).growing(1).luxury(5),
+    Column::text(Key::CostBar, "", 6).growing(1).drop_order(5),
 ];
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail, is_playing: bool) {
@@ -68,10 +68,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail,
     if shown.len() > body.height.into() {
         shown.sort_by(|a, b| is_chosen(b).cmp(&is_chosen(a)).then(a.cost.total_cmp(&b.cost)));
     }
-    let dearest = candidates.iter().map(|candidate| candidate.cost).fold(1.0, f64::max);
+    let highest_cost = candidates.iter().map(|candidate| candidate.cost).fold(1.0, f64::max);
     for (row, candidate) in body.rows().zip(shown) {
         for cell in table.cells(row) {
-            draw_cell(canvas, &cell, side, candidate, decision, dearest);
+            draw_cell(canvas, &cell, side, candidate, decision, highest_cost);
         }
         if is_chosen(candidate) {
             canvas.select(row);
@@ -85,7 +85,7 @@ fn draw_cell(
     side: &Side,
     candidate: &Candidate,
     decision: &DecisionRow,
-    dearest: f64,
+    highest_cost: f64,
 ) {
     let is_chosen = candidate.place == decision.chosen.place;
     match cell.key {
@@ -106,7 +106,7 @@ fn draw_cell(
         Key::Cost => cell.write(canvas, number(candidate.cost).bold()),
         Key::CostBar => {
             let swatch = Swatch('━', if is_chosen { Ink::Good } else { Ink::Dim });
-            bar::stacked(canvas, cell.area, &[(swatch, candidate.cost)], dearest);
+            bar::stacked(canvas, cell.area, &[(swatch, candidate.cost)], highest_cost);
         }
     }
 }

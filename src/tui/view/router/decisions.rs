@@ -25,13 +25,13 @@ enum Key {
 }
 
 const COLUMNS: [Column<Key>; 7] = [
-    Column::text(Key::Time, "", 11).luxury(1),
+    Column::text(Key::Time, "", 11).drop_order(1),
     Column::text(Key::Request, "request", 8).growing(1),
     Column::text(Key::Pool, "pool", 7),
     Column::text(Key::Place, "to", 6),
-    Column::text(Key::OverlapBar, "overlap", 7).growing(4).luxury(3),
-    Column::number(Key::Overlap, "blocks", 9).luxury(2),
-    Column::number(Key::Cost, "cost", 7).luxury(2),
+    Column::text(Key::OverlapBar, "overlap", 7).growing(4).drop_order(3),
+    Column::number(Key::Overlap, "blocks", 9).drop_order(2),
+    Column::number(Key::Cost, "cost", 7).drop_order(2),
 ];
 
 pub fn draw(

@@ -23,8 +23,8 @@ enum Key {
 const COLUMNS: [Column<Key>; 5] = [
     Column::text(Key::Rank, "", 2),
     Column::number(Key::Requests, "requests", 8),
-    Column::number(Key::Tokens, "pass tokens", 11).luxury(2),
-    Column::text(Key::KvBar, "KV", 6).growing(1).luxury(1),
+    Column::number(Key::Tokens, "pass tokens", 11).drop_order(2),
+    Column::text(Key::KvBar, "KV", 6).growing(1).drop_order(1),
     Column::number(Key::Kv, "", 5),
 ];
 

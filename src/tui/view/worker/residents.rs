@@ -32,16 +32,16 @@ enum Key {
 
 const COLUMNS: [Column<Key>; 11] = [
     Column::text(Key::Label, "", 6).growing(1),
-    Column::number(Key::Rank, "rank", 4).luxury(1),
+    Column::number(Key::Rank, "rank", 4).drop_order(1),
     Column::text(Key::Stage, "stage", 9),
     Column::text(Key::PromptBar, "prompt", 6).growing(2),
-    Column::number(Key::Prompt, "", 6).luxury(3),
+    Column::number(Key::Prompt, "", 6).drop_order(3),
     Column::text(Key::OutputBar, "output", 6).growing(4),
-    Column::number(Key::Output, "", 9).luxury(2),
-    Column::number(Key::Pass, "pass", 6).luxury(1),
-    Column::number(Key::Blocks, "blocks", 7).luxury(4),
-    Column::number(Key::Preemptions, "preempt", 8).luxury(6),
-    Column::number(Key::Age, "age", 8).luxury(5),
+    Column::number(Key::Output, "", 9).drop_order(2),
+    Column::number(Key::Pass, "pass", 6).drop_order(1),
+    Column::number(Key::Blocks, "blocks", 7).drop_order(4),
+    Column::number(Key::Preemptions, "preempt", 8).drop_order(6),
+    Column::number(Key::Age, "age", 8).drop_order(5),
 ];
 
 pub fn draw(
