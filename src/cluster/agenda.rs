@@ -4,78 +4,54 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::base::time::Nanos;
-use crate::workload::RequestId;
 
-#[derive(Clone, Debug, Default)]
-pub struct Agenda {
-    /// When each busy worker next needs attention. An entry is stale, and to be skipped, if its
-    /// worker has since been given another time.
-    pub wakes: Queue<(Nanos, u32)>,
-    pub timers: Queue<(Nanos, Timer)>,
-    /// Workers that, at this instant, should try their pending reservations, or start a pass.
-    pub reserving: WorkerSet,
-    pub starting: WorkerSet,
-}
-
-/// At one instant they fire in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Timer {
-    WorkerReady(u32),
-    /// With the number of retries when it began, to tell it from a later one.
-    TransferDone(RequestId, u32),
-    ReachRouter(RequestId),
-    Cancel(RequestId),
-    TimeOut(RequestId),
-}
-
-/// Smallest first.
 #[derive(Clone, Debug)]
-pub struct Queue<T>(BinaryHeap<Reverse<T>>);
+pub struct Agenda<T>(BinaryHeap<Reverse<(Nanos, T)>>);
 
-impl<T: Ord> Default for Queue<T> {
+impl<T: Ord> Default for Agenda<T> {
     fn default() -> Self {
         Self(BinaryHeap::new())
     }
 }
 
-impl<T: Ord + Copy> Queue<T> {
-    pub fn push(&mut self, item: T) {
-        self.0.push(Reverse(item));
+impl<T: Ord + Copy> Agenda<T> {
+    pub fn push(&mut self, at: Nanos, item: T) {
+        self.0.push(Reverse((at, item)));
     }
 
     #[inline]
-    pub fn peek(&self) -> Option<T> {
+    pub fn peek(&self) -> Option<(Nanos, T)> {
         self.0.peek().map(|item| item.0)
     }
 
     #[inline]
-    pub fn pop(&mut self) -> Option<T> {
-        self.0.pop().map(|item| item.0)
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct WorkerSet(Queue<u32>);
-
-impl WorkerSet {
-    pub fn insert(&mut self, worker: u32) {
-        self.0.push(worker);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.peek().is_none()
+    pub fn next_time(&self) -> Option<Nanos> {
+        self.peek().map(|(at, _)| at)
     }
 
     #[inline]
-    pub fn pop_lowest(&mut self) -> Option<u32> {
-        let worker = self.0.pop()?;
-        while self.0.peek() == Some(worker) {
+    pub fn pop_due(&mut self, now: Nanos) -> Option<T> {
+        let (_, item) = self.peek().filter(|&(at, _)| at <= now)?;
+        self.0.pop();
+        Some(item)
+    }
+
+    /// The same, taking along any repeats of it.
+    #[inline]
+    pub fn pop_once(&mut self, now: Nanos) -> Option<T> {
+        let item = self.pop_due(now)?;
+        while self.peek().is_some_and(|(at, other)| at <= now && other == item) {
             self.0.pop();
         }
-        Some(worker)
+        Some(item)
     }
+
+    pub fn size_in_bytes(&self) -> usize {
+        self.0.len() * size_of::<(Nanos, T)>()
+    }
+}
+
+#[inline]
+pub fn earliest<const N: usize>(times: [Option<Nanos>; N]) -> Option<Nanos> {
+    times.into_iter().fold(None, |a, b| a.zip(b).map(|(a, b): (Nanos, _)| a.min(b)).or(a).or(b))
 }

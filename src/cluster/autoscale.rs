@@ -1,97 +1,92 @@
 //! Sizing a group so that a measure of load stays near a target for each worker.
 
-use super::worker::Worker;
-use super::{Group, Out, Simulation, pool_of};
+use super::fleet::Worker;
+use super::{Context, Fleet, Group, Requests, pool_of};
 use crate::base::time::{Nanos, SECOND};
-use crate::event::Event;
-use crate::kv::KvUsage;
+use crate::event::{Event, Fact};
 use crate::scenario::{Autoscaler, ScalingMetric};
 
 const DEFAULT_INTERVAL: Nanos = 5 * SECOND;
 const DEFAULT_COOLDOWN: Nanos = 30 * SECOND;
 
+#[derive(Clone, Debug, Default)]
+pub struct Scalers(Vec<Scaler>);
+
 #[derive(Clone, Debug)]
-pub struct Scaler {
+struct Scaler {
     group: usize,
     settings: Autoscaler,
+    interval: Nanos,
+    fewest: u32,
     next_tick: Nanos,
     cool_until: Nanos,
 }
 
-impl Scaler {
-    pub fn all(groups: &[Group]) -> Vec<Self> {
+impl Scalers {
+    pub fn new(groups: &[Group]) -> Self {
         let scaler = |(group, settings): (usize, &Group)| {
             let settings = settings.autoscaler.clone()?;
-            Some(Self { group, next_tick: interval(&settings), cool_until: 0, settings })
+            let interval = settings.interval.map_or(DEFAULT_INTERVAL, |time| time.0.max(1));
+            let fewest = settings.min.unwrap_or(1).max(1);
+            Some(Scaler { group, settings, interval, fewest, next_tick: interval, cool_until: 0 })
         };
-        groups.iter().enumerate().filter_map(scaler).collect()
+        Self(groups.iter().enumerate().filter_map(scaler).collect())
     }
 
-    /// Drops the ticks that it rested through.
+    /// Drops the ticks that they rested through.
     pub fn skip_to(&mut self, now: Nanos) {
-        if self.next_tick < now {
-            self.next_tick = now.checked_next_multiple_of(interval(&self.settings)).unwrap_or(now);
+        for scaler in self.0.iter_mut().filter(|scaler| scaler.next_tick < now) {
+            scaler.next_tick = now.checked_next_multiple_of(scaler.interval).unwrap_or(now);
         }
     }
-}
 
-fn fewest(settings: &Autoscaler) -> u32 {
-    settings.min.unwrap_or(1).max(1)
-}
-
-fn interval(settings: &Autoscaler) -> Nanos {
-    settings.interval.map_or(DEFAULT_INTERVAL, |interval| interval.0.max(1))
-}
-
-impl Simulation {
     #[inline]
-    pub(super) fn next_tick(&self) -> Option<Nanos> {
+    pub fn next_tick(&self, fleet: &Fleet, requests: &Requests) -> Option<Nanos> {
         // With no requests and the fewest workers there is nothing to decide, however long it lasts.
-        let rests = |scaler: &&Scaler| {
-            self.flights.is_empty() && self.size_of(scaler.group) == fewest(&scaler.settings)
-        };
-        self.scalers.iter().filter(|scaler| !rests(scaler)).map(|scaler| scaler.next_tick).min()
+        let rests =
+            |it: &&Scaler| requests.in_flight() == 0 && fleet.size_of(it.group) == it.fewest;
+        self.0.iter().filter(|scaler| !rests(scaler)).map(|scaler| scaler.next_tick).min()
     }
 
     /// Whether some group has lost all its workers, and will get new ones.
-    pub(super) fn autoscaler_will_add(&self) -> bool {
-        self.scalers.iter().any(|scaler| self.size_of(scaler.group) == 0)
+    pub fn will_add(&self, fleet: &Fleet) -> bool {
+        self.0.iter().any(|scaler| fleet.size_of(scaler.group) == 0)
     }
 
-    /// Lets the first autoscaler that is due decide.
-    pub(super) fn autoscale(&mut self, out: &mut Out<'_>) {
-        let Some(index) = self.scalers.iter().position(|s| s.next_tick <= self.now) else { return };
-        let Scaler { group, settings, cool_until, .. } = self.scalers[index].clone();
-        self.scalers[index].next_tick = self.after(interval(&settings));
-        let (from, load) = (self.size_of(group), self.load_of(group, settings.metric));
-        let least = fewest(&settings);
-        let to = ((load / settings.target).ceil() as u32).min(settings.max).max(least);
+    /// Lets the first that is due decide.
+    pub fn decide(&mut self, fleet: &mut Fleet, cx: &mut Context) {
+        let Some(scaler) = self.0.iter_mut().find(|it| it.next_tick <= cx.out.now) else { return };
+        let Scaler {
+            group,
+            fewest,
+            settings: Autoscaler { metric, target, max, cooldown, .. },
+            ..
+        } = *scaler;
+        scaler.next_tick = cx.out.after(scaler.interval);
+        let (from, load) = (fleet.size_of(group), load_of(group, metric, fleet, cx));
+        let to = ((load / target).ceil() as u32).min(max).max(fewest);
         // Replacing lost workers does not wait for the cool-down.
-        if to == from || (self.now < cool_until && from >= least) {
+        if to == from || (cx.out.now < scaler.cool_until && from >= fewest) {
             return;
         }
-        self.scalers[index].cool_until =
-            self.after(settings.cooldown.map_or(DEFAULT_COOLDOWN, |c| c.0));
-        let (measured, target) = (load / f64::from(from.max(1)), settings.target);
-        out.emit(self.now, Event::Autoscaled { group, from, to, measured, target });
-        self.scale(group, to, out);
+        scaler.cool_until = cx.out.after(cooldown.map_or(DEFAULT_COOLDOWN, |time| time.0));
+        let measured = load / f64::from(from.max(1));
+        cx.out.emit(Event::Fact(Fact::Autoscaled { group, from, to, measured, target }));
+        fleet.scale(group, to, cx);
     }
+}
 
-    /// The metric summed over a group.
-    fn load_of(&self, group: usize, metric: ScalingMetric) -> f64 {
-        let pool = pool_of(self.groups[group].role);
-        let stranded = self.stranded.iter().filter(|&&(_, other)| other == pool).count();
-        let at_router = (self.routers[pool].queued() + stranded) as f64;
-        let workers = self.workers.iter().filter(|worker| worker.group == group);
-        let occupancy = |worker: &Worker| {
-            worker.ranks.iter().map(|rank| rank.engine.usage()).sum::<KvUsage>().occupancy()
-        };
-        match metric {
-            ScalingMetric::InFlight => {
-                at_router + f64::from(workers.map(Worker::in_flight).sum::<u32>())
-            }
-            ScalingMetric::Queue => at_router + f64::from(workers.map(Worker::queue).sum::<u32>()),
-            ScalingMetric::Kv => workers.map(occupancy).sum(),
+/// The metric summed over a group.
+fn load_of(group: usize, metric: ScalingMetric, fleet: &Fleet, cx: &Context) -> f64 {
+    let pool = pool_of(fleet.groups[group].role);
+    let stranded = cx.requests.stranded.iter().filter(|&&(_, other)| other == pool).count();
+    let at_router = (cx.routers[pool].queued() + stranded) as f64;
+    let workers = fleet.workers().iter().filter(|worker| worker.group == group);
+    match metric {
+        ScalingMetric::InFlight => {
+            at_router + f64::from(workers.map(Worker::requests).sum::<u32>())
         }
+        ScalingMetric::Queue => at_router + f64::from(workers.map(Worker::queue).sum::<u32>()),
+        ScalingMetric::Kv => workers.map(|worker| worker.kv().occupancy()).sum(),
     }
 }

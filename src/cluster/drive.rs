@@ -7,23 +7,22 @@
 //! 3. a timer fires: a worker is ready, a handoff lands, a client gives up;
 //! 4. a request is routed: from the router's queue, then one handed on, then a new arrival;
 //! 5. a decode worker tries its reservations;
-//! 6. a pass starts, lowest worker first;
+//! 6. a pass is formed, lowest worker first;
 //! 7. a scenario event applies, or an autoscaler decides.
 //!
 //! So a request that arrives just as a pass ends joins the next, and requests that arrive together
 //! are all routed before any runs.
 
-use super::agenda::Timer;
-use super::{Out, Simulation, Stall};
+use super::agenda::earliest;
+use super::{Simulation, Stall, journey};
 use crate::base::time::{END_OF_TIME, Nanos};
-use crate::event::{Failure, Observer, Outcome};
-use crate::kv::Storage;
+use crate::event::{Failure, Needs, Observer, Outcome};
 use crate::router::Router;
 
 /// The smallest unit of progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    PassStarted {
+    PassFormed {
         worker: u32,
     },
     PassEnded {
@@ -54,9 +53,9 @@ impl Simulation {
 
     #[inline]
     pub fn is_finished(&self) -> bool {
-        self.flights.is_empty()
-            && self.source.is_drained()
-            && self.bursts_to_come == 0
+        self.requests.in_flight() == 0
+            && self.requests.source.is_drained()
+            && self.script.bursts_to_come == 0
             && !self.open_ended
     }
 
@@ -65,9 +64,7 @@ impl Simulation {
         if self.is_finished() {
             return None;
         }
-        let cruising = if self.cruising > 0 { &self.workers[..] } else { &[] };
-        let pass_ends = cruising.iter().filter(|w| w.wake.is_some()).map(|w| w.pass_ends);
-        pass_ends.chain(self.next_due()).min().map(|time| time.min(END_OF_TIME))
+        earliest([self.fleet.next_hidden_end(), self.next_due()]).map(|time| time.min(END_OF_TIME))
     }
 
     /// Runs to the end.
@@ -82,9 +79,12 @@ impl Simulation {
         if time <= self.now {
             return Ok(());
         }
-        let out = &mut self.begin(observer, true);
+        let needs = observer.needs();
+        if needs.every_pass {
+            self.end_all_cruises(observer, needs);
+        }
         while !self.is_finished() {
-            if self.take_step(out).is_some() {
+            if self.take_step(observer, needs, !needs.every_pass).is_some() {
                 continue;
             }
             match self.next_due() {
@@ -92,7 +92,8 @@ impl Simulation {
                 Some(next) if next.min(END_OF_TIME) < time => self.jump_to(next)?,
                 _ => {
                     self.set_clock(time);
-                    self.catch_up_all(out);
+                    let (_, fleet, mut cx) = self.parts(observer, needs);
+                    fleet.catch_up_all(&mut cx);
                     break;
                 }
             }
@@ -102,9 +103,10 @@ impl Simulation {
 
     /// Takes one step. None: the run is over, or it is open-ended and has nothing to do.
     pub fn step(&mut self, observer: &mut dyn Observer) -> Result<Option<Step>, Stall> {
-        let out = &mut self.begin(observer, false);
+        let needs = observer.needs();
+        self.end_all_cruises(observer, needs);
         while !self.is_finished() {
-            if let Some(step) = self.take_step(out) {
+            if let Some(step) = self.take_step(observer, needs, false) {
                 return Ok(Some(step));
             }
             match self.next_due() {
@@ -116,14 +118,9 @@ impl Simulation {
         Ok(None)
     }
 
-    fn begin<'a>(&mut self, observer: &'a mut dyn Observer, may_skip: bool) -> Out<'a> {
-        let needs = observer.needs();
-        let mut out = Out { observer, needs, shortcuts: may_skip && !needs.every_pass };
-        if !out.shortcuts {
-            self.end_all_cruises(&mut out);
-            self.drop_stale_wakes();
-        }
-        out
+    fn end_all_cruises(&mut self, observer: &mut dyn Observer, needs: Needs) {
+        let (_, fleet, mut cx) = self.parts(observer, needs);
+        fleet.end_all_cruises(&mut cx);
     }
 
     #[inline]
@@ -137,120 +134,87 @@ impl Simulation {
 
     fn set_clock(&mut self, time: Nanos) {
         (self.now, self.steps_this_instant) = (time, 0);
-        self.scalers.iter_mut().for_each(|scaler| scaler.skip_to(time));
+        self.script.scalers.skip_to(time);
     }
 
     /// Takes the first step that is due at this instant, if there is one.
-    fn take_step(&mut self, out: &mut Out<'_>) -> Option<Step> {
-        let step = self.first_step(out);
+    fn take_step(
+        &mut self,
+        observer: &mut dyn Observer,
+        needs: Needs,
+        cruise: bool,
+    ) -> Option<Step> {
+        let step = self.first_step(observer, needs, cruise);
         self.steps_this_instant += u64::from(step.is_some());
-        self.drop_stale_wakes();
+        self.fleet.drop_stale_wakes();
         step
     }
 
-    fn first_step(&mut self, out: &mut Out<'_>) -> Option<Step> {
-        let now = self.now;
-        let is_due = |time: Option<Nanos>| time.is_some_and(|time| time <= now);
-        if let Some((_, worker)) = self.agenda.wakes.peek().filter(|wake| wake.0 <= now) {
-            self.agenda.wakes.pop();
-            self.end_pass(worker, out);
-            return Some(Step::PassEnded { worker });
-        } else if is_due(self.storage.as_ref().and_then(Storage::next_deadline)) {
-            self.end_tier_transfer(out);
-        } else if let Some((_, timer)) = self.agenda.timers.peek().filter(|timer| timer.0 <= now) {
-            self.agenda.timers.pop();
-            self.fire(timer, out);
-        } else if let Some(pool) = self.routers.iter().position(Router::can_release) {
-            self.release_from_router(pool, out);
-        } else if let Some((id, pool)) = self.unrouted.pop_front() {
-            self.route(id, pool, out);
-        } else if is_due(self.source.next_time()) {
-            self.arrive(out);
-        } else if let Some(worker) = self.agenda.reserving.pop_lowest() {
-            self.try_reservations(worker, out);
-        } else if let Some(worker) = self.agenda.starting.pop_lowest() {
-            let started = self.start_pass(worker, out);
-            return Some(if started { Step::PassStarted { worker } } else { Step::Other });
-        } else if is_due(self.next_event()) || is_due(self.next_tick()) {
-            // A cruising worker may have a pass to end and another to start at this instant.
-            self.end_all_cruises(out);
-            self.drop_stale_wakes();
-            if is_due(self.agenda.wakes.peek().map(|wake| wake.0)) {
-                return self.first_step(out);
-            } else if is_due(self.next_event()) {
-                self.apply_next_event(out);
-            } else {
-                self.autoscale(out);
+    fn first_step(
+        &mut self,
+        observer: &mut dyn Observer,
+        needs: Needs,
+        cruise: bool,
+    ) -> Option<Step> {
+        let (now, is_hopeless) = (self.now, self.is_hopeless());
+        let (script, fleet, mut cx) = self.parts(observer, needs);
+        let (cx, is_due) = (&mut cx, |time: Option<Nanos>| time.is_some_and(|time| time <= now));
+        if let Some(step) = fleet.end_next(cx) {
+            return Some(step);
+        } else if let Some(timer) = cx.requests.timers.pop_due(now) {
+            journey::fire(timer, fleet, cx);
+        } else if let Some(pool) = cx.routers.iter().position(Router::can_release) {
+            journey::route((cx.routers[pool].release()?, pool), false, fleet, cx);
+        } else if let Some(handed_on) = cx.requests.unrouted.pop_front() {
+            journey::route(handed_on, true, fleet, cx);
+        } else if is_due(cx.requests.source.next_time()) {
+            if let Some(id) = cx.requests.arrive(&mut cx.out) {
+                journey::launch(id, fleet, cx);
             }
-        } else if self.is_hopeless() {
-            let (id, _) = self.stranded.pop_front()?;
-            self.end(id, Outcome::Failed(Failure::NoWorker), out);
+        } else if let Some(step) = fleet.begin_next(cruise, cx) {
+            return Some(step);
+        } else if is_due(script.next_event())
+            || is_due(script.scalers.next_tick(fleet, cx.requests))
+        {
+            // A cruising worker may have a pass to end and another to form at this instant.
+            fleet.end_all_cruises(cx);
+            if let Some(step) = fleet.end_next(cx) {
+                return Some(step);
+            }
+            script.act(fleet, cx);
+        } else if is_hopeless {
+            let (id, _) = cx.requests.stranded.pop_front()?;
+            journey::end(id, Outcome::Failed(Failure::NoWorker), fleet, cx);
         } else {
             return None;
         }
         Some(Step::Other)
     }
 
-    fn fire(&mut self, timer: Timer, out: &mut Out<'_>) {
-        match timer {
-            Timer::WorkerReady(worker) => self.finish_starting(worker, out),
-            Timer::TransferDone(id, retries) => self.end_transfer(id, retries, out),
-            Timer::ReachRouter(id) => self.launch(id, out),
-            Timer::Cancel(id) => self.end(id, Outcome::Failed(Failure::Cancelled), out),
-            Timer::TimeOut(id) => self.end(id, Outcome::Failed(Failure::TimedOut), out),
-        }
-    }
-
-    #[inline]
-    fn drop_stale_wakes(&mut self) {
-        while let Some((time, worker)) = self.agenda.wakes.peek()
-            && self.workers[worker as usize].wake != Some(time)
-        {
-            self.agenda.wakes.pop();
-        }
-    }
-
-    fn next_event(&self) -> Option<Nanos> {
-        self.events.front().map(|event| event.at.0)
-    }
-
     /// The next time that anything is due, apart from the ends of skipped passes.
     fn next_due(&self) -> Option<Nanos> {
-        let has_chores = !(self.unrouted.is_empty()
-            && self.agenda.reserving.is_empty()
-            && self.agenda.starting.is_empty());
+        let has_chores = !self.requests.unrouted.is_empty() || self.fleet.has_chores();
         if has_chores || self.routers.iter().any(Router::can_release) || self.is_hopeless() {
             return Some(self.now);
         }
         // An autoscaler ticks for ever, which must not hide a stall.
-        let work = self.next_work();
-        let ticks_matter = work.is_some() || self.open_ended || self.autoscaler_will_add();
-        earliest(work, self.next_tick().filter(|_| ticks_matter)).map(|time| time.max(self.now))
+        let (work, scalers) = (self.next_work(), &self.script.scalers);
+        let ticks_matter = work.is_some() || self.open_ended || scalers.will_add(&self.fleet);
+        let tick = scalers.next_tick(&self.fleet, &self.requests).filter(|_| ticks_matter);
+        earliest([work, tick]).map(|time| time.max(self.now))
     }
 
     fn next_work(&self) -> Option<Nanos> {
-        let wake = self.agenda.wakes.peek().map(|wake| wake.0);
-        let timer = self.agenda.timers.peek().map(|timer| timer.0);
-        let transfer = self.storage.as_ref().and_then(Storage::next_deadline);
-        [timer, transfer, self.source.next_time(), self.next_event()]
-            .into_iter()
-            .fold(wake, earliest)
+        let (timer, arrival) = (self.requests.timers.next_time(), self.requests.source.next_time());
+        earliest([self.fleet.next_end(), timer, arrival, self.script.next_event()])
     }
 
     /// Requests wait for a worker, and none will ever come.
     #[inline]
     fn is_hopeless(&self) -> bool {
-        !self.stranded.is_empty()
+        !self.requests.stranded.is_empty()
             && !self.open_ended
             && self.next_work().is_none()
-            && !self.autoscaler_will_add()
-    }
-}
-
-#[inline]
-fn earliest(a: Option<Nanos>, b: Option<Nanos>) -> Option<Nanos> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(a.min(b)),
-        _ => a.or(b),
+            && !self.script.scalers.will_add(&self.fleet)
     }
 }

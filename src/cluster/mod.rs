@@ -1,52 +1,47 @@
 //! The event loop: workers, their routers and their traffic, as one value that can be cloned.
 //!
-//! The clock jumps from instant to instant, and `drive` states the order of what happens within
-//! one. The other modules each add one concern to [`Simulation`].
+//! Each part owns its state, and may touch only the parts below it:
+//!
+//! ```text
+//! script     scenario events and autoscalers
+//! journey    a request's way to a worker, and out of one
+//! fleet      the workers, their passes and their tiers
+//! requests   who is in flight, and what their time goes on
+//! routers
+//! ```
+//!
+//! The clock jumps from instant to instant, and `drive` states the order of what happens in one.
 
 mod agenda;
-mod announce;
 mod autoscale;
-mod bursts;
-mod cruise;
 mod drive;
-mod edits;
 mod fleet;
-mod flight;
-mod handoff;
 mod inspect;
 mod journey;
-mod ledger;
-mod notes;
-mod passes;
+mod requests;
+mod script;
 mod setup;
 mod stall;
 mod status;
 #[cfg(test)]
 pub mod tests;
-mod worker;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use agenda::Agenda;
-use autoscale::Scaler;
-use bursts::Bursts;
-use cruise::Threats;
 pub use drive::{Position, Step};
-use flight::Flights;
+use fleet::Fleet;
+use requests::Requests;
+use script::Script;
 pub use setup::{Group, Setup};
 pub use stall::Stall;
 pub use status::*;
-use worker::Worker;
 
 use crate::base::random;
-use crate::base::time::Nanos;
-use crate::engine::PassResult;
+use crate::base::time::{Duration, Nanos};
 use crate::event::{Event, Needs, Observer, Role};
-use crate::kv::Storage;
-use crate::router::{Place, Router};
-use crate::scenario::{FaultSettings, TimedEvent};
-use crate::workload::{RequestId, RequestSpec, Source, Workload};
+use crate::router::Router;
+use crate::scenario::{Invalid, TimedEvent};
+use crate::workload::{RequestId, RequestSpec, Workload};
 
 /// The workers behind one router. An aggregated cluster has only the first.
 type Pool = usize;
@@ -57,51 +52,37 @@ const DECODE: Pool = 1;
 #[derive(Clone, Debug)]
 pub struct Simulation {
     setup: Arc<Setup>,
-    /// These two start as the scenario has them, and follow its events.
-    groups: Vec<Group>,
-    faults: FaultSettings,
-    events: VecDeque<Arc<TimedEvent>>,
-    bursts_to_come: usize,
-    scalers: Vec<Scaler>,
     open_ended: bool,
-
     now: Nanos,
     steps_this_instant: u64,
-    agenda: Agenda,
-
-    source: Source,
-    bursts: Bursts,
-    flights: Flights,
-    /// Requests to route at this instant.
-    unrouted: VecDeque<(RequestId, Pool)>,
-    /// Requests that no worker is up to take.
-    stranded: VecDeque<(RequestId, Pool)>,
+    script: Script,
+    fleet: Fleet,
+    requests: Requests,
     routers: Vec<Router>,
-    workers: Vec<Worker>,
-    workers_up: u64,
-    storage: Option<Storage>,
-    /// The rank that each host in `storage` belongs to.
-    host_places: Vec<Place>,
-
-    cruising: usize,
-    threats: Threats,
-    passes: u64,
-    tally: Tally,
-    /// Kept for its memory.
-    result: PassResult,
 }
 
-/// The observer of one call, with what it needs.
+/// What lies below the fleet, for one step.
+struct Context<'a> {
+    requests: &'a mut Requests,
+    routers: &'a mut [Router],
+    out: Out<'a>,
+}
+
+/// The present, and who is watching.
 struct Out<'a> {
+    now: Nanos,
     observer: &'a mut dyn Observer,
     needs: Needs,
-    shortcuts: bool,
 }
 
 impl Out<'_> {
     #[inline]
-    fn emit(&mut self, at: Nanos, event: Event<'_>) {
-        self.observer.observe(at, &event);
+    fn emit(&mut self, event: Event<'_>) {
+        self.observer.observe(self.now, &event);
+    }
+
+    fn after(&self, delay: Nanos) -> Nanos {
+        self.now.saturating_add(delay)
     }
 }
 
@@ -111,45 +92,25 @@ fn pool_of(role: Role) -> Pool {
 
 impl Simulation {
     pub fn new(setup: Arc<Setup>, workload: Arc<Workload>) -> Self {
-        let scenario = &setup.scenario;
         let leaders = setup.groups.chunk_by(|a, b| a.role == b.role).map(|pool| &pool[0]);
         let routers = leaders.zip(0..).map(|(group, index)| {
-            let random = random::stream(scenario.seed, "router", index);
+            let random = random::stream(setup.scenario.seed, "router", index);
             let (rules, policy) = (group.router_rules(), setup.policy.clone());
-            Router::new(rules, policy, group.limits.block_size, &workload.classes, random)
+            Router::new(rules, policy, group.config.block_size, &workload.classes, random)
         });
-        let routers = routers.collect();
-        let mut events: Vec<_> = scenario.events.iter().cloned().map(Arc::new).collect();
-        events.sort_by_key(|event| event.at);
-        let speedup = scenario.workload.speedup.unwrap_or(1.0);
         let mut simulation = Self {
-            groups: setup.groups.clone(),
-            faults: scenario.faults.clone(),
-            bursts_to_come: events.iter().filter(|event| event.burst.is_some()).count(),
-            events: events.into(),
-            scalers: Scaler::all(&setup.groups),
             open_ended: false,
             now: 0,
             steps_this_instant: 0,
-            agenda: Agenda::default(),
-            source: Source::new(workload, speedup, scenario.workload.concurrency),
-            bursts: Bursts::default(),
-            flights: Flights::default(),
-            unrouted: VecDeque::new(),
-            stranded: VecDeque::new(),
-            routers,
-            workers: Vec::new(),
-            workers_up: 0,
-            storage: setup.storage.clone().map(Storage::new),
-            host_places: Vec::new(),
-            cruising: 0,
-            threats: Threats::default(),
-            passes: 0,
-            tally: Tally::default(),
-            result: PassResult::default(),
+            routers: routers.collect(),
+            script: Script::new(&setup),
+            fleet: Fleet::new(&setup),
+            requests: Requests::new(setup.clone(), workload),
             setup,
         };
-        simulation.add_first_workers();
+        let nobody = &mut ();
+        let (_, fleet, mut cx) = simulation.parts(nobody, Needs::default());
+        fleet.add_first_workers(&mut cx);
         simulation
     }
 
@@ -160,20 +121,36 @@ impl Simulation {
 
     /// The id that the next submitted request gets, which its `TokenPath` needs.
     pub fn next_request_id(&self) -> RequestId {
-        RequestId(self.source.total())
+        RequestId(self.requests.source.total())
     }
 
     /// Adds a request that arrives at `spec.arrival`, in simulated time, or now if that is past.
     /// Submitted before any step at that time, it behaves exactly as a row of a trace would.
     pub fn submit(&mut self, spec: RequestSpec) -> RequestId {
-        self.source.add(RequestSpec { arrival: spec.arrival.max(self.now), ..spec })
+        self.requests.source.add(RequestSpec { arrival: spec.arrival.max(self.now), ..spec })
     }
 
-    fn is_disaggregated(&self) -> bool {
-        self.routers.len() > 1
+    /// Adds a scenario event at the present or later, as if it were the last in the scenario's list.
+    pub fn schedule(&mut self, event: TimedEvent) -> Result<(), Invalid> {
+        event.validate()?;
+        self.setup.check_event(&event)?;
+        self.script.add(TimedEvent { at: event.at.max(Duration(self.now)), ..event });
+        Ok(())
     }
 
-    fn after(&self, delay: Nanos) -> Nanos {
-        self.now.saturating_add(delay)
+    /// Forgets the scenario events after the present instant.
+    pub fn drop_later_events(&mut self) {
+        self.script.drop_after(self.now);
+    }
+
+    #[inline]
+    fn parts<'a>(
+        &'a mut self,
+        observer: &'a mut dyn Observer,
+        needs: Needs,
+    ) -> (&'a mut Script, &'a mut Fleet, Context<'a>) {
+        let out = Out { now: self.now, observer, needs };
+        let cx = Context { requests: &mut self.requests, routers: &mut self.routers, out };
+        (&mut self.script, &mut self.fleet, cx)
     }
 }

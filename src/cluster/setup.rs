@@ -4,15 +4,28 @@ use std::sync::Arc;
 
 use crate::base::text::{count, nearest};
 use crate::base::time::{Nanos, from_ms};
-use crate::engine::{DEFAULT_BLOCKS, Limits};
+use crate::engine::{EngineConfig, PolicyConfig};
 use crate::event::Role;
 use crate::kv::{Medium, StorageLimits, TierLimits};
 use crate::router::{PlacementPolicy, Rules};
 use crate::scenario::{
-    Autoscaler, EngineKind, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
-    TierSettings, TimedEvent,
+    Autoscaler, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
+    TierSettings, TimedEvent, given,
 };
 use crate::timing::{self, Timing};
+
+/// Without a model to size the cache by.
+const DEFAULT_BLOCKS: u32 = 16_384;
+const FIXED_ENGINE_KEYS: [&str; 8] = [
+    "kind",
+    "block_size",
+    "num_gpu_blocks",
+    "kv_cache_tokens",
+    "max_model_len",
+    "enable_prefix_caching",
+    "dp_size",
+    "speculative",
+];
 
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -38,7 +51,7 @@ pub struct Group {
     /// With every key that applies to its kind filled in.
     pub router: RouterSettings,
     pub timing: Timing,
-    pub limits: Arc<Limits>,
+    pub config: Arc<EngineConfig>,
     pub autoscaler: Option<Autoscaler>,
     /// Its pool's own router settings, and the scenario's. Its role's defaults lie between.
     pub(super) router_layers: [RouterSettings; 2],
@@ -47,11 +60,7 @@ pub struct Group {
 
 impl Group {
     pub(super) fn router_rules(&self) -> Rules {
-        let by_role = match self.role {
-            Role::Aggregated => RouterSettings::default(),
-            Role::Prefill => RouterSettings::of_prefill_pool(),
-            Role::Decode => RouterSettings::of_decode_pool(),
-        };
+        let by_role = RouterSettings::of_role(self.role);
         Rules::new(&self.router_layers[0].or(&by_role).or(&self.router_layers[1]))
     }
 }
@@ -77,7 +86,7 @@ impl Setup {
             setup.add_group(&key, settings)?;
         }
         check_one_model(scenario)?;
-        let block_size = setup.groups[0].limits.block_size;
+        let block_size = setup.groups[0].config.block_size;
         setup.storage = scenario.kv_tiers.as_ref().map(|tiers| storage_limits(tiers, block_size));
         let timing = &setup.groups[0].timing;
         setup.transfer_token_bytes = match &scenario.cluster.kv_transfer {
@@ -100,13 +109,10 @@ impl Setup {
 
     fn add_group(&mut self, key: &str, settings: GroupSettings) -> Result<(), Invalid> {
         let scenario = &self.scenario;
-        let (role, name) = match key {
-            "cluster.prefill" => (Role::Prefill, "prefill".into()),
-            "cluster.decode" => (Role::Decode, "decode".into()),
-            _ => (
-                Role::Aggregated,
-                settings.name.clone().unwrap_or(format!("g{}", self.groups.len())),
-            ),
+        let role = Role::of_part(key);
+        let name = match role {
+            Role::Aggregated => settings.name.clone().unwrap_or(format!("g{}", self.groups.len())),
+            _ => key.trim_start_matches("cluster.").into(),
         };
         let is_pool = role != Role::Aggregated;
         require(
@@ -132,19 +138,21 @@ impl Setup {
             engine.num_gpu_blocks = settings.engine.num_gpu_blocks;
             engine.kv_cache_tokens = settings.engine.kv_cache_tokens;
         }
-        let mut limits = Limits::new(&engine);
+        let mut resolved = engine.resolved();
+        let block_size = u64::from(resolved.block_size.unwrap_or(1));
         let timing_settings = settings.timing.as_ref().unwrap_or(&scenario.timing);
         self.warnings
             .extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
-        let timing = Timing::new(timing_settings, limits.kind, |fits| {
-            self.warnings.extend(size_cache(&mut limits, &engine, fits));
-            u64::from(limits.num_blocks) * u64::from(limits.block_size)
+        let timing = Timing::new(timing_settings, engine.kind.unwrap_or_default(), |fits| {
+            let blocks = size_cache(&engine, block_size, fits, &mut self.warnings);
+            u64::from(*resolved.num_gpu_blocks.insert(blocks)) * block_size
         });
         let timing_key =
             if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
         let timing =
             timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
-        self.check_engine(&engine_key, &engine, &limits)?;
+        let config = EngineConfig::new(&resolved);
+        self.check_engine(&engine_key, &engine, &config)?;
 
         let token_bytes = (self.scenario.kv_tiers.as_ref())
             .map_or(0, |tiers| token_bytes(tiers.bytes_per_token, &timing, &mut self.warnings));
@@ -152,11 +160,11 @@ impl Setup {
             name,
             role,
             workers: settings.workers.unwrap_or(1),
-            engine: limits.settings(),
+            engine: resolved,
             router: RouterSettings::default(),
             timing,
-            tier_block_bytes: token_bytes * u64::from(limits.block_size),
-            limits: Arc::new(limits),
+            tier_block_bytes: token_bytes * block_size,
+            config: Arc::new(config),
             autoscaler: settings.autoscaler,
             router_layers: [settings.router.unwrap_or_default(), self.scenario.router.clone()],
         };
@@ -169,22 +177,22 @@ impl Setup {
         &self,
         key: &str,
         given: &EngineSettings,
-        limits: &Limits,
+        config: &EngineConfig,
     ) -> Result<(), Invalid> {
         let at = |name: &str| format!("{key}.{name}");
         let once = given.num_gpu_blocks.is_none() || given.kv_cache_tokens.is_none();
         require(once, at("kv_cache_tokens"), "give this or num_gpu_blocks, not both")?;
-        require(limits.num_blocks > 0, at("block_size"), "the cache is smaller than one block")?;
-        check_chunk(&at("chunked_prefill_size"), limits)?;
+        require(config.num_blocks > 0, at("block_size"), "the cache is smaller than one block")?;
+        check_chunk(&at("chunked_prefill_size"), config)?;
         if let Some(first) =
-            self.groups.first().filter(|g| g.limits.block_size != limits.block_size)
+            self.groups.first().filter(|g| g.config.block_size != config.block_size)
         {
-            let (name, size) = (&first.name, first.limits.block_size);
+            let (name, size) = (&first.name, first.config.block_size);
             let message = format!("all workers need one block size, and {name} has {size}");
             return Err(Invalid::new(at("block_size"), message));
         }
         if self.scenario.kv_tiers.is_some() {
-            require(limits.prefix_caching, "kv_tiers", "tiers need enable_prefix_caching")?;
+            require(config.prefix_caching, "kv_tiers", "tiers need enable_prefix_caching")?;
         }
         Ok(())
     }
@@ -208,20 +216,11 @@ impl Setup {
         let classes = event.router.as_ref().and_then(|router| router.queue_classes.as_ref());
         require(classes.is_none(), "router.queue_classes", fixed)?;
         let Some(edit) = &event.engine else { return Ok(()) };
-        let fixed_keys = [
-            ("kind", edit.kind.is_some()),
-            ("block_size", edit.block_size.is_some()),
-            ("num_gpu_blocks", edit.num_gpu_blocks.is_some()),
-            ("kv_cache_tokens", edit.kv_cache_tokens.is_some()),
-            ("max_model_len", edit.max_model_len.is_some()),
-            ("enable_prefix_caching", edit.enable_prefix_caching.is_some()),
-            ("dp_size", edit.dp_size.is_some()),
-            ("speculative", edit.speculative.is_some()),
-        ];
-        fixed_keys
-            .iter()
-            .try_for_each(|&(key, given)| require(!given, format!("engine.{key}"), fixed))?;
-        let edited = |group: &Group| Limits::new(&edit.or(&group.engine));
+        if let Some(key) = given(edit).iter().find(|key| FIXED_ENGINE_KEYS.contains(&key.as_str()))
+        {
+            return Err(Invalid::new(format!("engine.{key}"), fixed));
+        }
+        let edited = |group: &Group| EngineConfig::new(&edit.or(&group.engine).resolved());
         self.groups
             .iter()
             .try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
@@ -270,23 +269,30 @@ fn check_one_model(scenario: &Scenario) -> Result<(), Invalid> {
     Err(Invalid::new(format!("{blamed}.timing"), message))
 }
 
-fn check_chunk(key: &str, limits: &Limits) -> Result<(), Invalid> {
-    let chunk = limits.chunked_prefill_size.filter(|_| limits.kind == EngineKind::Sglang);
-    let message = format!("must be a multiple of the block size, {}, or -1", limits.block_size);
-    require(chunk.is_none_or(|chunk| chunk > 0 && chunk % limits.block_size == 0), key, &message)
+fn check_chunk(key: &str, config: &EngineConfig) -> Result<(), Invalid> {
+    let PolicyConfig::Sglang(sglang) = config.policy else { return Ok(()) };
+    let chunk = sglang.chunked_prefill_size;
+    let message = format!("must be a multiple of the block size, {}, or -1", config.block_size);
+    require(chunk.is_none_or(|chunk| chunk > 0 && chunk % config.block_size == 0), key, &message)
 }
 
-/// Sets the number of blocks, given the tokens that fit beside the model. Returns any warning.
-fn size_cache(limits: &mut Limits, engine: &EngineSettings, fits: Option<u64>) -> Option<String> {
-    let blocks = |tokens: u64| (tokens / u64::from(limits.block_size)).min(i32::MAX as u64) as u32;
+/// The number of blocks, given the tokens that fit beside the model.
+fn size_cache(
+    engine: &EngineSettings,
+    block_size: u64,
+    fits: Option<u64>,
+    warnings: &mut Vec<String>,
+) -> u32 {
+    let in_blocks = |tokens: u64| (tokens / block_size).min(i32::MAX as u64) as u32;
     let (given, fits) =
-        (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(blocks)), fits.map(blocks));
-    limits.num_blocks = given.or(fits).unwrap_or(DEFAULT_BLOCKS);
-    let fits = count(fits.filter(|&fits| limits.num_blocks > fits)?);
-    Some(format!(
-        "{} KV blocks are more than the {fits} that fit beside the model",
-        count(limits.num_blocks)
-    ))
+        (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(in_blocks)), fits.map(in_blocks));
+    let blocks = given.or(fits).unwrap_or(DEFAULT_BLOCKS);
+    if let Some(fits) = fits.filter(|&fits| blocks > fits).map(count) {
+        let blocks = count(blocks);
+        warnings
+            .push(format!("{blocks} KV blocks are more than the {fits} that fit beside the model"));
+    }
+    blocks
 }
 
 /// The size of one token's KV. Without a model it is that of the default one, with a warning.

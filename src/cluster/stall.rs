@@ -3,9 +3,11 @@
 use std::fmt::Write;
 
 use super::Simulation;
+use super::requests::Flight;
 use crate::base::text::duration;
 use crate::engine::Shortage;
 use crate::event::Stage;
+use crate::router::Place;
 
 const MOST_NAMED: usize = 8;
 
@@ -31,8 +33,9 @@ impl Simulation {
             tally.expected - tally.arrived,
         );
         for id in waiting.into_iter().take(MOST_NAMED) {
-            let ledger = &self.flights[&id].ledger;
-            let blocked = ledger.place.and_then(|place| self.rank(place).pass.blocked);
+            let Some(Flight { ledger, .. }) = self.requests.get(id) else { continue };
+            let latest = |at: Place| self.fleet.workers()[at.worker as usize].latest_pass(at.rank);
+            let blocked = ledger.place.and_then(|place| latest(place)?.blocked);
             let what = match (ledger.stage, blocked) {
                 (Stage::RouterQueue, _) => "a worker with less prefill booked".into(),
                 (Stage::NoWorker, _) => "a worker to come up".into(),

@@ -52,7 +52,8 @@ pub struct WorkerCounters {
 }
 
 impl WorkerCounters {
-    pub(super) fn add_plain_passes(&mut self, passes: u64, tokens: u64, time: Nanos) {
+    pub(super) fn add_plain_passes(&mut self, passes: u64, requests: u64, time: Nanos) {
+        let tokens = passes * requests;
         self.passes += passes;
         self.busy += time;
         self.output_tokens += tokens;
@@ -67,10 +68,8 @@ pub struct RankStatus {
     /// Running requests in scheduling order, then those that only hold blocks, then the queue
     /// from its head.
     pub requests: Vec<Resident>,
-    /// The pass in progress, or else the last one formed, which is empty if nothing could run.
+    /// The last one formed, which is empty if nothing could run.
     pub pass: Pass,
-    pub pass_started: Nanos,
-    pub pass_ends: Nanos,
     pub kv: KvUsage,
     pub blocks: Vec<BlockRun>,
     /// Only for SGLang.
@@ -85,7 +84,7 @@ pub struct Resident {
     pub arrival: Nanos,
     pub input_length: u32,
     pub requested_output_length: u32,
-    /// Tokens whose KV exists, not counting the pass in progress.
+    /// Tokens whose KV exists, not counting the passes in flight.
     pub computed: u32,
     pub generated: u32,
     pub cached_tokens: u32,

@@ -3,7 +3,7 @@
 use super::{Condition, Gauge, Happening, Scope, Test};
 use crate::base::time::Nanos;
 use crate::cluster::{Simulation, Step, WorkerStatus};
-use crate::event::{Event, Outcome, Stage, WorkerState};
+use crate::event::{Event, Fact, Outcome, WorkerState};
 use crate::kv::KvUsage;
 use crate::report::{Metric, Rules};
 use crate::workload::RequestId;
@@ -34,7 +34,7 @@ impl Condition {
         let Some((happening, worker, request)) = classify(event) else { return false };
         let is_on = |only| {
             worker == Some(only)
-                || matches!(event, Event::TransferStarted { to, .. } if to.worker == only)
+                || matches!(event, Event::Fact(Fact::TransferStarted { to, .. }) if to.worker == only)
         };
         let name = |id: RequestId| rules.workload.requests.get(id.index())?.name.as_deref();
         let is_labelled = |id: RequestId, label: &str| match name(id) {
@@ -43,14 +43,15 @@ impl Condition {
         };
         match (&self.test, *event) {
             _ if matches!(self.scope, Scope::Worker(only) if !is_on(only)) => false,
-            (Test::Happens(Happening::CacheHit), Event::Admitted { admission, again, .. }) => {
-                admission.cached > 0 && !again
-            }
+            (
+                Test::Happens(Happening::CacheHit),
+                Event::Fact(Fact::Admitted { admission, again, .. }),
+            ) => admission.cached > 0 && !again,
             (Test::Happens(Happening::Miss), Event::Ended(record)) => {
                 rules.missed(record).is_some()
             }
             (Test::Happens(wanted), _) => happening == *wanted,
-            (Test::Request(label), Event::Preempted { preemption, .. }) => {
+            (Test::Request(label), Event::Fact(Fact::Preempted { preemption, .. })) => {
                 request.into_iter().chain(preemption.by).any(|id| is_labelled(id, label))
             }
             (Test::Request(label), _) => request.is_some_and(|id| is_labelled(id, label)),
@@ -62,7 +63,7 @@ impl Condition {
 
     pub fn fires_after(&self, step: Step) -> bool {
         match (&self.test, step) {
-            (Test::Happens(Happening::Pass), Step::PassStarted { worker }) => {
+            (Test::Happens(Happening::Pass), Step::PassFormed { worker }) => {
                 !matches!(self.scope, Scope::Worker(only) if only != worker)
             }
             (test, _) => *test == Test::Happens(Happening::Step),
@@ -104,27 +105,24 @@ fn classify(event: &Event<'_>) -> Option<(Happening, Option<u32>, Option<Request
     use Happening::*;
     Some(match *event {
         Event::Arrived { request, .. } => (Arrival, None, Some(request)),
-        Event::Entered {
-            request,
-            stage: Stage::RouterQueue | Stage::NoWorker | Stage::Reserving,
-        } => (Blocked, None, Some(request)),
+        Event::Fact(fact) if fact.is_news() => {
+            let happening = match fact {
+                Fact::Entered { .. } | Fact::Blocked { .. } => Blocked,
+                Fact::Admitted { .. } => Admission,
+                Fact::Preempted { .. } => Preemption,
+                Fact::Evicted { .. } => Eviction,
+                Fact::Loading { .. } => Onboard,
+                Fact::TransferStarted { .. } => Transfer,
+                Fact::FirstToken { .. } => FirstToken,
+                Fact::Retried { .. } => Retry,
+                Fact::WorkerChanged { state: WorkerState::Failed, .. } => Failure,
+                Fact::WorkerChanged { .. } | Fact::Autoscaled { .. } => Scaling,
+            };
+            (happening, fact.worker(), fact.request())
+        }
         Event::Routed { request, decision, .. } => {
             (Routing, Some(decision.chosen.place.worker), Some(request))
         }
-        Event::Admitted { place, admission, .. } => {
-            (Admission, Some(place.worker), Some(admission.request))
-        }
-        Event::Blocked { place, blocked } => (Blocked, Some(place.worker), Some(blocked.request)),
-        Event::Preempted { place, preemption } => {
-            (Preemption, Some(place.worker), Some(preemption.victim))
-        }
-        Event::Evicted { place, .. } => (Eviction, Some(place.worker), None),
-        Event::Loading { place, load } => (Onboard, Some(place.worker), Some(load.request)),
-        Event::TransferStarted { request, from, .. } => {
-            (Transfer, Some(from.worker), Some(request))
-        }
-        Event::FirstToken { request, place, .. } => (FirstToken, Some(place.worker), Some(request)),
-        Event::Retried { request, worker } => (Retry, Some(worker), Some(request)),
         Event::Ended(record) => {
             let happening = match record.outcome {
                 Outcome::Rejected(_) => Rejection,
@@ -133,11 +131,6 @@ fn classify(event: &Event<'_>) -> Option<(Happening, Option<u32>, Option<Request
             };
             (happening, record.place.map(|place| place.worker), Some(record.id))
         }
-        Event::WorkerChanged { worker, state: WorkerState::Failed } => {
-            (Failure, Some(worker), None)
-        }
-        Event::WorkerChanged { worker, .. } => (Scaling, Some(worker), None),
-        Event::Autoscaled { .. } => (Scaling, None, None),
         Event::Applied(_) | Event::Ignored { .. } => (ScenarioEvent, None, None),
         _ => return None,
     })
@@ -145,7 +138,7 @@ fn classify(event: &Event<'_>) -> Option<(Happening, Option<u32>, Option<Request
 
 fn latency(metric: Metric, event: &Event<'_>) -> Option<Nanos> {
     match (metric, *event) {
-        (Metric::Ttft, Event::FirstToken { ttft, .. }) => Some(ttft),
+        (Metric::Ttft, Event::Fact(Fact::FirstToken { ttft, .. })) => Some(ttft),
         (Metric::Itl, Event::Ended(record)) => record.tpot().map(|gap| gap as Nanos),
         (Metric::E2e, Event::Ended(record)) => Some(record.latency()),
         _ => None,

@@ -1,129 +1,230 @@
-//! How a worker forms a pass: the schedulers of vLLM (and TensorRT-LLM) and of SGLang.
+//! How a rank forms a pass, and takes in its result.
 //!
-//! A scheduler knows nothing of time or of other workers. It is asked to form a pass, and later
-//! to finish it; in between, sequences may be added or removed.
+//! [`Engine`] does all that engines have in common, and a [`Scheduler`] decides who runs. Neither
+//! knows how long a pass takes, or of other workers. Between forming a pass and settling it,
+//! sequences may come and go.
 
-mod limits;
-mod misfit;
+mod config;
 mod outlook;
+mod paged;
 mod pass;
+mod queues;
+mod scheduler;
 mod sequence;
 mod sglang;
 mod vllm;
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-pub use limits::{DEFAULT_BLOCKS, Limits};
-pub use misfit::Misfit;
-pub use pass::{Admission, Blocked, Load, Pass, Preemption, Scheduled, Shortage};
-pub use sequence::{PassResult, Progress, Sequence};
+pub use config::{EngineConfig, PolicyConfig, TooLarge};
+pub use pass::{Admission, Blocked, Load, Pass, PassResult, Preemption, Scheduled, Shortage};
+pub use queues::QueueLengths;
+use queues::{Key, Queue, Queues};
+use scheduler::{Context, News, Scheduler};
+pub use sequence::{Output, Sequence};
 
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
-use crate::kv::{BlockRun, HostTiers, KvEvent, KvUsage, TreeNode};
-use crate::scenario::EngineKind;
+use crate::kv::{BlockCounts, HostTiers, KvEvent, Picture};
 use crate::workload::{RequestId, Strand};
 
 /// The tiers below the GPU, if the cluster has any.
 pub type Tiers<'a> = Option<HostTiers<'a>>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Census {
-    pub waiting: u32,
-    pub running: u32,
-    /// Holding blocks outside both: loading, awaiting a handoff's KV, or handing theirs off.
-    pub parked: u32,
-}
-
-pub trait Scheduler {
-    /// Takes a sequence that [`Limits::fit`] accepted.
-    fn enqueue(&mut self, now: Nanos, sequence: Sequence);
-
-    /// Decides the next pass. It may be empty, if nothing can run now.
-    fn form_pass(&mut self, pass: &mut Pass, tiers: &mut Tiers<'_>);
-
-    fn finish_pass(&mut self, now: Nanos, result: &mut PassResult, tiers: &mut Tiers<'_>);
-
-    /// Takes a sequence out, wherever it is, and releases its blocks.
-    fn remove(&mut self, id: RequestId, tiers: &mut Tiers<'_>) -> Option<Progress>;
-
-    /// Sets blocks aside for KV that a prefill worker will send. Returns how many are new, or
-    /// nothing if there is no room yet.
-    fn reserve(&mut self, sequence: &Sequence, tiers: &mut Tiers<'_>) -> Option<u32>;
-
-    /// The KV of a parked sequence has arrived, from a prefill worker or a lower tier.
-    fn unpark(&mut self, now: Nanos, id: RequestId);
-
-    /// A copy to the host has ended.
-    fn end_offload(&mut self, blocks: u32);
-
-    /// How many passes like `pass`, just formed, would follow it if nothing came from outside.
-    /// `threatened` hears of each strand that they would evict from; without it they evict nothing.
-    fn plain_passes(&self, pass: &Pass, threatened: Option<&mut dyn FnMut(Strand)>) -> u32;
-
-    /// Forms and finishes `passes` of those, but not the last. They end at `end`.
-    fn skip_passes(&mut self, passes: u32, end: Nanos);
-
-    fn set_limits(&mut self, limits: Arc<Limits>);
-
-    /// The changes to its cache that are not yet announced.
-    fn kv_events(&mut self) -> &mut Vec<KvEvent>;
-
-    fn census(&self) -> Census;
-
-    fn usage(&self) -> KvUsage;
-
-    /// Blocks evicted since the start.
-    fn evicted(&self) -> u64;
-
-    /// Each sequence with its number of blocks: running, parked, then waiting.
-    fn sequences(&self) -> Box<dyn Iterator<Item = (&Sequence, u32)> + '_>;
-
-    fn picture(&self, selected: Option<RequestId>) -> (Vec<BlockRun>, Vec<TreeNode>);
-
-    fn size_in_bytes(&self) -> usize;
-}
-
-/// Any scheduler, as a value that can be cloned.
 #[derive(Clone, Debug)]
-pub enum Engine {
-    Vllm(vllm::Vllm),
-    Sglang(sglang::Sglang),
+pub struct Engine {
+    config: Arc<EngineConfig>,
+    queues: Queues,
+    scheduler: Box<dyn Scheduler>,
+    /// Decides which drafts are accepted.
+    random: Stream,
+    /// When it last ran out of work.
+    idle_since: Option<Nanos>,
 }
 
 impl Engine {
-    /// `random` decides which draft tokens are accepted.
-    pub fn new(limits: Arc<Limits>, random: Stream) -> Self {
-        match limits.kind {
-            EngineKind::Vllm | EngineKind::Trtllm => Self::Vllm(vllm::Vllm::new(limits, random)),
-            EngineKind::Sglang => Self::Sglang(sglang::Sglang::new(limits, random)),
+    pub fn new(config: Arc<EngineConfig>, random: Stream) -> Self {
+        let scheduler: Box<dyn Scheduler> = match config.policy {
+            PolicyConfig::Vllm(policy) => Box::new(vllm::Vllm::new(&config, policy)),
+            PolicyConfig::Sglang(policy) => Box::new(sglang::Sglang::new(&config, policy)),
+        };
+        Self { config, queues: Queues::default(), scheduler, random, idle_since: None }
+    }
+
+    /// Takes a sequence that [`EngineConfig::fit`] accepted.
+    pub fn enqueue(&mut self, now: Nanos, sequence: Sequence) {
+        self.wake(now);
+        let key = self.queues.add(sequence, Queue::Waiting);
+        self.tell(News::Arrived(key));
+    }
+
+    /// Takes a sequence whose KV a prefill worker will send, once there is room for it.
+    pub fn await_handoff(&mut self, sequence: Sequence) {
+        self.queues.add(sequence, Queue::Reserving);
+    }
+
+    /// Sets blocks aside for the first of those, if it can. Returns it, and how many are new.
+    pub fn reserve(&mut self, tiers: Tiers) -> Option<(RequestId, u32)> {
+        let key = self.queues.first(Queue::Reserving)?;
+        // Preempted sequences are older, and would starve behind a stream of handoffs.
+        if self.queues.len(Queue::Waiting) > 0 {
+            return None;
         }
+        let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers };
+        let blocks = self.scheduler.reserve(cx, key)?;
+        self.queues.push_back(key, Queue::Parked);
+        Some((self.queues[key].id, blocks))
+    }
+
+    /// Forms the next pass, in the memory of an old one. It is empty if nothing can run now.
+    pub fn schedule(&mut self, pass: &mut Pass, tiers: Tiers) {
+        pass.reset(&self.config);
+        self.queues.close_gaps();
+        let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers };
+        self.scheduler.schedule(cx, pass);
+        for work in &mut pass.scheduled {
+            self.queues[work.key].launch(work, &mut pass.shape, &self.config, &mut self.random);
+        }
+        pass.used_blocks = self.blocks().usage().active as u32;
+        (pass.running, pass.waiting) = (self.lengths().running, self.lengths().waiting);
+    }
+
+    /// Settles the oldest pass in flight, and corrects what it foresaw for those that have left.
+    pub fn update_from_output(&mut self, pass: &mut Pass, result: &mut PassResult, tiers: Tiers) {
+        result.reset();
+        let (cache, mut tiers) = (self.scheduler.cache_mut(), tiers);
+        let speculating = self.config.draft_tokens() > 0;
+        for work in &mut pass.scheduled {
+            let Some((sequence, _)) = self.queues.get_mut(work.key) else {
+                (work.emits, work.finishes) = (0, false);
+                continue;
+            };
+            sequence.settle(work, pass.ends, result);
+            if speculating {
+                cache.shrink(sequence);
+            }
+            if !work.is_decode {
+                let end = sequence.settled();
+                if let Some(tiers) = &mut tiers {
+                    tiers.computed(
+                        &sequence.path,
+                        end.min(sequence.prompt) / self.config.block_size,
+                    );
+                }
+                if !work.finishes || sequence.keeps_kv {
+                    cache.commit(sequence, end);
+                }
+            }
+            if work.finishes && sequence.keeps_kv {
+                self.queues.push_back(work.key, Queue::Parked);
+            } else if work.finishes {
+                cache.release(sequence, true);
+                self.queues.remove(work.key);
+            }
+        }
+        if !result.finished.is_empty() {
+            self.tell(News::Freed);
+        }
+        let loads = || self.queues.keys(Queue::Parked).any(|key| self.queues[key].loading);
+        if !self.has_work() && !loads() {
+            self.idle_since = Some(pass.ends);
+        }
+    }
+
+    /// Takes a sequence out, wherever it is, and releases its blocks.
+    pub fn remove(&mut self, id: RequestId, tiers: Tiers) -> Option<Output> {
+        self.tell(News::Freed);
+        let key = self.queues.find(id)?;
+        let sequence = &mut self.queues[key];
+        if let Some(mut tiers) = tiers.filter(|_| sequence.loading) {
+            tiers.cancel_load(id);
+        }
+        self.scheduler.cache_mut().release(sequence, false);
+        let output = sequence.output();
+        self.queues.remove(key);
+        Some(output)
+    }
+
+    /// The KV of a parked sequence has arrived, from a prefill worker or a lower tier.
+    pub fn unpark(&mut self, now: Nanos, id: RequestId) {
+        let Some(key) = self.queues.find(id) else { return };
+        let sequence = &mut self.queues[key];
+        let (loaded, arrived) = (sequence.loading, sequence.receive_kv(self.config.block_size));
+        self.scheduler.cache_mut().commit(sequence, arrived);
+        // A handoff needs no more blocks to start, so it passes loaded sequences, which may.
+        self.queues.push_in_class(key, Queue::Ready, loaded.into());
+        if loaded { self.tell(News::Loaded(key)) } else { self.wake(now) }
+    }
+
+    /// A copy to the host has ended.
+    pub fn end_offload(&mut self, blocks: u32) {
+        self.scheduler.cache_mut().counts_mut().end_offload(blocks);
+        self.tell(News::Freed);
+    }
+
+    pub fn set_config(&mut self, config: Arc<EngineConfig>) {
+        self.config = config;
+        self.tell(News::Reconfigured);
+    }
+
+    /// How many passes like `pass`, plain and just formed, would follow it if nothing came from outside.
+    /// `evicts` hears of each strand that they would evict from; without it they evict nothing.
+    pub fn plain_passes(&self, pass: &Pass, evicts: Option<&mut dyn FnMut(Strand)>) -> u32 {
+        self.scheduler.plain_passes(self, pass, evicts)
+    }
+
+    /// Forms and settles `passes` of those, but not the last. They end at `end`.
+    pub fn skip_passes(&mut self, passes: u32, end: Nanos) {
+        self.scheduler.skip_passes(&mut self.queues, passes, end);
+    }
+
+    /// The changes to its cache that are not yet announced.
+    pub fn kv_events(&mut self) -> &mut Vec<KvEvent> {
+        &mut self.scheduler.cache_mut().counts_mut().events
+    }
+
+    pub fn blocks(&self) -> &BlockCounts {
+        self.scheduler.cache().counts()
+    }
+
+    #[inline]
+    pub fn lengths(&self) -> QueueLengths {
+        self.queues.lengths()
+    }
+
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        self.lengths().running + self.lengths().waiting > 0
+    }
+
+    /// Running, parked, waiting, then waiting for a reservation.
+    pub fn sequences(&self) -> impl Iterator<Item = &Sequence> {
+        self.queues.all()
     }
 
     pub fn find(&self, id: RequestId) -> Option<&Sequence> {
-        self.sequences().map(|(sequence, _)| sequence).find(|sequence| sequence.id == id)
+        self.queues.find(id).map(|key| &self.queues[key])
     }
-}
 
-impl Deref for Engine {
-    type Target = dyn Scheduler;
+    pub fn picture(&self, selected: Option<RequestId>) -> Picture {
+        let holders = self.queues.holders().filter(|sequence| sequence.blocks() > 0);
+        let waiting = selected.and_then(|id| self.find(id)).filter(|found| found.blocks() == 0);
+        let all = holders.chain(waiting).map(|it| (&**it, Some(it.id) == selected));
+        self.scheduler.cache().picture(&all.collect::<Vec<_>>())
+    }
 
-    #[inline]
-    fn deref(&self) -> &Self::Target {
-        match self {
-            Self::Vllm(vllm) => vllm,
-            Self::Sglang(sglang) => sglang,
+    pub fn size_in_bytes(&self) -> usize {
+        self.scheduler.cache().size_in_bytes() + self.queues.size_in_bytes()
+    }
+
+    fn wake(&mut self, now: Nanos) {
+        if self.idle_since.take().is_some_and(|since| since < now) {
+            self.tell(News::WasIdle);
         }
     }
-}
 
-impl DerefMut for Engine {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        match self {
-            Self::Vllm(vllm) => vllm,
-            Self::Sglang(sglang) => sglang,
-        }
+    fn tell(&mut self, news: News) {
+        let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers: None };
+        self.scheduler.hear(cx, news);
     }
 }

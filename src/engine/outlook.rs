@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Sequence;
+use super::Engine;
 
 /// Planning further ahead is wasted when an arrival cuts the plan short.
 const MOST_PASSES: u32 = 256;
@@ -16,12 +16,13 @@ pub(super) struct Outlook {
 }
 
 impl Outlook {
-    /// `batch` gives each sequence with the number of blocks that it holds.
-    pub fn new<'a>(batch: impl Iterator<Item = (&'a Sequence, u32)>, block_size: u32) -> Self {
-        let mut until_finish = MOST_PASSES;
-        let slack = batch.map(|(sequence, blocks)| {
-            until_finish = until_finish.min(sequence.remainder() - 1);
-            blocks * block_size - sequence.length
+    pub fn new(engine: &Engine) -> Self {
+        let (block_size, mut until_finish) = (engine.config.block_size, MOST_PASSES);
+        let slack = engine.queues.running().map(|(_, sequence)| {
+            // One that was handed over may be about to give its first token, which is not plain.
+            let passes = if sequence.streaming { sequence.remainder() - 1 } else { 0 };
+            until_finish = until_finish.min(passes);
+            sequence.blocks() * block_size - sequence.computed
         });
         Self { block_size, slack: slack.collect(), until_finish }
     }

@@ -1,12 +1,16 @@
 //! What a scheduler decided for one pass, and why.
 
-use super::Census;
-use crate::kv::KvUsage;
+use super::{EngineConfig, Key, Output, Sequence};
+use crate::base::time::Nanos;
 use crate::timing::PassShape;
 use crate::workload::RequestId;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pass {
+    /// Its worker fills these in: when it was formed, starts on the GPU, and is settled.
+    pub formed: Nanos,
+    pub starts: Nanos,
+    pub ends: Nanos,
     /// In scheduling order.
     pub scheduled: Vec<Scheduled>,
     pub admitted: Vec<Admission>,
@@ -26,15 +30,26 @@ pub struct Pass {
     pub waiting: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Scheduled {
     pub request: RequestId,
+    pub(super) key: Key,
     /// Tokens computed, hits excluded.
     pub tokens: u32,
     /// Output tokens that appear when the pass ends.
     pub emits: u32,
     pub is_decode: bool,
     pub finishes: bool,
+    /// The most tokens that it could give, or 0 if it does not sample.
+    pub(super) placeholders: u32,
+}
+
+impl Scheduled {
+    /// How far it moves `computed`.
+    #[inline]
+    pub(super) fn advance(&self) -> u32 {
+        self.tokens.max(self.placeholders)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,29 +95,77 @@ pub enum Shortage {
 
 impl Pass {
     /// Empties it, keeping its memory.
-    pub(super) fn reset(&mut self, token_budget: u32, draft_tokens: u32) {
+    pub(super) fn reset(&mut self, config: &EngineConfig) {
         self.scheduled.clear();
         self.admitted.clear();
         self.preempted.clear();
         self.loading.clear();
         self.awaiting_offload.clear();
         self.blocked = None;
-        self.shape = PassShape { draft_tokens, ..PassShape::default() };
-        self.token_budget = token_budget;
+        self.shape = PassShape { draft_tokens: config.draft_tokens(), ..PassShape::default() };
+        self.token_budget = config.token_budget();
     }
 
-    pub(super) fn close(&mut self, usage: KvUsage, census: Census) {
-        self.used_blocks = usage.active as u32;
-        (self.running, self.waiting) = (census.running, census.waiting);
+    #[inline]
+    pub(super) fn schedule(&mut self, key: Key, sequence: &Sequence, tokens: u32) {
+        self.scheduled.push(Scheduled {
+            request: sequence.id,
+            key,
+            tokens,
+            ..Scheduled::default()
+        });
+    }
+
+    pub(super) fn admit(&mut self, sequence: &Sequence) {
+        // A sequence whose KV was handed over has hit nothing here.
+        let cached = if sequence.handed_over { 0 } else { sequence.computed };
+        let recomputed = sequence.lost.saturating_sub(sequence.computed);
+        self.admitted.push(Admission { request: sequence.id, cached, recomputed });
+    }
+
+    pub(super) fn preempt(&mut self, victim: &Sequence, by: Option<RequestId>, blocks: (u32, u32)) {
+        let ((needed_blocks, free_blocks), lost_tokens) = (blocks, victim.computed);
+        let victim = victim.id;
+        self.preempted.push(Preemption { victim, by, needed_blocks, free_blocks, lost_tokens });
     }
 
     /// Every running request decodes, and nothing else happens.
-    pub(super) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         self.shape.decode_requests == self.running
             && self.running > 0
             && self.shape.draft_tokens == 0
             && self.admitted.is_empty()
             && self.preempted.is_empty()
             && self.loading.is_empty()
+    }
+}
+
+/// What the end of a pass brought.
+#[derive(Clone, Debug, Default)]
+pub struct PassResult {
+    /// Requests that gained their first token since admission.
+    pub streaming: Vec<(RequestId, Output)>,
+    pub finished: Vec<(RequestId, Output)>,
+    /// Gaps between tokens, each with how often it was seen.
+    pub gaps: Vec<(Nanos, u32)>,
+    pub tokens: u64,
+    /// Those of them that came from decodes.
+    pub decode_tokens: u64,
+}
+
+impl PassResult {
+    pub(super) fn reset(&mut self) {
+        self.streaming.clear();
+        self.finished.clear();
+        self.gaps.clear();
+        (self.tokens, self.decode_tokens) = (0, 0);
+    }
+
+    #[inline]
+    pub(super) fn count_gap(&mut self, gap: Nanos, times: u32) {
+        match self.gaps.last_mut() {
+            Some((last, count)) if *last == gap => *count += times,
+            _ => self.gaps.push((gap, times)),
+        }
     }
 }

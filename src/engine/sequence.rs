@@ -1,107 +1,87 @@
 //! A request inside an engine.
 //!
 //! There is one idea, vLLM's: a pass lets `computed` catch up with `length`, and a sequence that
-//! has caught up gains a token.
+//! has caught up gains a token. `computed` moves when the pass is formed, and `length` when it is
+//! settled; in between, placeholders stand for the tokens to come.
+
+use std::ops::{Deref, DerefMut};
 
 use rand::RngExt;
 
-use super::{Admission, Pass, Scheduled};
+use super::{EngineConfig, PassResult, Scheduled};
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
-use crate::workload::{RequestId, TokenPath};
+use crate::kv::Tokens;
+use crate::timing::PassShape;
+use crate::workload::{RequestId, RequestSpec};
 
 #[derive(Clone, Debug)]
 pub struct Sequence {
     pub id: RequestId,
-    pub(super) path: TokenPath,
-    pub(super) prompt: u32,
-    /// Prompt and output so far.
-    pub(super) length: u32,
+    tokens: Tokens,
     pub(super) final_length: u32,
-    /// Tokens whose KV exists.
-    pub(super) computed: u32,
-    /// Tokens that it computes in the pass in progress.
-    pub(super) scheduled: u32,
-    /// The most tokens that this pass may give it, and then the number that it does.
-    pub(super) emits: u32,
+    /// The most tokens that the passes in flight can give it.
+    pub(super) placeholders: u32,
     /// The most that it had computed when preempted.
-    lost: u32,
+    pub(super) lost: u32,
     /// Its priority and its order of arrival. Smaller is better.
-    pub(super) rank: (i32, u64),
-    /// Its prompt is done, so that it computes one token a pass.
-    pub(super) decoding: bool,
-    /// It has gained a token since it was last admitted.
+    pub(super) priority: (i32, i64),
+    /// Since it was last admitted: a pass that samples for it has been formed, and has ended.
+    pub(super) sampled: bool,
     pub(super) streaming: bool,
+    /// Its KV came from a prefill worker.
+    pub(super) handed_over: bool,
     /// Its blocks stay held when it finishes, for a handoff.
     pub(super) keeps_kv: bool,
-    /// A lower tier has sent its prefix since it last lost its KV.
+    /// A lower tier is sending its prefix, or has since it last lost its KV.
+    pub(super) loading: bool,
     pub(super) loaded: bool,
     token_times: [Nanos; 3],
 }
 
 /// A request's output so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
+pub struct Output {
     pub tokens: u32,
     /// When its first, second and latest token appeared.
     pub times: [Nanos; 3],
 }
 
-/// What the end of a pass brought.
-#[derive(Clone, Debug, Default)]
-pub struct PassResult {
-    /// Requests that gained their first token since admission.
-    pub streaming: Vec<(RequestId, Progress)>,
-    pub finished: Vec<(RequestId, Progress)>,
-    /// Gaps between tokens, each with how often it was seen.
-    pub gaps: Vec<(Nanos, u32)>,
-    pub tokens: u64,
-    /// Those of them that came from decodes.
-    pub decode_tokens: u64,
-}
-
-impl PassResult {
-    pub(super) fn reset(&mut self) {
-        self.streaming.clear();
-        self.finished.clear();
-        self.gaps.clear();
-        (self.tokens, self.decode_tokens) = (0, 0);
-    }
+impl Deref for Sequence {
+    type Target = Tokens;
 
     #[inline]
-    fn count_gap(&mut self, gap: Nanos, times: u32) {
-        match self.gaps.last_mut() {
-            Some((last, count)) if *last == gap => *count += times,
-            _ => self.gaps.push((gap, times)),
-        }
+    fn deref(&self) -> &Tokens {
+        &self.tokens
+    }
+}
+
+impl DerefMut for Sequence {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Tokens {
+        &mut self.tokens
     }
 }
 
 impl Sequence {
-    /// It will have `output` tokens when it finishes, counting those in `progress`.
-    pub fn new(
-        id: RequestId,
-        path: TokenPath,
-        (prompt, output): (u32, u32),
-        rank: (i32, u64),
-        progress: Progress,
-    ) -> Self {
+    /// The request that arrived as number `order`. It will have `output` tokens when it finishes,
+    /// counting those `so_far`.
+    pub fn new(id: RequestId, spec: &RequestSpec, order: u64, output: u32, so_far: Output) -> Self {
+        let prompt = spec.input_length;
         Self {
             id,
-            path,
-            prompt,
-            length: prompt + progress.tokens,
-            final_length: prompt + output.max(progress.tokens),
-            computed: 0,
-            scheduled: 0,
-            emits: 0,
+            tokens: Tokens::new(spec.path.clone(), prompt, prompt + so_far.tokens),
+            final_length: prompt + output.max(so_far.tokens),
+            placeholders: 0,
             lost: 0,
-            rank,
-            decoding: false,
+            priority: (spec.priority, order as i64),
+            sampled: false,
             streaming: false,
+            handed_over: false,
             keeps_kv: false,
+            loading: false,
             loaded: false,
-            token_times: progress.times,
+            token_times: so_far.times,
         }
     }
 
@@ -110,91 +90,93 @@ impl Sequence {
         Self { final_length: self.length, keeps_kv: true, ..self }
     }
 
-    pub fn progress(&self) -> Progress {
-        Progress { tokens: self.length - self.prompt, times: self.token_times }
-    }
-
-    pub fn computed(&self) -> u32 {
-        self.computed
+    pub fn output(&self) -> Output {
+        Output { tokens: self.length - self.prompt, times: self.token_times }
     }
 
     /// Output still to come.
+    #[inline]
     pub(super) fn remainder(&self) -> u32 {
         self.final_length - self.length
     }
 
-    pub(super) fn admission(&self) -> Admission {
-        // A sequence whose KV was handed over has hit nothing here.
-        let cached = if self.decoding { 0 } else { self.computed };
-        Admission { request: self.id, cached, recomputed: self.lost.saturating_sub(self.computed) }
+    /// The tokens that it has and has not computed.
+    #[inline]
+    pub(super) fn uncomputed(&self) -> u32 {
+        self.length + self.placeholders - self.computed
     }
 
-    /// The KV of its whole prompt has arrived from a prefill worker.
-    pub(super) fn receive_kv(&mut self) {
-        (self.computed, self.decoding) = (self.length - 1, true);
+    /// Its prompt is done, so that it computes one token a pass.
+    #[inline]
+    pub(super) fn is_decoding(&self) -> bool {
+        self.sampled || self.handed_over
+    }
+
+    /// The KV that it was parked for has arrived. Returns how many tokens that covers.
+    pub(super) fn receive_kv(&mut self, block_size: u32) -> u32 {
+        if std::mem::take(&mut self.loading) {
+            (self.computed, self.loaded) = (self.blocks() * block_size, true);
+            return self.computed;
+        }
+        (self.computed, self.handed_over) = (self.length - 1, true);
+        self.prompt
     }
 
     /// The most tokens that its next pass could give it. Each needs room beforehand.
     #[inline]
     pub(super) fn most_emitted(&self, draft_tokens: u32) -> u32 {
-        self.remainder().min(if self.streaming { draft_tokens + 1 } else { 1 })
+        self.remainder().min(if self.sampled { draft_tokens + 1 } else { 1 })
     }
 
     pub(super) fn forget_kv(&mut self) {
         self.lost = self.lost.max(self.computed);
-        (self.computed, self.scheduled) = (0, 0);
-        (self.decoding, self.streaming, self.loaded) = (false, false, false);
+        (self.computed, self.placeholders) = (0, 0);
+        (self.sampled, self.streaming) = (false, false);
+        (self.handed_over, self.loaded) = (false, false);
     }
 
-    /// Writes its part in a pass into `pass`, and draws how many drafts are accepted.
+    /// Puts its part of a pass in flight, and draws how many drafts will be accepted.
     #[inline(always)]
-    pub(super) fn describe(&mut self, pass: &mut Pass, accept_rates: &[f64], random: &mut Stream) {
-        let catches_up = self.computed + self.scheduled == self.length;
-        self.emits = if catches_up { self.most_emitted(accept_rates.len() as u32) } else { 0 };
-        if self.emits > 1 {
-            let accepted = accept_rates.iter().take_while(|&&rate| random.random::<f64>() < rate);
-            self.emits = self.emits.min(1 + accepted.count() as u32);
+    pub(super) fn launch(
+        &mut self,
+        work: &mut Scheduled,
+        shape: &mut PassShape,
+        config: &EngineConfig,
+        random: &mut Stream,
+    ) {
+        work.is_decode = self.is_decoding();
+        shape.add(work.tokens, self.computed, work.is_decode);
+        if work.tokens >= self.uncomputed() {
+            work.emits = self.most_emitted(config.draft_tokens());
+            if work.emits > 1 {
+                let rates = config.accept_rates.iter();
+                let accepted = rates.take_while(|&&rate| random.random::<f64>() < rate);
+                work.emits = work.emits.min(1 + accepted.count() as u32);
+            }
+            (work.placeholders, work.finishes) =
+                (work.emits.max(1), work.emits == self.remainder());
+            self.placeholders += work.placeholders;
+            self.sampled = true;
         }
-        let shape = &mut pass.shape;
-        if self.decoding {
-            shape.decode_requests += 1;
-            shape.decode_context += u64::from(self.length);
-        } else {
-            let (tokens, context) = (u64::from(self.scheduled), u64::from(self.computed));
-            shape.prefill_requests += 1;
-            shape.prefill_tokens += tokens;
-            shape.prefill_context += context;
-            shape.prefill_attention = shape
-                .prefill_attention
-                .saturating_add(tokens * context + tokens * (tokens + 1) / 2);
-        }
-        pass.scheduled.push(Scheduled {
-            request: self.id,
-            tokens: self.scheduled,
-            emits: self.emits,
-            is_decode: self.decoding,
-            finishes: catches_up && self.emits == self.remainder(),
-        });
+        self.computed += work.advance();
+        self.flying += work.advance();
     }
 
-    /// Applies the pass that ends `now`. Returns whether the sequence has finished.
+    /// Applies its part of the pass that ends `now`.
     #[inline(always)]
-    pub(super) fn complete_pass(&mut self, now: Nanos, result: &mut PassResult) -> bool {
-        self.computed += std::mem::take(&mut self.scheduled);
-        if self.computed < self.length {
-            return false;
+    pub(super) fn settle(&mut self, work: &Scheduled, now: Nanos, result: &mut PassResult) {
+        self.flying -= work.advance();
+        self.placeholders -= work.placeholders;
+        if work.emits > 0 {
+            self.emit(work, now, result);
         }
-        if self.emits > 0 {
-            self.emit(now, result);
+        if work.finishes {
+            result.finished.push((self.id, self.output()));
         }
-        let finished = self.remainder() == 0;
-        if finished {
-            result.finished.push((self.id, self.progress()));
-        }
-        finished
     }
 
     /// Applies `passes` plain decode passes, the last of which ends at `end`.
+    #[inline]
     pub(super) fn skip(&mut self, passes: u32, end: Nanos) {
         self.length += passes;
         self.computed += passes;
@@ -202,7 +184,7 @@ impl Sequence {
     }
 
     #[inline(always)]
-    fn emit(&mut self, now: Nanos, result: &mut PassResult) {
+    fn emit(&mut self, work: &Scheduled, now: Nanos, result: &mut PassResult) {
         let before = self.length - self.prompt;
         let [first, second, latest] = &mut self.token_times;
         if before == 0 {
@@ -214,25 +196,16 @@ impl Sequence {
             *second = now;
         }
         *latest = now;
-        if self.emits > 1 {
-            result.count_gap(0, self.emits - 1);
+        if work.emits > 1 {
+            result.count_gap(0, work.emits - 1);
         }
-        self.length += self.emits;
-        self.computed = self.length - 1;
-        result.tokens += u64::from(self.emits);
-        if self.decoding {
-            result.decode_tokens += u64::from(self.emits);
+        self.length += work.emits;
+        result.tokens += u64::from(work.emits);
+        if work.is_decode {
+            result.decode_tokens += u64::from(work.emits);
         }
-        if !self.streaming {
-            (self.decoding, self.streaming) = (true, true);
-            result.streaming.push((self.id, self.progress()));
+        if !std::mem::replace(&mut self.streaming, true) {
+            result.streaming.push((self.id, self.output()));
         }
     }
-}
-
-/// A sequence with the blocks that it holds.
-#[derive(Clone, Debug)]
-pub(super) struct Seated<Blocks> {
-    pub sequence: Sequence,
-    pub blocks: Blocks,
 }

@@ -15,78 +15,28 @@ use crate::base::time::Nanos;
 use crate::engine::{Admission, Blocked, Load, Pass, Preemption};
 use crate::kv::{KvEvent, Medium};
 use crate::router::{Decision, Place};
+pub use crate::scenario::Role;
 use crate::scenario::TimedEvent;
 use crate::workload::{RequestId, RequestSpec};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
+    Fact(Fact),
     Arrived {
         request: RequestId,
         spec: &'a RequestSpec,
-    },
-    /// It stays in this stage until the next such event, or its end.
-    Entered {
-        request: RequestId,
-        stage: Stage,
     },
     Routed {
         request: RequestId,
         role: Role,
         decision: &'a Decision,
     },
-    /// `again`: after a preemption, a retry or a handoff.
-    Admitted {
-        place: Place,
-        admission: Admission,
-        again: bool,
-    },
-    /// The head of a queue, or what it lacks, has changed.
-    Blocked {
-        place: Place,
-        blocked: Blocked,
-    },
-    Preempted {
-        place: Place,
-        preemption: Preemption,
-    },
-    Loading {
-        place: Place,
-        load: Load,
-    },
-    TransferStarted {
-        request: RequestId,
-        from: Place,
-        to: Place,
-        tokens: u32,
-        ends: Nanos,
-    },
-    FirstToken {
-        request: RequestId,
-        place: Place,
-        ttft: Nanos,
-    },
     /// `requests` requests each saw these gaps between tokens, one after another, the last just now.
     TokenGaps {
         gaps: &'a [Nanos],
         requests: u32,
     },
-    /// Its worker failed, and it went back to the router.
-    Retried {
-        request: RequestId,
-        worker: u32,
-    },
     Ended(&'a RequestRecord),
-    WorkerChanged {
-        worker: u32,
-        state: WorkerState,
-    },
-    Autoscaled {
-        group: usize,
-        from: u32,
-        to: u32,
-        measured: f64,
-        target: f64,
-    },
     /// A scenario event or an edit took effect.
     Applied(&'a TimedEvent),
     /// A part of such an event could not, such as failing a worker that does not exist.
@@ -96,18 +46,14 @@ pub enum Event<'a> {
 
     // These come only to an observer that needs every pass.
     /// One for each rank that has work.
-    PassStarted {
+    PassFormed {
         place: Place,
         pass: &'a Pass,
     },
-    /// The pass's tokens appear now, but for those of requests that ended while it ran.
+    /// The pass's tokens appear now.
     PassEnded {
         place: Place,
         pass: &'a Pass,
-    },
-    Evicted {
-        place: Place,
-        blocks: u32,
     },
     /// The changes that a rank announces, in order.
     KvChanged {
@@ -115,6 +61,65 @@ pub enum Event<'a> {
         medium: Medium,
         changes: &'a [KvEvent],
     },
+}
+
+/// An event that borrows nothing, so that an observer can keep it as it is.
+#[derive(Clone, Copy, Debug)]
+pub enum Fact {
+    // It stays in this stage until the next such event, or its end.
+    Entered { request: RequestId, stage: Stage },
+    // `again`: after a preemption, a retry or a handoff.
+    Admitted { place: Place, admission: Admission, again: bool },
+    // The head of a queue, or what it lacks, has changed.
+    Blocked { place: Place, blocked: Blocked },
+    Preempted { place: Place, preemption: Preemption },
+    Loading { place: Place, load: Load },
+    TransferStarted { request: RequestId, from: Place, to: Place, tokens: u32, ends: Nanos },
+    FirstToken { request: RequestId, place: Place, ttft: Nanos },
+    // Its worker failed, and it went back to the router.
+    Retried { request: RequestId, worker: u32 },
+    WorkerChanged { worker: u32, state: WorkerState },
+    Autoscaled { group: usize, from: u32, to: u32, measured: f64, target: f64 },
+    // Only for an observer that needs every pass.
+    Evicted { place: Place, blocks: u32 },
+}
+
+impl Fact {
+    /// False for a change of stage that another event tells of too.
+    pub fn is_news(&self) -> bool {
+        use Stage::{NoWorker, Reserving, RouterQueue};
+        !matches!(self, Self::Entered { stage, .. } if !matches!(stage, RouterQueue | NoWorker | Reserving))
+    }
+
+    /// The request that it happened to.
+    pub fn request(&self) -> Option<RequestId> {
+        match *self {
+            Self::Entered { request, .. }
+            | Self::Admitted { admission: Admission { request, .. }, .. }
+            | Self::Blocked { blocked: Blocked { request, .. }, .. }
+            | Self::Preempted { preemption: Preemption { victim: request, .. }, .. }
+            | Self::Loading { load: Load { request, .. }, .. }
+            | Self::TransferStarted { request, .. }
+            | Self::FirstToken { request, .. }
+            | Self::Retried { request, .. } => Some(request),
+            _ => None,
+        }
+    }
+
+    /// Where it happened; for a transfer, where it comes from.
+    pub fn worker(&self) -> Option<u32> {
+        match *self {
+            Self::Admitted { place, .. }
+            | Self::Blocked { place, .. }
+            | Self::Preempted { place, .. }
+            | Self::Evicted { place, .. }
+            | Self::Loading { place, .. }
+            | Self::TransferStarted { from: place, .. }
+            | Self::FirstToken { place, .. } => Some(place.worker),
+            Self::Retried { worker, .. } | Self::WorkerChanged { worker, .. } => Some(worker),
+            _ => None,
+        }
+    }
 }
 
 /// Listens to a run.
@@ -173,16 +178,10 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     }
 }
 
-/// The part of a request that a worker serves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Aggregated,
-    Prefill,
-    Decode,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum WorkerState {
+    #[default]
     Starting,
     Active,
     /// It finishes what it has, and gets nothing new.
@@ -194,12 +193,6 @@ pub enum WorkerState {
 impl WorkerState {
     /// Its name in the report and the exports.
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Starting => "starting",
-            Self::Active => "active",
-            Self::Draining => "draining",
-            Self::Failed => "failed",
-            Self::Removed => "removed",
-        }
+        self.into()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use strum::{IntoStaticStr, VariantArray};
+
 use crate::base::time::Nanos;
 
 /// Where a request is now.
@@ -30,7 +32,8 @@ pub enum Stage {
 }
 
 /// A cause of latency, in the order that a request usually meets them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Phase {
     Frontend,
     NoWorker,
@@ -38,16 +41,24 @@ pub enum Phase {
     /// Arrived while a pass was running.
     PassInProgress,
     /// Behind another request, which lacked the thing named.
+    #[strum(serialize = "behind_kv_blocks")]
     BehindKv,
+    #[strum(serialize = "behind_token_budget")]
     BehindBudget,
+    #[strum(serialize = "behind_sequence_slot")]
     BehindSlot,
     /// At the head of the queue, lacking the thing named.
+    #[strum(serialize = "wait_kv_blocks")]
     WaitKv,
+    #[strum(serialize = "wait_token_budget")]
     WaitBudget,
+    #[strum(serialize = "wait_sequence_slot")]
     WaitSlot,
     Onboard,
     Prefill,
+    #[strum(serialize = "decode_reservation")]
     Reservation,
+    #[strum(serialize = "kv_transfer")]
     Transfer,
     Decode,
     /// What other requests' prefills added to its decode passes.
@@ -64,57 +75,11 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 22] = [
-        Self::Frontend,
-        Self::NoWorker,
-        Self::RouterQueue,
-        Self::PassInProgress,
-        Self::BehindKv,
-        Self::BehindBudget,
-        Self::BehindSlot,
-        Self::WaitKv,
-        Self::WaitBudget,
-        Self::WaitSlot,
-        Self::Onboard,
-        Self::Prefill,
-        Self::Reservation,
-        Self::Transfer,
-        Self::Decode,
-        Self::DecodeSlowed,
-        Self::OffloadWait,
-        Self::RankWait,
-        Self::SlowWorker,
-        Self::Preempted,
-        Self::Recompute,
-        Self::Retry,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Its name in JSON output.
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Frontend => "frontend",
-            Self::NoWorker => "no_worker",
-            Self::RouterQueue => "router_queue",
-            Self::PassInProgress => "pass_in_progress",
-            Self::BehindKv => "behind_kv_blocks",
-            Self::BehindBudget => "behind_token_budget",
-            Self::BehindSlot => "behind_sequence_slot",
-            Self::WaitKv => "wait_kv_blocks",
-            Self::WaitBudget => "wait_token_budget",
-            Self::WaitSlot => "wait_sequence_slot",
-            Self::Onboard => "onboard",
-            Self::Prefill => "prefill",
-            Self::Reservation => "decode_reservation",
-            Self::Transfer => "kv_transfer",
-            Self::Decode => "decode",
-            Self::DecodeSlowed => "decode_slowed",
-            Self::OffloadWait => "offload_wait",
-            Self::RankWait => "rank_wait",
-            Self::SlowWorker => "slow_worker",
-            Self::Preempted => "preempted",
-            Self::Recompute => "recompute",
-            Self::Retry => "retry",
-        }
+        self.into()
     }
 }
 
@@ -125,7 +90,7 @@ pub struct Phases([Nanos; Phase::ALL.len()]);
 impl Phases {
     /// The phases that took any time.
     pub fn iter(&self) -> impl Iterator<Item = (Phase, Nanos)> + '_ {
-        Phase::ALL.into_iter().zip(self.0).filter(|&(_, time)| time > 0)
+        Phase::ALL.iter().copied().zip(self.0).filter(|&(_, time)| time > 0)
     }
 }
 

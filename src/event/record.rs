@@ -1,11 +1,10 @@
 //! All that is kept of a request: a record of fixed size.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::Phases;
 use crate::base::time::Nanos;
-use crate::engine::Misfit;
+use crate::engine::TooLarge;
 use crate::router::Place;
 use crate::workload::{ClassId, RequestId, Turn};
 
@@ -71,7 +70,8 @@ impl RequestRecord {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     #[default]
     InFlight,
@@ -80,38 +80,31 @@ pub enum Outcome {
     Failed(Failure),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
-    NeverFits(Misfit),
-    /// The queue that it would have joined was full.
-    Shed {
-        limit: u32,
-    },
+    #[error("never fits: {0}")]
+    NeverFits(TooLarge),
+    #[error("shed: the queue was at its limit of {limit}")]
+    Shed { limit: u32 },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
-    WorkerLost {
-        worker: u32,
-    },
-    /// No worker that could take it was up, or ever would be.
+    #[error("lost: worker {worker} failed")]
+    WorkerLost { worker: u32 },
+    #[error("lost: no worker was left to take it")]
     NoWorker,
-    /// It had to go to this worker, which is not in service.
-    NoSuchWorker {
-        worker: u32,
-    },
+    #[error("lost: it names worker {worker}, which is not in service")]
+    NoSuchWorker { worker: u32 },
+    #[error("cancelled by its client")]
     Cancelled,
+    #[error("timed out")]
     TimedOut,
 }
 
 impl Outcome {
     pub fn status(self) -> &'static str {
-        match self {
-            Self::InFlight => "in_flight",
-            Self::Completed => "completed",
-            Self::Rejected(_) => "rejected",
-            Self::Failed(_) => "failed",
-        }
+        self.into()
     }
 
     /// Why it was rejected or failed.
@@ -120,29 +113,6 @@ impl Outcome {
             Self::InFlight | Self::Completed => None,
             Self::Rejected(rejection) => Some(rejection.to_string()),
             Self::Failed(failure) => Some(failure.to_string()),
-        }
-    }
-}
-
-impl fmt::Display for Rejection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NeverFits(misfit) => write!(f, "never fits: {misfit}"),
-            Self::Shed { limit } => write!(f, "shed: the queue was at its limit of {limit}"),
-        }
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::WorkerLost { worker } => write!(f, "lost: worker {worker} failed"),
-            Self::NoWorker => f.write_str("lost: no worker was left to take it"),
-            Self::NoSuchWorker { worker } => {
-                write!(f, "lost: it names worker {worker}, which is not in service")
-            }
-            Self::Cancelled => f.write_str("cancelled by its client"),
-            Self::TimedOut => f.write_str("timed out"),
         }
     }
 }

@@ -90,7 +90,7 @@ impl<W: Write> PassLog<W> {
 
 impl<W: Write> Observer for PassLog<W> {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
-        if let Event::PassStarted { place, pass } = event {
+        if let Event::PassFormed { place, pass } = event {
             let line = self.line(at, *place, pass);
             self.sink.write(|out| json::write_line(out, &line));
         }

@@ -13,7 +13,7 @@ use super::json;
 use super::sink::Sink;
 use crate::base::time::{Nanos, to_ms};
 use crate::cluster::{Simulation, WorkerStatus};
-use crate::event::{Event, Needs, Observer, RequestRecord, Role, Stage, WorkerState};
+use crate::event::{Event, Fact, Needs, Observer, RequestRecord, Role, Stage, WorkerState};
 use crate::router::Place;
 use crate::timing::PassShape;
 use crate::workload::RequestId;
@@ -151,7 +151,7 @@ impl<W: Write> Observer for Perfetto<W> {
                 let args = json!({"request_id": request.label(spec.name.as_deref())});
                 self.mark_request("b", at, request, "request", args);
             }
-            Event::Entered { request, stage } => self.enter(at, request, Some(stage)),
+            Event::Fact(Fact::Entered { request, stage }) => self.enter(at, request, Some(stage)),
             Event::Ended(record) => {
                 self.touched.extend(record.place.map(|place| place.worker));
                 self.enter(at, record.id, None);
@@ -159,7 +159,7 @@ impl<W: Write> Observer for Perfetto<W> {
             }
             Event::Routed { decision, .. } => self.touched.push(decision.chosen.place.worker),
             Event::KvChanged { place, .. } => self.touched.push(place.worker),
-            Event::PassStarted { place, pass } => {
+            Event::PassFormed { place, pass } => {
                 self.touched.push(place.worker);
                 self.passes.insert(place, (at, pass.shape));
             }
@@ -167,7 +167,7 @@ impl<W: Write> Observer for Perfetto<W> {
                 self.touched.push(place.worker);
                 self.end_pass(at, place);
             }
-            Event::Preempted { place, preemption } => {
+            Event::Fact(Fact::Preempted { place, preemption }) => {
                 self.note(
                     at,
                     place.worker,
@@ -175,7 +175,7 @@ impl<W: Write> Observer for Perfetto<W> {
                     json!({"lost_tokens": preemption.lost_tokens}),
                 );
             }
-            Event::WorkerChanged { worker, state } => {
+            Event::Fact(Fact::WorkerChanged { worker, state }) => {
                 if matches!(state, WorkerState::Failed | WorkerState::Removed) {
                     self.cut_passes(at, |other| other == worker);
                 }

@@ -4,16 +4,22 @@
 //! number of requests, whatever the block size or the capacity.
 
 mod cache;
+mod manager;
 mod pool;
 mod radix;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod tiers;
+mod tokens;
 mod usage;
 
-pub use cache::Cache;
+pub use cache::{BlockCounts, KvCache};
+pub use manager::KvCacheManager;
 pub use pool::{BlockPool, Hit, Holding};
 pub use radix::{Lease, RadixCache};
 pub use tiers::{Acquire, Finished, HostId, HostTiers, Storage, StorageLimits, TierLimits};
+pub use tokens::Tokens;
 pub use usage::{
-    BlockRun, BlockState, KvEvent, KvUsage, Medium, TierStatus, TierTraffic, TreeNode,
+    BlockRun, BlockState, KvEvent, KvUsage, Medium, Picture, TierStatus, TierTraffic, TreeNode,
 };

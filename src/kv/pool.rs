@@ -11,19 +11,14 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::runs::{RunId, Runs};
-use super::{BlockRun, BlockState, Cache, KvEvent};
+use super::{BlockCounts, BlockRun, BlockState, KvEvent};
 use crate::workload::{Span, Strand, TokenPath};
 
 #[derive(Clone, Debug)]
 pub struct BlockPool {
     block_size: u32,
-    capacity: u32,
-    free: u32,
-    cached: u32,
-    offloading: u32,
-    evicted: u64,
+    pub counts: BlockCounts,
     runs: Runs,
-    events: Vec<KvEvent>,
 }
 
 /// The blocks that one holder has: labelled ones, then unlabelled ones.
@@ -58,21 +53,7 @@ impl Holding {
 
 impl BlockPool {
     pub fn new(capacity: u32, block_size: u32) -> Self {
-        Self {
-            block_size,
-            capacity,
-            free: capacity,
-            cached: 0,
-            offloading: 0,
-            evicted: 0,
-            runs: Runs::default(),
-            events: Vec::new(),
-        }
-    }
-
-    /// Blocks evicted since the start.
-    pub fn evicted(&self) -> u64 {
-        self.evicted
+        Self { block_size, counts: BlockCounts::new(capacity), runs: Runs::default() }
     }
 
     /// Finds the cached blocks of `path` from block `from` on, up to `limit`. Changes nothing.
@@ -109,7 +90,7 @@ impl BlockPool {
             }
             if self.runs[id].holders == 0 {
                 self.runs.unlink(id);
-                self.cached -= end - start;
+                self.counts.cached -= end - start;
             }
             self.runs[id].holders += 1;
             holding.holds.push(Hold { last_piece: id, start });
@@ -128,10 +109,10 @@ impl BlockPool {
     /// Adds unlabelled blocks, evicting as needed. The caller has checked that there are enough.
     #[inline]
     pub fn grow(&mut self, holding: &mut Holding, blocks: u32) {
-        if blocks > self.free {
-            self.evict(blocks - self.free);
+        if blocks > self.counts.free {
+            self.evict(blocks - self.counts.free);
         }
-        self.free -= blocks;
+        self.counts.free -= blocks;
         holding.unlabelled += blocks;
     }
 
@@ -139,7 +120,7 @@ impl BlockPool {
     pub fn shrink_to(&mut self, holding: &mut Holding, blocks: u32) {
         let surplus = holding.blocks().saturating_sub(blocks).min(holding.unlabelled);
         holding.unlabelled -= surplus;
-        self.free += surplus;
+        self.counts.free += surplus;
     }
 
     /// Makes the first `blocks` blocks of a holding on `path` hittable, where they are not yet.
@@ -156,7 +137,7 @@ impl BlockPool {
         let mut new_blocks = 0;
         self.runs.gaps(span, |gap| {
             new_blocks += gap.blocks();
-            self.events.push(KvEvent::Stored(gap));
+            self.counts.events.push(KvEvent::Stored(gap));
         });
         let duplicated = new_blocks < span.blocks();
         // A longer run keeps its stamp, which is right only if these are the first copies.
@@ -174,19 +155,19 @@ impl BlockPool {
 
     /// Drops a hold, last block first, so that a prefix outlives what follows it.
     pub fn release(&mut self, holding: Holding) {
-        self.free += holding.unlabelled;
+        self.counts.free += holding.unlabelled;
         for id in self.pieces(&holding) {
             self.runs[id].holders -= 1;
             if self.runs[id].holders == 0 {
-                self.cached += self.runs[id].span.blocks();
+                self.counts.cached += self.runs[id].span.blocks();
                 self.runs.push_youngest(id);
             }
         }
     }
 
     /// Visits the strands that would lose blocks if `blocks` more were taken.
-    pub fn threatened(&self, blocks: u32, mut visit: impl FnMut(Strand)) {
-        let mut short = blocks.saturating_sub(self.free);
+    pub fn next_evicted(&self, blocks: u32, mut visit: impl FnMut(Strand)) {
+        let mut short = blocks.saturating_sub(self.counts.free);
         for id in self.runs.lru() {
             if short == 0 {
                 break;
@@ -225,16 +206,12 @@ impl BlockPool {
             let state = BlockState::Active { holders: 1 };
             map.push(BlockRun { blocks: holding.unlabelled, state, selected });
         }
-        map.push(BlockRun::unselected(self.offloading, BlockState::Offloading));
+        map.push(BlockRun::unselected(self.counts.offloading, BlockState::Offloading));
         let lru: Vec<RunId> = self.runs.lru().collect();
         map.extend(lru.into_iter().rev().flat_map(|id| describe(id, BlockState::Cached)));
-        map.push(BlockRun::unselected(self.free, BlockState::Free));
+        map.push(BlockRun::unselected(self.counts.free, BlockState::Free));
         map.retain(|run| run.blocks > 0);
         map
-    }
-
-    pub fn size_in_bytes(&self) -> usize {
-        self.runs.size_in_bytes()
     }
 
     /// The runs of a holding, last first.
@@ -250,26 +227,12 @@ impl BlockPool {
         }
         pieces
     }
-}
 
-impl Cache for BlockPool {
-    fn capacity(&self) -> u32 {
-        self.capacity
+    pub fn size_in_bytes(&self) -> usize {
+        self.runs.size_in_bytes()
     }
 
-    fn free(&self) -> u32 {
-        self.free
-    }
-
-    fn cached(&self) -> u32 {
-        self.cached
-    }
-
-    fn offloading(&self) -> u32 {
-        self.offloading
-    }
-
-    fn evict(&mut self, mut blocks: u32) {
+    pub fn evict(&mut self, mut blocks: u32) {
         while blocks > 0 {
             let Some(id) = self.runs.lru().next() else { return };
             let run = self.runs[id];
@@ -281,29 +244,13 @@ impl Cache for BlockPool {
                 self.runs[id].span.end = gone.start;
             }
             if run.duplicated {
-                self.runs.gaps(gone, |gap| self.events.push(KvEvent::Removed(gap)));
+                self.runs.gaps(gone, |gap| self.counts.events.push(KvEvent::Removed(gap)));
             } else {
-                announce_removal(&mut self.events, gone);
+                announce_removal(&mut self.counts.events, gone);
             }
             blocks -= taken;
-            self.cached -= taken;
-            self.free += taken;
-            self.evicted += u64::from(taken);
+            self.counts.count_eviction(taken);
         }
-    }
-
-    fn begin_offload(&mut self, blocks: u32) {
-        self.free -= blocks;
-        self.offloading += blocks;
-    }
-
-    fn end_offload(&mut self, blocks: u32) {
-        self.offloading -= blocks;
-        self.free += blocks;
-    }
-
-    fn events(&mut self) -> &mut Vec<KvEvent> {
-        &mut self.events
     }
 }
 

@@ -58,6 +58,14 @@ impl KvEvent {
     }
 }
 
+/// A cache, for the screen.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Picture {
+    pub blocks: Vec<BlockRun>,
+    /// Only for SGLang.
+    pub tree: Vec<TreeNode>,
+}
+
 /// A stretch of the block map. The map lists held blocks, then cached ones from the last to be
 /// evicted to the next, then free ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -69,7 +69,7 @@ impl Watch {
 
     pub fn after_step(&mut self, simulation: &Simulation, step: Step) {
         let worker = match step {
-            Step::PassStarted { worker } | Step::PassEnded { worker } => Some(worker),
+            Step::PassFormed { worker } | Step::PassEnded { worker } => Some(worker),
             Step::Other => None,
         };
         for watched in self.watched.iter_mut().filter(|it| it.condition.fires_after(step)) {

@@ -146,7 +146,7 @@ impl Bottleneck {
         };
         let delay = largest(&DELAYS).filter(|&(_, share)| share >= NOTABLE_SHARE);
         let (cause, share) = delay.or(largest(&WORK)).filter(|&(_, share)| share > 0.0)?;
-        let chunks = cause.setting == BUDGET && groups[0].limits.kind == EngineKind::Sglang;
+        let chunks = cause.setting == BUDGET && groups[0].config.kind == EngineKind::Sglang;
         Some(Self {
             name: cause.name,
             share,

@@ -68,7 +68,7 @@ impl Sums {
         let measured = record.arrival >= rules.warmup;
         if measured && !matches!(record.outcome, Outcome::Rejected(_)) {
             self.ended += 1;
-            for (sum, phase) in self.phases.iter_mut().zip(Phase::ALL) {
+            for (sum, &phase) in self.phases.iter_mut().zip(Phase::ALL) {
                 *sum += u128::from(record.phases[phase]);
             }
         }
@@ -91,7 +91,7 @@ impl Sums {
 
     pub fn mean_phases(&self) -> Vec<(Phase, f64)> {
         let mean = |sum: u128| sum as f64 / self.ended as f64 / MILLISECOND as f64;
-        let phases = Phase::ALL.into_iter().zip(self.phases).filter(|&(_, sum)| sum > 0);
+        let phases = Phase::ALL.iter().copied().zip(self.phases).filter(|&(_, sum)| sum > 0);
         phases.map(|(phase, sum)| (phase, mean(sum))).collect()
     }
 }

@@ -53,12 +53,10 @@ impl GapHistogram {
     /// Records each of `gaps`, `times` over.
     pub fn record(&mut self, gaps: &[Nanos], times: u32) {
         let (mut lengths, mut rates) = (Moments::default(), Moments::default());
-        for &gap in gaps {
-            self.histogram.add(gap, times.into());
-            if gap > 0 {
-                lengths.add(gap);
-                rates.add((SECOND as f64 * RATE_UNITS / gap as i64 as f64 + 0.5) as i64 as u64);
-            }
+        self.histogram.add_all(gaps, times.into());
+        for &gap in gaps.iter().filter(|&&gap| gap > 0) {
+            lengths.add(gap);
+            rates.add((SECOND as f64 * RATE_UNITS / gap as i64 as f64 + 0.5) as i64 as u64);
         }
         self.gaps.merge(lengths, times);
         self.rates.merge(rates, times);

@@ -34,6 +34,17 @@ impl<const BITS: u32> Histogram<BITS> {
         self.counts[Self::bucket_of(time) - self.first_bucket] += weight;
     }
 
+    /// Successive passes last nearly as long as each other, so many share a bucket.
+    pub fn add_all(&mut self, mut times: &[Nanos], weight: u64) {
+        while let [first, rest @ ..] = times {
+            let next_bucket = (Self::bucket_of(*first) as u64 + 1) << Self::DROPPED_BITS;
+            let alike = *first..(f64::from_bits(next_bucket) as Nanos).min(self.most + 1);
+            let more = rest.iter().take_while(|time| alike.contains(time)).count();
+            self.add(*first, weight * (more as u64 + 1));
+            times = &rest[more..];
+        }
+    }
+
     /// Takes back one time that was added.
     pub fn remove(&mut self, time: Nanos) {
         match time {

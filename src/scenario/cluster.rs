@@ -44,6 +44,25 @@ pub struct GroupSettings {
     pub autoscaler: Option<Autoscaler>,
 }
 
+/// The part of a request that a worker serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Aggregated,
+    Prefill,
+    Decode,
+}
+
+impl Role {
+    /// By a key of [`ClusterSettings::parts`].
+    pub fn of_part(key: &str) -> Self {
+        match key {
+            "cluster.prefill" => Self::Prefill,
+            "cluster.decode" => Self::Decode,
+            _ => Self::Aggregated,
+        }
+    }
+}
+
 /// The link that carries KV from a prefill worker to a decode worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

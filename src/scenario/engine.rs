@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+super::layered! {
 /// A worker's scheduler and KV cache.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -52,29 +53,7 @@ pub struct EngineSettings {
     /// sglang: scales the reservation for output. Default: 1.
     pub schedule_conservativeness: Option<f64>,
 }
-
-super::layered!(EngineSettings {
-    kind,
-    block_size,
-    num_gpu_blocks,
-    kv_cache_tokens,
-    max_model_len,
-    max_num_seqs,
-    enable_prefix_caching,
-    dp_size,
-    speculative,
-    max_num_batched_tokens,
-    enable_chunked_prefill,
-    long_prefill_token_threshold,
-    scheduling_policy,
-    reserve_full_prompt,
-    preemption_mode,
-    schedule_policy,
-    chunked_prefill_size,
-    max_prefill_tokens,
-    clip_max_new_tokens,
-    schedule_conservativeness,
-});
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

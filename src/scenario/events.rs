@@ -67,7 +67,43 @@ pub struct Burst {
     pub over: Option<Duration>,
 }
 
+/// One of the changes that an event makes.
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    ScaleTo(u32),
+    FailWorker(u32),
+    RecoverWorker(u32),
+    SlowWorker(&'a Slowdown),
+    Speedup(f64),
+    Concurrency(u32),
+    Burst(&'a Burst),
+    Router(&'a RouterSettings),
+    Engine(&'a EngineSettings),
+    Cancel(&'a str),
+    Timeout(Duration),
+    MaxQueue(u32),
+}
+
 impl TimedEvent {
+    /// In the order that they apply.
+    pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
+        let changes = [
+            self.scale_to.map(Change::ScaleTo),
+            self.fail_worker.map(Change::FailWorker),
+            self.recover_worker.map(Change::RecoverWorker),
+            self.slow_worker.as_ref().map(Change::SlowWorker),
+            self.speedup.map(Change::Speedup),
+            self.concurrency.map(Change::Concurrency),
+            self.burst.as_ref().map(Change::Burst),
+            self.router.as_ref().map(Change::Router),
+            self.engine.as_ref().map(Change::Engine),
+            self.cancel.as_deref().map(Change::Cancel),
+            self.timeout.map(Change::Timeout),
+            self.max_queue.map(Change::MaxQueue),
+        ];
+        changes.into_iter().flatten()
+    }
+
     /// Whether each worker that it names is among the first `workers`.
     pub fn check_workers(&self, workers: u32) -> Result<(), Invalid> {
         let named = [

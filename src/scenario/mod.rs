@@ -3,6 +3,7 @@
 //! The doc comments on these types become the descriptions in the JSON Schema.
 
 mod cluster;
+mod defaults;
 mod demo;
 mod engine;
 mod events;
@@ -22,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     cluster::*, demo::*, engine::*, events::*, hardware::*, invalid::*, limits::MAX_EVENTS,
-    objective::*, router::*, tiers::*, timing::*, workload::*,
+    objective::*, router::*, tiers::*, timing::*, unused::given, workload::*,
 };
 use crate::base::time::Duration;
 
@@ -66,13 +67,25 @@ pub struct Scenario {
     pub dashboard: DashboardSettings,
 }
 
-/// Gives a struct of options `or`, which fills its gaps from another.
+/// Gives a struct of options `or`, which fills its gaps from another. It takes the struct itself,
+/// or the names of its fields.
 macro_rules! layered {
-    ($settings:ty { $($field:ident),+ $(,)? }) => {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)+ }) => {
+        $(#[$meta])* pub struct $name { $($(#[$doc])* pub $field: $type,)+ }
+        super::layered!($name { $($field),+ });
+    };
+    ($settings:ident { $($field:ident),+ $(,)? }) => {
         impl $settings {
             /// These settings, with whatever they leave out taken from `base`.
             pub fn or(&self, base: &Self) -> Self {
                 Self { $($field: Option::or(Clone::clone(&self.$field), Clone::clone(&base.$field))),+ }
+            }
+
+            /// The same, but only for the keys that `base` has.
+            #[allow(dead_code, reason = "only some sections have keys that depend on their kind")]
+            pub(super) fn over(&self, base: &Self) -> Self {
+                let both = self.or(base);
+                Self { $($field: both.$field.filter(|_| base.$field.is_some())),+ }
             }
         }
     };

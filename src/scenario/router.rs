@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Role;
 use crate::base::time::Duration;
 
+super::layered! {
 /// How requests are placed on workers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -47,42 +49,24 @@ pub struct RouterSettings {
     /// Gives these classes of traffic their own queues, which take turns.
     pub queue_classes: Option<Vec<QueueClass>>,
 }
+}
 
-/// A pool's defaults: below its own keys, and above the top-level ones.
 impl RouterSettings {
-    /// A prefill worker's load is all prefill.
-    pub fn of_prefill_pool() -> Self {
-        Self { track_active_blocks: Some(false), ..Self::default() }
-    }
-
-    /// A decode worker's load is all blocks.
-    pub fn of_decode_pool() -> Self {
-        Self {
-            overlap_score_credit: Some(0.0),
-            assume_kv_reuse: Some(false),
-            track_prefill_tokens: Some(false),
-            ..Self::default()
+    /// A pool's defaults: below its own keys, and above the top-level ones.
+    pub fn of_role(role: Role) -> Self {
+        match role {
+            Role::Aggregated => Self::default(),
+            // A prefill worker's load is all prefill, and a decode worker's all blocks.
+            Role::Prefill => Self { track_active_blocks: Some(false), ..Self::default() },
+            Role::Decode => Self {
+                overlap_score_credit: Some(0.0),
+                assume_kv_reuse: Some(false),
+                track_prefill_tokens: Some(false),
+                ..Self::default()
+            },
         }
     }
 }
-
-super::layered!(RouterSettings {
-    kind,
-    overlap_score_credit,
-    overlap_score_credit_decay,
-    prefill_load_scale,
-    decode_active_request_weight,
-    host_cache_hit_weight,
-    disk_cache_hit_weight,
-    temperature,
-    track_active_blocks,
-    track_prefill_tokens,
-    assume_kv_reuse,
-    kv_event_delay,
-    queue_threshold,
-    queue_policy,
-    queue_classes,
-});
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -150,11 +150,7 @@ impl Scenario {
                 .collect(),
             edits: events().filter_map(|(at, event)| Some((at, event.router.as_ref()?))).collect(),
             or: RouterSettings::or,
-            implied: |key| match key {
-                "cluster.prefill" => RouterSettings::of_prefill_pool(),
-                "cluster.decode" => RouterSettings::of_decode_pool(),
-                _ => RouterSettings::default(),
-            },
+            implied: |key| RouterSettings::of_role(Role::of_part(key)),
         };
         let mut unused = engines.unused(ENGINE_RULES, self);
         unused.extend(routers.unused(ROUTER_RULES, self));
@@ -263,7 +259,7 @@ impl<T: Serialize> Layers<'_, T> {
 }
 
 /// The keys that have a value.
-fn given(settings: &impl Serialize) -> Vec<String> {
+pub fn given(settings: &impl Serialize) -> Vec<String> {
     let Ok(serde_json::Value::Object(entries)) = serde_json::to_value(settings) else {
         return Vec::new();
     };

@@ -191,8 +191,11 @@ fn objective(objective: &Objective) -> Checked {
 impl TimedEvent {
     /// Keys are relative to the event.
     pub fn validate(&self) -> Checked {
-        let idle = Self { at: self.at, group: self.group.clone(), ..Self::default() };
-        require("", *self != idle, "give a change, such as scale_to, fail_worker or speedup")?;
+        require(
+            "",
+            self.changes().next().is_some(),
+            "give a change, such as scale_to, fail_worker or speedup",
+        )?;
         whole("scale_to", self.scale_to, 1..=MAX_RANKS)?;
         optional("slow_worker", &self.slow_worker, |slow| {
             real("factor", slow.factor, 0.01..=1000.0)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::base::time::Nanos;
-use crate::event::{Event, Needs, Observer, Outcome, Stage};
+use crate::event::{Event, Fact, Needs, Observer, Outcome, Stage};
 use crate::workload::RequestId;
 
 /// Names a request before the simulation has given it an id.
@@ -100,7 +100,7 @@ impl Clients {
 impl Observer for Clients {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         match *event {
-            Event::Entered { request, stage } if stage != Stage::Frontend => {
+            Event::Fact(Fact::Entered { request, stage }) if stage != Stage::Frontend => {
                 self.placed.push(request);
             }
             Event::PassEnded { pass, .. } => {

@@ -42,7 +42,7 @@ pub fn without_traffic(scenario: &Scenario) -> Scenario {
     (scenario.captions, scenario.dashboard) = Default::default();
     scenario.events.retain_mut(|event| {
         (event.speedup, event.concurrency) = (None, None);
-        *event != TimedEvent { at: event.at, group: event.group.clone(), ..TimedEvent::default() }
+        event.changes().next().is_some()
     });
     scenario
 }
@@ -58,7 +58,7 @@ pub(super) fn context_of(group: &Group) -> u32 {
 impl Config {
     /// All groups have the same.
     fn block_size(&self) -> u32 {
-        self.setup.groups[0].limits.block_size
+        self.setup.groups[0].config.block_size
     }
 
     pub(super) fn api(&self, tokenizer: Tokenizer, pacer: mpsc::Sender<Message>) -> Api {

@@ -13,7 +13,7 @@ use zeromq::{PubSocket, SocketSend, ZmqMessage};
 
 use super::tokens::Token;
 use crate::base::time::Nanos;
-use crate::event::{Event, Needs, Observer, WorkerState};
+use crate::event::{Event, Fact, Needs, Observer, WorkerState};
 use crate::kv::{KvEvent, Medium};
 use crate::router::Place;
 use crate::workload::{RequestId, Span, Strand, TokenPath};
@@ -82,11 +82,14 @@ impl Observer for KvEvents {
             Event::KvChanged { place, medium, changes } => {
                 Notice::Changed { place, medium, changes: changes.to_vec() }
             }
-            Event::WorkerChanged { worker, state: WorkerState::Failed | WorkerState::Removed } => {
+            Event::Fact(Fact::WorkerChanged {
+                worker,
+                state: WorkerState::Failed | WorkerState::Removed,
+            }) => {
                 self.end_pass(worker);
                 Notice::Cleared(worker)
             }
-            Event::PassStarted { place, .. } => {
+            Event::PassFormed { place, .. } => {
                 self.busy.insert(place.worker);
                 return;
             }

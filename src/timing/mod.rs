@@ -47,6 +47,30 @@ pub struct PassShape {
     pub draft_tokens: u32,
 }
 
+impl PassShape {
+    /// Adds a request that computes `tokens` after `context` ones.
+    #[inline(always)]
+    pub fn add(&mut self, tokens: u32, context: u32, is_decode: bool) {
+        let (tokens, context) = (u64::from(tokens), u64::from(context));
+        if is_decode {
+            self.decode_requests += 1;
+            self.decode_context += context + 1;
+        } else {
+            self.prefill_requests += 1;
+            self.prefill_tokens += tokens;
+            self.prefill_context += context;
+            let pairs = tokens * context + tokens * (tokens + 1) / 2;
+            self.prefill_attention = self.prefill_attention.saturating_add(pairs);
+        }
+    }
+
+    /// The same pass without its prefills.
+    pub fn decodes(&self) -> Self {
+        let Self { decode_requests, decode_context, draft_tokens, .. } = *self;
+        Self { decode_requests, decode_context, draft_tokens, ..Self::default() }
+    }
+}
+
 /// A timing model, ready to use. Cloning it is cheap.
 #[derive(Clone, Debug)]
 pub struct Timing {

@@ -2,7 +2,7 @@
 
 use super::{Run, Watch, parse, simulation, with_rows};
 use crate::base::time::to_ms;
-use crate::event::{Event, Phase};
+use crate::event::{Event, Fact, Phase};
 
 const TINY: &str = "engine: {block_size: 4, num_gpu_blocks: 4}";
 
@@ -151,7 +151,7 @@ fn a_change_of_limits_applies_from_the_next_pass() {
     let rest = "engine: {max_num_seqs: 1}\nevents: [{at: 5ms, engine: {max_num_seqs: 2}}]";
     let mut admissions = Vec::new();
     let mut watch = Watch(|at, event: &Event<'_>| {
-        if matches!(event, Event::Admitted { .. }) {
+        if matches!(event, Event::Fact(Fact::Admitted { .. })) {
             admissions.push(to_ms(at));
         }
     });

@@ -161,9 +161,14 @@ fn a_stall_is_an_error_that_names_who_waits_for_what() {
     ));
     // No scenario can stall, so leak some blocks.
     let path = crate::workload::TokenPath::new(&[], RequestId(99));
-    let leak =
-        crate::engine::Sequence::new(RequestId(99), path, (8, 1), (0, 0), Default::default());
-    assert_eq!(run.workers[0].ranks[0].engine.reserve(&leak, &mut None), Some(2));
+    let spec = crate::workload::RequestSpec::new(0, 8, 1, path);
+    let leak = crate::engine::Sequence::new(RequestId(99), &spec, 0, 1, Default::default());
+    let nobody = &mut ();
+    let (_, fleet, mut cx) = run.parts(nobody, Default::default());
+    fleet.change(crate::router::Place { worker: 0, rank: 0 }, &mut cx, |engine, tiers| {
+        engine.await_handoff(leak);
+        assert_eq!(engine.reserve(tiers), Some((RequestId(99), 2)));
+    });
     let error = run.run(&mut ()).unwrap_err().to_string();
     assert!(error.contains("r1 waits on worker 0 for KV blocks"), "{error}");
     assert!(error.contains("r2 waits on worker 0 for r1 to go first"), "{error}");

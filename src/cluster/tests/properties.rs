@@ -56,7 +56,7 @@ fn view(run: &Simulation) -> View {
 
 fn assert_blocks_conserved(run: &Simulation) {
     for worker in run.workers() {
-        let limits = &run.groups()[worker.group].limits;
+        let limits = &run.groups()[worker.group].config;
         for rank in run.ranks(worker.id, None) {
             let (mut active, mut holds, mut cached, mut free) = (0, 0, 0, 0);
             for run in &rank.blocks {
@@ -82,7 +82,7 @@ fn assert_blocks_conserved(run: &Simulation) {
 /// Once the copies in progress end, nothing is held, pinned or booked anywhere.
 fn assert_nothing_left(mut run: Simulation) {
     run.set_open_ended(true);
-    run.scalers.clear();
+    run.script.scalers = Default::default();
     run.run_until(run.now() + 1000 * SECOND, &mut ()).unwrap();
     for worker in run.workers() {
         assert_eq!((worker.in_flight, worker.kv.active), (0, 0));
@@ -90,7 +90,7 @@ fn assert_nothing_left(mut run: Simulation) {
     }
     assert!(run.tiers().iter().all(|tier| tier.usage.active == 0 && tier.transfers == 0));
     assert!(run.routers.iter().all(|router| router.is_unloaded()));
-    assert!(run.threats.is_empty());
+    assert!(run.fleet.next_hidden_end().is_none());
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn the_random_scenarios_reach_every_phase_and_outcome() {
     let finish = |seed| Run::finish(simulation(&random_scenario(seed)), &mut ());
     let runs: Vec<Run> = (0..400).map(finish).collect();
     let records = || runs.iter().flat_map(|run| &run.requests);
-    for phase in crate::event::Phase::ALL {
+    for &phase in crate::event::Phase::ALL {
         assert!(records().any(|record| record.phases[phase] > 0), "{phase:?}");
     }
     for reason in

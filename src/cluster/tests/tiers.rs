@@ -3,7 +3,7 @@
 use super::routing::last_candidates;
 use super::{Run, with_rows};
 use crate::event::Phase;
-use crate::kv::{Acquire, BlockPool, Cache, Holding, Medium, Storage, StorageLimits, TierLimits};
+use crate::kv::{Acquire, Holding, KvCacheManager, Medium, Storage, StorageLimits, TierLimits};
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, TokenPath};
 
@@ -130,10 +130,10 @@ fn an_acquire_has_four_outcomes() {
         shared: Vec::new(),
     });
     let (host, mut gpu, mut holding) =
-        (storage.add_host(1), BlockPool::new(5, 1), Holding::default());
-    gpu.grow(&mut holding, 4);
-    gpu.label_prefix(&mut holding, &TokenPath::new(&[], RequestId(0)), 4);
-    gpu.release(holding);
+        (storage.add_host(1), KvCacheManager::new(5, 1, true), Holding::default());
+    gpu.pool.grow(&mut holding, 4);
+    gpu.pool.label_prefix(&mut holding, &TokenPath::new(&[], RequestId(0)), 4);
+    gpu.pool.release(holding);
     let mut acquire = |blocks| storage.of(host, 0).acquire(&mut gpu, blocks);
     assert_eq!([acquire(1), acquire(6)], [Acquire::Ready, Acquire::Exhausted]);
     assert_eq!([acquire(3), acquire(3)], [Acquire::BlockedOnOffload; 2]);
@@ -142,9 +142,9 @@ fn an_acquire_has_four_outcomes() {
     assert_eq!(storage.status()[0].medium, Medium::Host);
 
     let mut holding = Holding::default();
-    gpu.end_offload(2);
-    gpu.grow(&mut holding, 5);
-    gpu.label_prefix(&mut holding, &TokenPath::new(&[], RequestId(1)), 5);
-    gpu.release(holding);
-    assert_eq!(storage.of(host, 0).acquire(&mut gpu, 1), Acquire::Retry);
+    gpu.pool.counts.end_offload(2);
+    gpu.pool.grow(&mut holding, 5);
+    gpu.pool.label_prefix(&mut holding, &TokenPath::new(&[], RequestId(1)), 5);
+    gpu.pool.release(holding);
+    assert_eq!(storage.of(host, 0).acquire(&mut gpu, 1), Acquire::Ready);
 }

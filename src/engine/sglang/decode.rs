@@ -2,72 +2,71 @@
 
 use std::cmp::Reverse;
 
+use super::Sglang;
 use super::ratio::RETRACTION_TOKENS;
-use super::{Holder, Sglang};
-use crate::engine::{Limits, Pass, Preemption, Tiers};
-use crate::kv::Cache;
+use crate::engine::{Context, EngineConfig, Pass, Queue, Sequence};
+use crate::kv::KvCache;
 
-fn growth(limits: &Limits, Holder { sequence, blocks }: &Holder) -> u32 {
-    limits.growth(blocks.pages(), sequence.computed + sequence.most_emitted(limits.draft_tokens()))
+/// The position up to which a decode needs pages.
+fn decode_end(config: &EngineConfig, sequence: &Sequence) -> u32 {
+    sequence.computed + sequence.most_emitted(config.draft_tokens())
 }
 
 impl Sglang {
-    pub(super) fn decode(&mut self, pass: &mut Pass, tiers: &mut Tiers<'_>) {
-        if self.running.is_empty() {
+    pub(super) fn decode(&mut self, cx: &mut Context, pass: &mut Pass) {
+        if cx.queues.len(Queue::Running) == 0 {
             return;
         }
-        let mut needed = self.make_room_to_decode(tiers);
-        let fits = needed <= self.cache.available();
+        let mut needed = self.make_room_to_decode(cx);
+        let fits = needed <= self.cache.counts.available();
         if !fits {
-            needed = self.retract(needed, pass, tiers);
+            needed = self.retract(cx, needed, pass);
         }
-        self.make_room(self.running.len() as u64, tiers);
-        if needed > self.cache.free() {
-            return self.await_offload(pass);
+        self.make_room(cx.queues.len(Queue::Running).into(), &mut cx.tiers);
+        if needed > self.cache.counts.free {
+            return Self::await_offload(cx.queues, pass);
         }
         if fits {
             self.ratio.decay(1);
         }
-        for holder in &mut self.running {
-            let pages = growth(&self.limits, holder);
-            self.cache.grow(&mut holder.blocks, pages);
-            holder.sequence.scheduled = 1;
+        let mut cursor = 0;
+        while let Some(key) = cx.queues.next_running(&mut cursor) {
+            let sequence = &mut cx.queues[key];
+            let end = decode_end(cx.config, sequence);
+            self.cache.allocate(sequence, end);
+            pass.schedule(key, sequence, 1);
         }
     }
 
     /// Returns the pages needed, which may still be more than are free.
-    fn make_room_to_decode(&mut self, tiers: &mut Tiers<'_>) -> u32 {
-        let needed: u32 = self.running.iter().map(|holder| growth(&self.limits, holder)).sum();
-        self.make_room(needed.into(), tiers);
+    fn make_room_to_decode(&mut self, cx: &mut Context) -> u32 {
+        let growth = |(_, it): (_, &Sequence)| self.cache.growth(it, decode_end(cx.config, it));
+        let needed: u32 = cx.queues.running().map(growth).sum();
+        self.make_room(needed.into(), &mut cx.tiers);
         needed
     }
 
     /// Sends sequences to the back of the queue: least output first, then longest prompt.
     /// Returns the pages that the others need.
-    fn retract(&mut self, mut needed: u32, pass: &mut Pass, tiers: &mut Tiers<'_>) -> u32 {
-        self.running.sort_by_key(|h| (Reverse(h.sequence.progress().tokens), h.sequence.prompt));
-        while needed > self.cache.available()
-            && let Some(Holder { mut sequence, blocks }) = self.running.pop()
-        {
-            pass.preempted.push(Preemption {
-                victim: sequence.id,
-                by: None,
-                needed_blocks: needed,
-                free_blocks: self.cache.available(),
-                lost_tokens: sequence.computed,
-            });
-            self.cache.release(blocks);
-            sequence.forget_kv();
-            self.waiting.push_back(sequence);
-            let secured = RETRACTION_TOKENS * self.running.len() as u64;
-            self.make_room(secured.div_ceil(self.limits.block_size.into()), tiers);
-            needed = self.make_room_to_decode(tiers);
+    fn retract(&mut self, cx: &mut Context, mut needed: u32, pass: &mut Pass) -> u32 {
+        cx.queues.sort_running(|sequence| (Reverse(sequence.output().tokens), sequence.prompt));
+        while needed > self.cache.counts.available() {
+            let Some((key, _)) = cx.queues.running().next_back() else { break };
+            let victim = &mut cx.queues[key];
+            pass.preempt(victim, None, (needed, self.cache.counts.available()));
+            needed -= self.cache.growth(victim, decode_end(cx.config, victim));
+            self.cache.release(victim, false);
+            victim.forget_kv();
+            cx.queues.push_back(key, Queue::Waiting);
+            let secured = RETRACTION_TOKENS * u64::from(cx.queues.len(Queue::Running));
+            self.make_room(secured.div_ceil(cx.config.block_size.into()), &mut cx.tiers);
+            self.make_room(needed.into(), &mut cx.tiers);
         }
         self.out_of_memory = false;
-        let survivors = || self.running.iter().map(|holder| &holder.sequence);
-        let generated = survivors().map(|s| u64::from(s.length - s.prompt)).sum();
-        let wanted = survivors().map(|s| u64::from(s.final_length - s.prompt)).sum();
-        self.ratio.after_retraction(self.running.len() as u64, generated, wanted);
+        let survivors = cx.queues.running().map(|(_, sequence)| sequence);
+        let generated = survivors.clone().map(|it| u64::from(it.length - it.prompt)).sum();
+        let wanted = survivors.map(|it| u64::from(it.final_length - it.prompt)).sum();
+        self.ratio.after_retraction(cx.queues.len(Queue::Running).into(), generated, wanted);
         needed
     }
 }

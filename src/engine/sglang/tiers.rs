@@ -3,68 +3,67 @@
 //! A loaded prefix enters the tree, and its sequence is admitted with an ordinary hit. So a load
 //! holds pages only while it lasts, and can be part of no deadlock.
 
-use super::{Holder, Sglang};
-use crate::engine::{Load, Pass, Tiers};
-use crate::kv::{Acquire, Cache, Lease};
+use super::Sglang;
+use crate::engine::{Context, Key, Load, Pass, Queue, Queues, Sequence, Tiers};
+use crate::kv::{Acquire, KvCache};
 
 impl Sglang {
     /// Evicts until `pages` are free, or will be once their copies to the host end.
-    pub(super) fn make_room(&mut self, pages: u64, tiers: &mut Tiers<'_>) {
-        let pages = pages.min(self.cache.available().into()) as u32;
-        if pages > self.cache.free() && self.can_take(pages, tiers) {
-            self.cache.evict(pages.saturating_sub(self.cache.free()));
+    pub(super) fn make_room(&mut self, pages: u64, tiers: &mut Tiers) {
+        let pages = pages.min(self.cache.counts.available().into()) as u32;
+        if pages > self.cache.counts.free && self.can_take(pages, tiers) {
+            self.cache.evict(pages.saturating_sub(self.cache.counts.free));
         }
     }
 
     /// Whether `pages` of the available ones can be taken without waiting for a copy.
-    pub(super) fn can_take(&mut self, pages: u32, tiers: &mut Tiers<'_>) -> bool {
+    pub(super) fn can_take(&mut self, pages: u32, tiers: &mut Tiers) -> bool {
         let acquired = tiers.as_mut().map(|tiers| tiers.acquire(&mut self.cache, pages));
         acquired != Some(Acquire::BlockedOnOffload)
     }
 
     /// A batch runs whole or not at all, so every running sequence waits for the copy.
-    pub(super) fn await_offload(&self, pass: &mut Pass) {
-        pass.awaiting_offload.extend(self.running.iter().map(|holder| holder.sequence.id));
+    pub(super) fn await_offload(queues: &Queues, pass: &mut Pass) {
+        pass.awaiting_offload.extend(queues.running().map(|(_, sequence)| sequence.id));
     }
 
-    /// The pages that a lower tier has of the head, after the `cached` ones.
-    pub(super) fn loadable(&self, cached: u32, tiers: &Tiers<'_>) -> u32 {
+    /// The pages that a lower tier has of the head, after those that it has locked.
+    pub(super) fn loadable(head: &Sequence, page_size: u32, tiers: &Tiers) -> u32 {
         // Or a prefix that is evicted while its sequence waits could be loaded over and over.
-        let head = self.waiting.front().filter(|head| !head.loaded);
-        tiers.as_ref().zip(head).map_or(0, |(tiers, head)| {
-            tiers.find(&head.path, cached, (head.length - 1) / self.limits.block_size).blocks
-        })
+        let Some(tiers) = tiers.as_ref().filter(|_| !head.loaded) else { return 0 };
+        tiers.find(&head.path, head.blocks(), (head.length - 1) / page_size).blocks
     }
 
-    /// Parks the head, to load up to `pages` after those of `blocks`. They must be ready to take.
-    /// Returns how many tokens it loads.
+    /// Parks the head, to load up to `pages`, which must be ready to take. Returns how many tokens
+    /// it loads.
     pub(super) fn start_load(
         &mut self,
-        mut blocks: Lease,
+        cx: &mut Context,
+        key: Key,
         pages: u32,
         pass: &mut Pass,
-        tiers: &mut Tiers<'_>,
     ) -> u32 {
-        self.make_room(pages.into(), tiers);
-        let (Some(tiers), Some(sequence)) = (tiers, self.waiting.pop_front()) else { return 0 };
+        self.make_room(pages.into(), &mut cx.tiers);
+        let (Some(tiers), head) = (&mut cx.tiers, &mut cx.queues[key]) else { return 0 };
         // Making room may have offloaded, and so pushed some of those pages out of the host.
-        let found = tiers.find(&sequence.path, blocks.pages(), blocks.pages() + pages);
-        tiers.load(sequence.id, &sequence.path, &found);
-        self.cache.grow(&mut blocks, found.blocks);
-        let tokens = found.blocks * self.limits.block_size;
-        pass.loading.push(Load { request: sequence.id, tokens });
-        self.loading.push(Holder { sequence, blocks });
-        tokens
+        let (cached, page_size) = (head.blocks(), cx.config.block_size);
+        let found = tiers.find(&head.path, cached, cached + pages);
+        tiers.load(head.id, &head.path, &found);
+        self.cache.allocate(head, (cached + found.blocks) * page_size);
+        pass.loading.push(Load { request: head.id, tokens: found.blocks * page_size });
+        head.loading = true;
+        cx.queues.push_back(key, Queue::Parked);
+        found.blocks * page_size
     }
 
     /// Returns a sequence to the front of the queue, behind those loaded before it.
-    pub(super) fn finish_load(&mut self, mut holder: Holder) {
-        let arrived = holder.blocks.pages() * self.limits.block_size;
-        Self::store(&mut self.cache, &self.limits, &mut holder, arrived);
-        self.cache.release(holder.blocks);
-        holder.sequence.loaded = true;
-        let position = self.waiting.iter().take_while(|other| other.loaded).count();
-        self.waiting.insert(position, holder.sequence);
+    pub(super) fn finish_load(&mut self, queues: &mut Queues, key: Key) {
+        self.cache.release(&mut queues[key], false);
+        queues[key].computed = 0;
+        let ahead = queues.keys(Queue::Waiting).take_while(|&other| queues[other].loaded);
+        for key in ahead.chain([key]).collect::<Vec<_>>().into_iter().rev() {
+            queues.push_front(key, Queue::Waiting);
+        }
         self.out_of_memory = false;
     }
 }

@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cache, KvEvent};
+use super::tokens::growth;
+use super::{BlockCounts, KvCache, KvEvent, Picture, Tokens};
 use crate::workload::{Strand, TokenPath};
 
 type NodeId = u32;
@@ -30,11 +31,8 @@ struct Node {
 #[derive(Clone, Debug)]
 pub struct RadixCache {
     page_size: u32,
-    capacity: u32,
-    free: u32,
-    evictable: u32,
-    offloading: u32,
-    evicted: u64,
+    prefix_caching: bool,
+    pub counts: BlockCounts,
     nodes: Vec<Node>,
     vacant: Vec<NodeId>,
     /// A page's name covers its whole prefix, so one map finds any node's children.
@@ -42,7 +40,6 @@ pub struct RadixCache {
     /// Unlocked leaves, least recent first.
     leaves: BTreeSet<(u64, NodeId)>,
     clock: u64,
-    events: Vec<KvEvent>,
 }
 
 /// One request's pages: a locked path, then private ones.
@@ -60,63 +57,57 @@ impl Lease {
 }
 
 impl RadixCache {
-    pub fn new(capacity: u32, page_size: u32) -> Self {
+    pub fn new(capacity: u32, page_size: u32, prefix_caching: bool) -> Self {
         let root =
             Node { path: None, start: 0, end: 0, parent: ROOT, children: 0, locks: 0, recency: 0 };
         Self {
             page_size,
-            capacity,
-            free: capacity,
-            evictable: 0,
-            offloading: 0,
-            evicted: 0,
+            prefix_caching,
+            counts: BlockCounts::new(capacity),
             nodes: vec![root],
             vacant: Vec::new(),
             by_first_page: FxHashMap::default(),
             leaves: BTreeSet::new(),
             clock: 0,
-            events: Vec::new(),
         }
     }
 
-    /// Pages evicted since the start.
-    pub fn evicted(&self) -> u64 {
-        self.evicted
+    /// Matches a whole sequence, which makes its pages the most recent. Returns the tokens found.
+    pub fn touch(&mut self, tokens: &Tokens) -> u32 {
+        let node = self.descend(&tokens.path, tokens.length / self.page_size);
+        self.node(node).end * self.page_size
     }
 
-    /// Matches up to `pages` pages, which makes them the most recent. Returns how many it found.
-    pub fn touch(&mut self, path: &TokenPath, pages: u32) -> u32 {
-        let node = self.descend(path, pages);
-        self.node(node).end
-    }
-
-    /// Matches up to `pages` pages and locks them.
-    pub fn lease(&mut self, path: &TokenPath, pages: u32) -> Lease {
-        let node = self.descend(path, pages);
+    /// Matches the pages among its first `most` tokens and locks them. Returns the tokens found.
+    pub fn lease(&mut self, tokens: &mut Tokens, most: u32) -> u32 {
+        let pages = if self.prefix_caching { most / self.page_size } else { 0 };
+        let node = self.descend(&tokens.path, pages);
         self.lock(node);
-        Lease { node, locked: self.node(node).end, private: 0 }
+        tokens.table.lease = Lease { node, locked: self.node(node).end, private: 0 };
+        self.node(node).end * self.page_size
     }
 
-    /// Adds private pages. The caller has made room.
-    pub fn grow(&mut self, lease: &mut Lease, pages: u32) {
-        self.free -= pages;
-        lease.private += pages;
+    /// The pages that it lacks to reach position `end`.
+    #[inline]
+    pub fn growth(&self, tokens: &Tokens, end: u32) -> u32 {
+        growth(tokens.table.lease.pages(), end, self.page_size)
     }
 
-    /// Gives back private pages, to keep no more than `pages` in all.
-    pub fn shrink_to(&mut self, lease: &mut Lease, pages: u32) {
-        let surplus = lease.pages().saturating_sub(pages).min(lease.private);
-        lease.private -= surplus;
-        self.free += surplus;
+    /// Adds private pages up to position `end`. The caller has made room.
+    #[inline]
+    pub fn allocate(&mut self, tokens: &mut Tokens, end: u32) {
+        let pages = self.growth(tokens, end);
+        self.counts.free -= pages;
+        tokens.table.lease.private += pages;
     }
 
     /// Moves the first `pages` pages of a lease into the tree, with a node boundary after
     /// `prompt_pages`. Private copies of pages that the tree has already are freed.
-    pub fn store(&mut self, lease: &mut Lease, path: &TokenPath, pages: u32, prompt_pages: u32) {
+    fn store(&mut self, lease: &mut Lease, path: &TokenPath, pages: u32, prompt_pages: u32) {
         let pages = pages.max(lease.locked);
         let mut node = self.descend(path, pages);
         let found = self.node(node).end;
-        self.free += found - lease.locked;
+        self.counts.free += found - lease.locked;
         if found < pages {
             node = self.hang(node, path, pages);
         }
@@ -129,15 +120,6 @@ impl RadixCache {
         if self.node(node).end > prompt_pages {
             self.split(node, prompt_pages);
         }
-    }
-
-    pub fn release(&mut self, lease: Lease) {
-        self.free += lease.private;
-        self.unlock(lease.node);
-    }
-
-    pub fn size_in_bytes(&self) -> usize {
-        self.nodes.len() * (size_of::<Node>() + 48)
     }
 
     /// Follows `path` for up to `pages`, splitting the node where the match ends.
@@ -180,8 +162,8 @@ impl RadixCache {
         self.clock += 1;
         let (start, recency) = (self.node(parent).end, self.clock);
         self.update(parent, |node| node.children += 1);
-        self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Stored));
-        self.evictable += end - start;
+        self.counts.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Stored));
+        self.counts.cached += end - start;
         let path = Some(path.clone());
         self.add(Node { path, start, end, parent, children: 0, locks: 0, recency })
     }
@@ -190,7 +172,7 @@ impl RadixCache {
         while id != ROOT {
             let Node { start, end, parent, locks, .. } = *self.node(id);
             if locks == 0 {
-                self.evictable -= end - start;
+                self.counts.cached -= end - start;
             }
             self.update(id, |node| node.locks += 1);
             id = parent;
@@ -201,7 +183,7 @@ impl RadixCache {
         while id != ROOT {
             let Node { start, end, parent, locks, .. } = *self.node(id);
             if locks == 1 {
-                self.evictable += end - start;
+                self.counts.cached += end - start;
             }
             self.update(id, |node| node.locks -= 1);
             id = parent;
@@ -251,21 +233,46 @@ impl RadixCache {
     }
 }
 
-impl Cache for RadixCache {
-    fn capacity(&self) -> u32 {
-        self.capacity
+impl KvCache for RadixCache {
+    fn counts(&self) -> &BlockCounts {
+        &self.counts
     }
 
-    fn free(&self) -> u32 {
-        self.free
+    fn counts_mut(&mut self) -> &mut BlockCounts {
+        &mut self.counts
     }
 
-    fn cached(&self) -> u32 {
-        self.evictable
+    fn commit(&mut self, tokens: &mut Tokens, end: u32) {
+        if self.prefix_caching {
+            let (pages, prompt_pages) = (end / self.page_size, tokens.prompt / self.page_size);
+            self.store(&mut tokens.table.lease, &tokens.path, pages, prompt_pages);
+        }
     }
 
-    fn offloading(&self) -> u32 {
-        self.offloading
+    fn shrink(&mut self, tokens: &mut Tokens) {
+        let (lease, wanted) = (&mut tokens.table.lease, tokens.computed.div_ceil(self.page_size));
+        let surplus = lease.pages().saturating_sub(wanted).min(lease.private);
+        lease.private -= surplus;
+        self.counts.free += surplus;
+    }
+
+    fn release(&mut self, tokens: &mut Tokens, finished: bool) {
+        if finished {
+            self.commit(tokens, tokens.computed);
+        }
+        let lease = std::mem::take(&mut tokens.table.lease);
+        self.counts.free += lease.private;
+        self.unlock(lease.node);
+    }
+
+    fn picture(&self, all: &[(&Tokens, bool)]) -> Picture {
+        let selected = all.iter().find(|&&(_, selected)| selected);
+        let lit = selected.map(|(tokens, _)| self.matched(tokens)).unwrap_or_default();
+        Picture { blocks: self.map(all, &lit), tree: self.tree(&lit) }
+    }
+
+    fn size_in_bytes(&self) -> usize {
+        self.nodes.len() * (size_of::<Node>() + 48)
     }
 
     fn evict(&mut self, mut pages: u32) {
@@ -275,30 +282,16 @@ impl Cache for RadixCache {
             let Node { start, end, parent, .. } = *self.node(id);
             if let Some(path) = self.node_mut(id).path.take() {
                 self.by_first_page.remove(&self.page_name(&path, start));
-                let announced = self.events.len();
-                self.events.extend(path.spans(start, end, self.page_size).map(KvEvent::Removed));
-                self.events[announced..].reverse();
+                let announced = self.counts.events.len();
+                self.counts
+                    .events
+                    .extend(path.spans(start, end, self.page_size).map(KvEvent::Removed));
+                self.counts.events[announced..].reverse();
             }
             self.vacant.push(id);
             pages = pages.saturating_sub(end - start);
-            self.free += end - start;
-            self.evictable -= end - start;
-            self.evicted += u64::from(end - start);
+            self.counts.count_eviction(end - start);
             self.update(parent, |node| node.children -= 1);
         }
-    }
-
-    fn begin_offload(&mut self, pages: u32) {
-        self.free -= pages;
-        self.offloading += pages;
-    }
-
-    fn end_offload(&mut self, pages: u32) {
-        self.offloading -= pages;
-        self.free += pages;
-    }
-
-    fn events(&mut self) -> &mut Vec<KvEvent> {
-        &mut self.events
     }
 }

@@ -2,19 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::{Lease, NodeId, ROOT, RadixCache};
-use crate::kv::{BlockRun, BlockState, TreeNode};
-use crate::workload::TokenPath;
+use super::{NodeId, ROOT, RadixCache};
+use crate::kv::{BlockRun, BlockState, Tokens, TreeNode};
 
 impl RadixCache {
-    /// `leases` are all that there are, each with whether it is selected; `selected` is the
-    /// content of that request and its length in pages.
-    pub fn map<'a>(
-        &self,
-        leases: impl Iterator<Item = (&'a Lease, bool)>,
-        selected: Option<(&TokenPath, u32)>,
-    ) -> Vec<BlockRun> {
-        let lit = self.matched(selected);
+    /// `lit` are the nodes of the selected request.
+    pub(super) fn map(&self, all: &[(&Tokens, bool)], lit: &[NodeId]) -> Vec<BlockRun> {
         let mut ids: Vec<NodeId> = self.in_use().collect();
         ids.sort_by_key(|&id| match self.node(id) {
             node if node.locks > 0 => (false, Reverse(0), node.start),
@@ -31,21 +24,20 @@ impl RadixCache {
         let (locked, cached) = ids.split_at(ids.partition_point(|&id| self.node(id).locks > 0));
         let mut map: Vec<BlockRun> = locked.iter().map(describe).collect();
         let state = BlockState::Active { holders: 1 };
-        map.extend(leases.map(|(lease, selected)| BlockRun {
-            blocks: lease.private,
+        map.extend(all.iter().map(|&(tokens, selected)| BlockRun {
+            blocks: tokens.table.lease.private,
             state,
             selected,
         }));
-        map.push(BlockRun::unselected(self.offloading, BlockState::Offloading));
+        map.push(BlockRun::unselected(self.counts.offloading, BlockState::Offloading));
         map.extend(cached.iter().map(describe));
-        map.push(BlockRun::unselected(self.free, BlockState::Free));
+        map.push(BlockRun::unselected(self.counts.free, BlockState::Free));
         map.retain(|run| run.blocks > 0);
         map
     }
 
     /// The nodes depth first. Among siblings, the most locked and then the most recent lead.
-    pub fn tree(&self, selected: Option<(&TokenPath, u32)>) -> Vec<TreeNode> {
-        let lit = self.matched(selected);
+    pub(super) fn tree(&self, lit: &[NodeId]) -> Vec<TreeNode> {
         let mut ids: Vec<NodeId> = self.in_use().collect();
         ids.sort_by_key(|&id| (self.node(id).parent, self.node(id).locks, self.node(id).recency));
         let children = |parent: NodeId, depth: u32| {
@@ -70,8 +62,8 @@ impl RadixCache {
     }
 
     /// The nodes that a match would enter, found without refreshing them.
-    fn matched(&self, selected: Option<(&TokenPath, u32)>) -> Vec<NodeId> {
-        let Some((path, pages)) = selected else { return Vec::new() };
+    pub(super) fn matched(&self, tokens: &Tokens) -> Vec<NodeId> {
+        let (path, pages) = (&tokens.path, tokens.length / self.page_size);
         let next = |&(id, reach): &(NodeId, u32)| {
             (reach == self.node(id).end).then(|| self.next_on(path, reach, pages)).flatten()
         };

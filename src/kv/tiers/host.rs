@@ -1,10 +1,10 @@
 //! The lower tiers as one rank sees them, at one instant.
 
 use super::read::Found;
-use super::write::{Source, Spans};
+use super::write::{Origin, Spans};
 use super::{HostId, Storage};
 use crate::base::time::Nanos;
-use crate::kv::{Cache, KvEvent};
+use crate::kv::{KvCache, KvEvent};
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, TokenPath};
 
@@ -22,8 +22,6 @@ pub enum Acquire {
     Exhausted,
     /// They will be free when copies to the host end, so preempting would be needless.
     BlockedOnOffload,
-    /// It evicted blocks that needed no copy: ask again.
-    Retry,
 }
 
 impl Storage {
@@ -39,24 +37,27 @@ impl Storage {
 
 impl HostTiers<'_> {
     /// Tries to make `blocks` of `gpu` ready to take.
-    pub fn acquire(&mut self, gpu: &mut impl Cache, blocks: u32) -> Acquire {
+    pub fn acquire(&mut self, cache: &mut impl KvCache, blocks: u32) -> Acquire {
+        let gpu = cache.counts_mut();
         if blocks > gpu.available() {
             return Acquire::Exhausted;
         }
-        if blocks <= gpu.free() || !self.storage.offloads_on_eviction() {
+        if blocks <= gpu.free || !self.storage.offloads_on_eviction() {
             return Acquire::Ready;
         }
-        let coming = gpu.free() + gpu.offloading();
+        let coming = gpu.free + gpu.offloading;
         if blocks <= coming {
             return Acquire::BlockedOnOffload;
         }
-        let ahead = self.storage.limits.evict_ahead_blocks.min(gpu.capacity() / 16);
-        let announced = std::mem::take(gpu.events());
-        gpu.evict((blocks - coming).max(ahead));
-        let evicted: Spans = gpu.events().iter().rev().copied().map(KvEvent::span).collect();
-        gpu.events().splice(..0, announced);
-        gpu.begin_offload(self.storage.offload(self.now, self.host, &evicted, Source::Evicted));
-        if blocks <= gpu.free() { Acquire::Retry } else { Acquire::BlockedOnOffload }
+        let ahead = self.storage.limits.evict_ahead_blocks.min(gpu.capacity / 16);
+        let announced = std::mem::take(&mut gpu.events);
+        cache.evict((blocks - coming).max(ahead));
+        let gpu = cache.counts_mut();
+        let evicted: Spans = gpu.events.iter().rev().copied().map(KvEvent::span).collect();
+        gpu.events.splice(..0, announced);
+        let copied = self.storage.offload(self.now, self.host, &evicted, Origin::Evicted);
+        (gpu.free, gpu.offloading) = (gpu.free - copied, gpu.offloading + copied);
+        if blocks <= gpu.free { Acquire::Ready } else { Acquire::BlockedOnOffload }
     }
 
     /// Under write-through, copies down what the host lacks of a prompt's first `blocks`.
@@ -67,7 +68,7 @@ impl HostTiers<'_> {
                 self.now,
                 self.host,
                 &spans,
-                Source::Computed(path.clone(), blocks),
+                Origin::Computed(path.clone(), blocks),
             );
         }
     }

@@ -15,7 +15,7 @@ use link::{Link, TransferId};
 use read::Read;
 use write::Write;
 
-use super::{BlockPool, Cache, KvEvent, Medium, TierStatus, TierTraffic};
+use super::{BlockPool, KvEvent, Medium, TierStatus, TierTraffic};
 use crate::base::time::Nanos;
 use crate::scenario::OffloadPolicy;
 use crate::workload::{RequestId, Span, TokenPath};
@@ -146,7 +146,7 @@ impl Storage {
 
     /// A host's changes not yet announced.
     pub fn host_events(&mut self, host: HostId) -> &mut Vec<KvEvent> {
-        self.host_mut(host).pool.events()
+        &mut self.host_mut(host).pool.counts.events
     }
 
     /// The disk, if there is one, for a router to look into.
@@ -173,8 +173,12 @@ impl Storage {
         };
         Some(TierStatus {
             medium: first.medium,
-            usage: stores.iter().filter(|s| !s.retired).map(|store| store.pool.usage()).sum(),
-            bounded: first.pool.capacity() < u32::MAX,
+            usage: stores
+                .iter()
+                .filter(|s| !s.retired)
+                .map(|store| store.pool.counts.usage())
+                .sum(),
+            bounded: first.pool.counts.capacity < u32::MAX,
             transfers: stores.iter().map(|s| s.writes.transfers() + s.reads.transfers()).sum(),
             traffic: TierTraffic {
                 bytes_written: total(|traffic| traffic.bytes_written),

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::write::Spans;
 use super::{Cargo, Finished, HostId, Storage, Transfer};
 use crate::base::time::Nanos;
-use crate::kv::{Cache, Holding};
+use crate::kv::Holding;
 use crate::workload::{RequestId, TokenPath};
 
 /// Consecutive runs of a path: one in the host, then one in each shared tier. Any may be empty.
@@ -33,7 +33,7 @@ impl Storage {
         let near = self.stores[host].pool.look_up(path, from, limit);
         let mut found = Found { runs: SmallVec::new(), blocks: near.blocks };
         found.runs.push((host, from, near.blocks));
-        let mut staging_room = self.stores[host].pool.available() - near.unheld;
+        let mut staging_room = self.stores[host].pool.counts.available() - near.unheld;
         for store in 0..self.limits.shared.len() {
             let start = from + found.blocks;
             let blocks =

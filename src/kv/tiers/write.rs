@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Cargo, Finished, HostId, Storage, Store, Transfer};
 use crate::base::time::Nanos;
-use crate::kv::{Cache, Holding};
+use crate::kv::Holding;
 use crate::workload::{Span, TokenPath};
 
 pub(super) type Spans = SmallVec<[Span; 4]>;
@@ -14,11 +14,11 @@ pub(super) struct Write {
     /// Prefixes first.
     spans: Spans,
     room: Holding,
-    source: Source,
+    source: Origin,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Source {
+pub(super) enum Origin {
     /// Evicted GPU blocks, which stay taken until the copy ends.
     Evicted,
     /// The leading blocks of a running request.
@@ -44,7 +44,7 @@ impl Store {
                 lacking.insert_many(index, rest.into_iter().filter(|part| part.start < part.end));
             }
         }
-        let mut room = self.pool.available();
+        let mut room = self.pool.counts.available();
         lacking.retain(|span| {
             span.end = span.start + span.blocks().min(room);
             room -= span.blocks();
@@ -70,7 +70,7 @@ impl Storage {
         now: Nanos,
         host: HostId,
         spans: &[Span],
-        from: Source,
+        from: Origin,
     ) -> u32 {
         let store = self.store_of(host);
         let spans = self.stores[store].lacking(spans);
@@ -92,10 +92,10 @@ impl Storage {
         let source = write.source.clone();
         self.close_write(host, store, write);
         match source {
-            Source::Evicted => return Finished::Offload { gpu_blocks: blocks },
+            Origin::Evicted => return Finished::Offload { gpu_blocks: blocks },
             // Or a prompt's first chunk would be evicted before its last, which is then useless.
-            Source::Computed(path, blocks) => self.refresh(store, &path, blocks),
-            Source::Host(_) => self.stores[store].pool.events().clear(),
+            Origin::Computed(path, blocks) => self.refresh(store, &path, blocks),
+            Origin::Host(_) => self.stores[store].pool.counts.events.clear(),
         }
         Finished::Background
     }
@@ -104,7 +104,7 @@ impl Storage {
         let store = &mut self.stores[store];
         store.incoming.retain(|span| !write.spans.contains(span));
         store.pool.release(write.room);
-        if let Source::Host(pin) = write.source {
+        if let Origin::Host(pin) = write.source {
             let host = self.host_mut(host);
             host.pinned -= pin.blocks();
             host.pool.release(pin);
@@ -117,10 +117,10 @@ impl Storage {
         for store in 0..self.limits.shared.len() {
             let spans = self.stores[store].lacking(&arrived.spans);
             let source = self.host_mut(host);
-            if !spans.is_empty() && source.pinned <= source.pool.capacity() / 2 {
+            if !spans.is_empty() && source.pinned <= source.pool.counts.capacity / 2 {
                 let pin = source.pool.share(&arrived.room);
                 source.pinned += pin.blocks();
-                self.start_write(now, host, store, spans, Source::Host(pin));
+                self.start_write(now, host, store, spans, Origin::Host(pin));
             }
         }
     }
@@ -131,7 +131,7 @@ impl Storage {
         host: HostId,
         store: usize,
         spans: Spans,
-        source: Source,
+        source: Origin,
     ) -> u32 {
         let blocks = spans.iter().map(|span| span.blocks()).sum();
         let mut room = Holding::default();

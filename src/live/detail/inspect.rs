@@ -2,7 +2,7 @@
 
 use super::requests;
 use crate::base::time::Nanos;
-use crate::event::{Event, Observer, Phase, RequestRecord, Stage};
+use crate::event::{Event, Fact, Observer, Phase, RequestRecord, Stage};
 use crate::live::history::{Entry, What};
 use crate::live::run::{Run, end_of, start_of};
 use crate::live::{Inspection, StageSpan};
@@ -35,8 +35,10 @@ impl<'a> RequestReplay<'a> {
     fn time_of(&self, phase: Phase, record: &RequestRecord) -> Option<Nanos> {
         let stage = match phase {
             Phase::WaitKv | Phase::WaitBudget | Phase::WaitSlot => {
-                let blocked =
-                    self.entries.iter().find(|at| matches!(at.what, What::Blocked { .. }));
+                let blocked = self
+                    .entries
+                    .iter()
+                    .find(|at| matches!(at.what, What::Fact(Fact::Blocked { .. })));
                 return blocked.map(|entry| entry.at);
             }
             Phase::Frontend => Stage::Frontend,
@@ -63,7 +65,7 @@ impl<'a> RequestReplay<'a> {
 impl Observer for RequestReplay<'_> {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         self.work += 1;
-        if let Event::Entered { request, stage } = *event
+        if let Event::Fact(Fact::Entered { request, stage }) = *event
             && request == self.id
         {
             if let Some(last) = self.stages.last_mut() {

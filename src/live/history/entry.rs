@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::base::time::Nanos;
-use crate::engine::{Admission, Blocked, Load, Preemption, Shortage};
-use crate::event::{Event, Outcome, Role, Stage, WorkerState};
+use crate::engine::Shortage;
+use crate::event::{Event, Fact, Outcome, Role, Stage, WorkerState};
 use crate::live::Topic;
 use crate::report::{Metric, Rules};
 use crate::router::Place;
@@ -17,80 +17,13 @@ pub struct Entry {
     pub what: What,
 }
 
+/// A fact as it came, or what the log needs of an event that borrows.
 #[derive(Clone, Debug)]
 pub enum What {
-    Arrived {
-        request: RequestId,
-        input: u32,
-        output: u32,
-    },
-    /// It waits somewhere other than in a worker's queue.
-    Held {
-        request: RequestId,
-        stage: Stage,
-    },
-    Routed {
-        request: RequestId,
-        role: Role,
-        place: Place,
-        overlap: u32,
-        blocks: u32,
-        ahead: u32,
-    },
-    Admitted {
-        place: Place,
-        admission: Admission,
-        again: bool,
-    },
-    Blocked {
-        place: Place,
-        blocked: Blocked,
-    },
-    Preempted {
-        place: Place,
-        preemption: Preemption,
-    },
-    Evicted {
-        place: Place,
-        blocks: u32,
-    },
-    Loading {
-        place: Place,
-        load: Load,
-    },
-    Transfer {
-        request: RequestId,
-        from: Place,
-        to: Place,
-        tokens: u32,
-        ends: Nanos,
-    },
-    FirstToken {
-        request: RequestId,
-        place: Place,
-        ttft: Nanos,
-    },
-    Retried {
-        request: RequestId,
-        worker: u32,
-    },
-    Ended {
-        request: RequestId,
-        worker: Option<u32>,
-        ending: Ending,
-        missed: Option<Metric>,
-    },
-    WorkerChanged {
-        worker: u32,
-        state: WorkerState,
-    },
-    Autoscaled {
-        group: usize,
-        from: u32,
-        to: u32,
-        measured: f64,
-        target: f64,
-    },
+    Fact(Fact),
+    Arrived { request: RequestId, input: u32, output: u32 },
+    Routed { request: RequestId, role: Role, place: Place, overlap: u32, blocks: u32, ahead: u32 },
+    Ended { request: RequestId, worker: Option<u32>, ending: Ending, missed: Option<Metric> },
     Applied(Arc<TimedEvent>),
     Ignored(Arc<str>),
 }
@@ -111,10 +44,7 @@ impl What {
             Event::Arrived { request, spec } => {
                 Self::Arrived { request, input: spec.input_length, output: spec.output_length }
             }
-            Event::Entered {
-                request,
-                stage: stage @ (Stage::RouterQueue | Stage::NoWorker | Stage::Reserving),
-            } => Self::Held { request, stage },
+            Event::Fact(fact) if fact.is_news() => Self::Fact(fact),
             Event::Routed { request, role, decision } => Self::Routed {
                 request,
                 role,
@@ -123,18 +53,6 @@ impl What {
                 blocks: decision.prompt_blocks,
                 ahead: decision.chosen.in_flight,
             },
-            Event::Admitted { place, admission, again } => {
-                Self::Admitted { place, admission, again }
-            }
-            Event::Blocked { place, blocked } => Self::Blocked { place, blocked },
-            Event::Preempted { place, preemption } => Self::Preempted { place, preemption },
-            Event::Evicted { place, blocks } => Self::Evicted { place, blocks },
-            Event::Loading { place, load } => Self::Loading { place, load },
-            Event::TransferStarted { request, from, to, tokens, ends } => {
-                Self::Transfer { request, from, to, tokens, ends }
-            }
-            Event::FirstToken { request, place, ttft } => Self::FirstToken { request, place, ttft },
-            Event::Retried { request, worker } => Self::Retried { request, worker },
             Event::Ended(record) => Self::Ended {
                 request: record.id,
                 worker: record.place.map(|place| place.worker),
@@ -147,10 +65,6 @@ impl What {
                 },
                 missed: rules.missed(record),
             },
-            Event::WorkerChanged { worker, state } => Self::WorkerChanged { worker, state },
-            Event::Autoscaled { group, from, to, measured, target } => {
-                Self::Autoscaled { group, from, to, measured, target }
-            }
             Event::Applied(event) => Self::Applied(Arc::new(event.clone())),
             Event::Ignored { why } => Self::Ignored(why.into()),
             _ => return None,
@@ -159,16 +73,9 @@ impl What {
 
     pub fn request(&self) -> Option<RequestId> {
         match *self {
+            Self::Fact(fact) => fact.request(),
             Self::Arrived { request, .. }
-            | Self::Held { request, .. }
             | Self::Routed { request, .. }
-            | Self::Admitted { admission: Admission { request, .. }, .. }
-            | Self::Blocked { blocked: Blocked { request, .. }, .. }
-            | Self::Preempted { preemption: Preemption { victim: request, .. }, .. }
-            | Self::Loading { load: Load { request, .. }, .. }
-            | Self::Transfer { request, .. }
-            | Self::FirstToken { request, .. }
-            | Self::Retried { request, .. }
             | Self::Ended { request, .. } => Some(request),
             _ => None,
         }
@@ -177,7 +84,7 @@ impl What {
     /// The request that it happened to, and the one that made it happen.
     pub fn involved(&self) -> impl Iterator<Item = RequestId> {
         let cause = match self {
-            Self::Preempted { preemption, .. } => preemption.by,
+            Self::Fact(Fact::Preempted { preemption, .. }) => preemption.by,
             _ => None,
         };
         self.request().into_iter().chain(cause)
@@ -185,15 +92,8 @@ impl What {
 
     pub fn worker(&self) -> Option<u32> {
         match *self {
-            Self::Routed { place, .. }
-            | Self::Admitted { place, .. }
-            | Self::Blocked { place, .. }
-            | Self::Preempted { place, .. }
-            | Self::Evicted { place, .. }
-            | Self::Loading { place, .. }
-            | Self::Transfer { from: place, .. }
-            | Self::FirstToken { place, .. } => Some(place.worker),
-            Self::Retried { worker, .. } | Self::WorkerChanged { worker, .. } => Some(worker),
+            Self::Fact(fact) => fact.worker(),
+            Self::Routed { place, .. } => Some(place.worker),
             Self::Ended { worker, .. } => worker,
             _ => None,
         }
@@ -201,24 +101,25 @@ impl What {
 
     pub fn is_on(&self, worker: u32) -> bool {
         self.worker() == Some(worker)
-            || matches!(self, Self::Transfer { to, .. } if to.worker == worker)
+            || matches!(self, Self::Fact(Fact::TransferStarted { to, .. }) if to.worker == worker)
     }
 
     pub fn topic(&self) -> Topic {
         match self {
-            Self::Blocked { .. } | Self::Held { stage: Stage::RouterQueue, .. } => Topic::Blocked,
-            Self::Preempted { .. } => Topic::Preemption,
+            Self::Fact(Fact::Blocked { .. })
+            | Self::Fact(Fact::Entered { stage: Stage::RouterQueue, .. }) => Topic::Blocked,
+            Self::Fact(Fact::Preempted { .. }) => Topic::Preemption,
             Self::Ended { ending, missed: None, .. } if ending.outcome == Outcome::Completed => {
                 Topic::Routine
             }
             Self::Ended { .. }
-            | Self::Retried { .. }
+            | Self::Fact(Fact::Retried { .. })
             | Self::Ignored(_)
-            | Self::Held { stage: Stage::NoWorker, .. }
-            | Self::WorkerChanged { state: WorkerState::Failed, .. } => Topic::Trouble,
-            Self::WorkerChanged { .. } | Self::Autoscaled { .. } | Self::Applied(_) => {
-                Topic::Cluster
-            }
+            | Self::Fact(Fact::Entered { stage: Stage::NoWorker, .. })
+            | Self::Fact(Fact::WorkerChanged { state: WorkerState::Failed, .. }) => Topic::Trouble,
+            Self::Fact(Fact::WorkerChanged { .. })
+            | Self::Fact(Fact::Autoscaled { .. })
+            | Self::Applied(_) => Topic::Cluster,
             _ => Topic::Routine,
         }
     }
@@ -226,7 +127,7 @@ impl What {
     /// A wait for the token budget lasts a pass or two, and is part of ordinary life.
     pub fn is_notable(&self) -> bool {
         match self {
-            Self::Blocked { blocked, .. } => blocked.by != Shortage::TokenBudget,
+            Self::Fact(Fact::Blocked { blocked, .. }) => blocked.by != Shortage::TokenBudget,
             _ => self.topic() != Topic::Routine,
         }
     }

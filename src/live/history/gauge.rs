@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use super::chart::Histogram;
 use crate::base::time::{Nanos, to_ms};
-use crate::event::{Event, Outcome};
+use crate::event::{Event, Fact, Outcome};
 use crate::live::ObjectiveGauge;
 use crate::report::{Rules, percentile_of, rank_of};
 use crate::scenario::Objective;
@@ -34,7 +34,7 @@ impl Gauge {
                 self.overdue += self.waiting.drain(..late).len() as u64;
                 self.waiting.push_back(at);
             }
-            Event::FirstToken { request, ttft, .. } => {
+            Event::Fact(Fact::FirstToken { request, ttft, .. }) => {
                 let Some(bound_ms) = rules.ttft_bound_ms(request, at - ttft) else { return };
                 self.settle(at - ttft);
                 self.served.add(ttft, 1);

@@ -21,7 +21,7 @@ pub use self::workers::{Sample, WorkerHistory};
 use super::{DecisionRow, Quantiles, TimelineMark, Topic};
 use crate::base::time::{Nanos, SECOND};
 use crate::cluster::{Simulation, WorkerStatus};
-use crate::event::{Event, Role, WorkerState};
+use crate::event::{Event, Fact, Role, WorkerState};
 use crate::kv::KvUsage;
 use crate::report::Rules;
 use crate::router::Decision;
@@ -109,9 +109,9 @@ impl History {
             Event::TokenGaps { gaps, requests } => {
                 return gaps.iter().for_each(|&gap| self.open.itl.add(gap, requests.into()));
             }
-            Event::Evicted { .. } => return,
-            Event::FirstToken { ttft, .. } => self.open.ttft.add(ttft, 1),
-            Event::Preempted { .. } => {
+            Event::Fact(Fact::Evicted { .. }) => return,
+            Event::Fact(Fact::FirstToken { ttft, .. }) => self.open.ttft.add(ttft, 1),
+            Event::Fact(Fact::Preempted { .. }) => {
                 self.open.preemptions += 1;
                 self.open.first_preemption.get_or_insert(at);
             }

@@ -6,11 +6,11 @@ use super::entry::{Ending, Entry, What};
 use crate::base::text::{count, duration, number, plural, sanitize};
 use crate::cluster::Simulation;
 use crate::engine::{Admission, Blocked, Preemption, Shortage};
-use crate::event::{Outcome, Role, Stage, WorkerState};
+use crate::event::{Fact, Outcome, Role, Stage, WorkerState};
 use crate::live::LogLine;
 use crate::report::Metric;
 use crate::router::Place;
-use crate::scenario::{RouterKind, TimedEvent};
+use crate::scenario::{Change, RouterKind, TimedEvent};
 use crate::workload::RequestId;
 
 impl Entry {
@@ -46,42 +46,44 @@ impl Names<'_> {
             What::Arrived { input, output, .. } => {
                 format!("{who} arrived: {} in, {} out", plural(input, "token"), count(output))
             }
-            What::Held { stage, .. } => format!("{who} {}", held(stage)),
+            What::Fact(Fact::Entered { stage, .. }) => format!("{who} {}", held(stage)),
             What::Routed { role, place, overlap, blocks, ahead, .. } => {
                 let why = self.routing_reason(place, overlap, blocks, ahead);
                 format!("{who} routed to {}{}: {why}", self.place(place), purpose(role))
             }
-            What::Admitted { place, admission, again } => {
+            What::Fact(Fact::Admitted { place, admission, again }) => {
                 format!("{} {}", self.place(place), admitted(&who, admission, again))
             }
-            What::Blocked { place, blocked } => {
+            What::Fact(Fact::Blocked { place, blocked }) => {
                 format!("{} cannot admit {who}: {}", self.place(place), shortage(blocked))
             }
-            What::Preempted { place, preemption } => {
+            What::Fact(Fact::Preempted { place, preemption }) => {
                 format!("{} preempted {who}: {}", self.place(place), self.preemption(preemption))
             }
-            What::Evicted { place, blocks } => {
+            What::Fact(Fact::Evicted { place, blocks }) => {
                 let blocks = plural(blocks, "cached block");
                 format!("{} evicted {blocks} to make room", self.place(place))
             }
-            What::Loading { place, load } => {
+            What::Fact(Fact::Loading { place, load }) => {
                 let tokens = plural(load.tokens, "token");
                 format!("{} loads {tokens} of {who}'s prefix from a lower tier", self.place(place))
             }
-            What::Transfer { from, to, tokens, ends, .. } => {
+            What::Fact(Fact::TransferStarted { from, to, tokens, ends, .. }) => {
                 let (from, to, time) = (self.place(from), self.place(to), ends - entry.at);
                 let tokens = plural(tokens, "token");
                 format!("{from} sends {who}'s KV to {to}: {tokens} in {}", duration(time))
             }
-            What::FirstToken { place, ttft, .. } => {
+            What::Fact(Fact::FirstToken { place, ttft, .. }) => {
                 format!("{} gave {who} its first token after {}", self.place(place), duration(ttft))
             }
-            What::Retried { worker, .. } => {
+            What::Fact(Fact::Retried { worker, .. }) => {
                 format!("{who} goes back to the router: w{worker} failed")
             }
             What::Ended { worker, ending, missed, .. } => ended(&who, worker, ending, missed),
-            What::WorkerChanged { worker, state } => format!("w{worker} {}", became(state)),
-            What::Autoscaled { group, from, to, measured, target } => {
+            What::Fact(Fact::WorkerChanged { worker, state }) => {
+                format!("w{worker} {}", became(state))
+            }
+            What::Fact(Fact::Autoscaled { group, from, to, measured, target }) => {
                 let (group, measured) = (self.group(group), number(measured));
                 let why = format!("load is {measured} each, the target {}", number(target));
                 format!("autoscaler takes {group} from {from} to {to}: {why}")
@@ -202,26 +204,26 @@ fn became(state: WorkerState) -> &'static str {
 
 /// What a scenario event or an edit does, like `scale to 12 workers`.
 pub fn describe_event(event: &TimedEvent) -> String {
-    let changes = [
-        event.scale_to.map(|workers| format!("scale to {}", plural(workers, "worker"))),
-        event.fail_worker.map(|worker| format!("fail w{worker}")),
-        event.recover_worker.map(|worker| format!("recover w{worker}")),
-        event.slow_worker.as_ref().map(|slow| {
+    let describe = |change| match change {
+        Change::ScaleTo(workers) => format!("scale to {}", plural(workers, "worker")),
+        Change::FailWorker(worker) => format!("fail w{worker}"),
+        Change::RecoverWorker(worker) => format!("recover w{worker}"),
+        Change::SlowWorker(slow) => {
             format!("passes of w{} take {}x their time", slow.worker, number(slow.factor))
-        }),
-        event.speedup.map(|speedup| format!("load {}x", number(speedup))),
-        event.concurrency.map(|limit| format!("keep {} in flight", count(limit))),
-        event.burst.as_ref().map(|burst| {
+        }
+        Change::Speedup(speedup) => format!("load {}x", number(speedup)),
+        Change::Concurrency(limit) => format!("keep {} in flight", count(limit)),
+        Change::Burst(burst) => {
             let (input, output) = (count(burst.input_tokens), count(burst.output_tokens));
             format!("a burst of {}, {input} tokens in and {output} out", count(burst.requests))
-        }),
-        event.router.as_ref().map(|router| assignments("router", router)),
-        event.engine.as_ref().map(|engine| assignments("engine", engine)),
-        event.cancel.as_ref().map(|label| format!("cancel {label}")),
-        event.timeout.map(|timeout| format!("time out after {}", duration(timeout.0))),
-        event.max_queue.map(|limit| format!("shed beyond a queue of {}", count(limit))),
-    ];
-    let changes = changes.into_iter().flatten().collect::<Vec<_>>().join("; ");
+        }
+        Change::Router(router) => assignments("router", router),
+        Change::Engine(engine) => assignments("engine", engine),
+        Change::Cancel(label) => format!("cancel {label}"),
+        Change::Timeout(timeout) => format!("time out after {}", duration(timeout.0)),
+        Change::MaxQueue(limit) => format!("shed beyond a queue of {}", count(limit)),
+    };
+    let changes = event.changes().map(describe).collect::<Vec<_>>().join("; ");
     match &event.group {
         Some(group) => format!("{changes} ({group})"),
         None => changes,

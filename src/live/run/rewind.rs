@@ -96,7 +96,7 @@ impl Run {
             limit = limit.min(end_of(time));
             let mut starts = Vec::new();
             while let Ok(Some(step)) = replica.step_within(limit, &self.inputs, &mut ()) {
-                if matches!(step, Step::PassStarted { worker: at } if worker.unwrap_or(at) == at) {
+                if matches!(step, Step::PassFormed { worker: at } if worker.unwrap_or(at) == at) {
                     starts.push(replica.position());
                 }
             }

@@ -11,7 +11,9 @@ use self::names::{Counter, Measure};
 use crate::base::time::{Nanos, to_seconds};
 use crate::cluster::Simulation;
 use crate::engine::Pass;
-use crate::event::{Event, Failure, Needs, Observer, Outcome, RequestRecord, Stage, WorkerState};
+use crate::event::{
+    Event, Fact, Failure, Needs, Observer, Outcome, RequestRecord, Stage, WorkerState,
+};
 use crate::router::Place;
 use crate::scenario::EngineSettings;
 use crate::workload::RequestId;
@@ -182,15 +184,19 @@ impl Observer for Metrics {
             Event::Arrived { request, spec } => {
                 self.requests.entry(request).or_default().input_length = spec.input_length;
             }
-            Event::Admitted { place, admission, again: false } => {
+            Event::Fact(Fact::Admitted { place, admission, again: false }) => {
                 let progress = self.requests.entry(admission.request).or_default();
                 (progress.admitted, progress.cached_tokens) = (Some((at, place)), admission.cached);
                 let queried = progress.input_length;
                 self.engine(place).count(Counter::CacheQueries, queried);
                 self.engine(place).count(Counter::CacheHits, admission.cached);
             }
-            Event::FirstToken { request, place, ttft } => self.first_token(request, place, ttft),
-            Event::Preempted { place, .. } => self.engine(place).count(Counter::Preemptions, 1),
+            Event::Fact(Fact::FirstToken { request, place, ttft }) => {
+                self.first_token(request, place, ttft)
+            }
+            Event::Fact(Fact::Preempted { place, .. }) => {
+                self.engine(place).count(Counter::Preemptions, 1)
+            }
             Event::PassEnded { place, pass } => self.pass_ended(at, place, pass),
             Event::Ended(record) => {
                 let progress = self.requests.remove(&record.id).unwrap_or_default();

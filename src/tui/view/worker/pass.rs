@@ -28,9 +28,9 @@ pub fn draw(
         let inside = canvas.panel(area, &title, "");
         return canvas.placeholder(inside, "no pass yet");
     }
-    let length = duration(rank.pass_ends.saturating_sub(rank.pass_started));
-    let verb = if rank.pass_ends > side.position.time { "takes" } else { "took" };
-    let note = format!("began at {}, {verb} {length}", format::clock(rank.pass_started));
+    let length = duration(pass.ends.saturating_sub(pass.starts));
+    let verb = if pass.ends > side.position.time { "takes" } else { "took" };
+    let note = format!("began at {}, {verb} {length}", format::clock(pass.starts));
     let mut inside = canvas.panel(area, &title, note);
 
     let [decode, prefill] = [true, false].map(|is_decode| {

@@ -1,17 +1,12 @@
 //! A request between its arrival and its end.
 
-use rustc_hash::FxHashMap;
-
-use super::ledger::{Clocks, Ledger};
-use super::worker::Worker;
-use super::{Out, Pool, TransferStatus};
+use super::ledger::{Clocks, Ledger, RankClocks};
 use crate::base::time::Nanos;
-use crate::engine::{Blocked, Pass, Progress};
-use crate::event::{Event, RequestRecord, Stage};
+use crate::cluster::{Out, Pool, TransferStatus};
+use crate::engine::Output;
+use crate::event::{Event, Fact, RequestRecord, Stage};
 use crate::router::{Booking, Place, Router, Ticket};
 use crate::workload::{RequestId, RequestSpec};
-
-pub type Flights = FxHashMap<RequestId, Box<Flight>>;
 
 #[derive(Clone, Debug)]
 pub struct Flight {
@@ -70,12 +65,11 @@ impl Flight {
     }
 
     /// Moves to another stage. After a retry, all until its next token counts as that.
-    pub fn enter(
+    pub(super) fn enter(
         &mut self,
-        now: Nanos,
         (stage, place): (Stage, Option<Place>),
-        workers: &[Worker],
-        out: &mut Out<'_>,
+        clocks: &RankClocks,
+        out: &mut Out,
     ) {
         let stage = if self.ledger.stage == Stage::Retry && stage != Stage::Decode {
             Stage::Retry
@@ -83,15 +77,15 @@ impl Flight {
             stage
         };
         if stage != self.ledger.stage {
-            out.emit(now, Event::Entered { request: self.record.id, stage });
+            out.emit(Event::Fact(Fact::Entered { request: self.record.id, stage }));
         }
-        self.settle(now, workers);
-        self.ledger = Ledger::open(now, stage, place, clocks_at(place, workers));
+        self.settle(out.now, clocks);
+        self.ledger = Ledger::open(out.now, stage, place, clocks.at(place));
     }
 
     /// Brings its record up to `now`.
-    pub fn settle(&mut self, now: Nanos, workers: &[Worker]) {
-        self.ledger.settle(now, &clocks_at(self.ledger.place, workers), &mut self.record.phases);
+    pub(super) fn settle(&mut self, now: Nanos, clocks: &RankClocks) {
+        self.ledger.settle(now, &clocks.at(self.ledger.place), &mut self.record.phases);
         self.record.end = now;
     }
 
@@ -101,35 +95,18 @@ impl Flight {
         }
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn output(&self) -> Output {
         let record = &self.record;
         let times = [record.to_first_token, record.to_second_token, record.to_last_token];
-        Progress { tokens: record.output_length, times: times.map(|time| record.arrival + time) }
+        Output { tokens: record.output_length, times: times.map(|time| record.arrival + time) }
     }
 
-    pub fn note_progress(&mut self, progress: Progress) {
+    pub fn note_output(&mut self, output: Output) {
         let record = &mut self.record;
-        if progress.tokens > record.output_length {
-            record.output_length = progress.tokens;
+        if output.tokens > record.output_length {
+            record.output_length = output.tokens;
             [record.to_first_token, record.to_second_token, record.to_last_token] =
-                progress.times.map(|time| time - record.arrival);
+                output.times.map(|time| time - record.arrival);
         }
     }
-}
-
-/// Charges `time` to those that a pass leaves waiting.
-#[inline]
-pub fn charge_waits(clocks: &mut Clocks, pass: &Pass, time: Nanos, flights: &mut Flights) {
-    if let Some(Blocked { request, by, .. }) = pass.blocked {
-        clocks.blocked[by as usize] += time;
-        flights.entry(request).and_modify(|head| head.ledger.blocked_at_head(by, time));
-    }
-    for &request in &pass.awaiting_offload {
-        flights.entry(request).and_modify(|flight| flight.ledger.awaited_offload(time));
-    }
-}
-
-fn clocks_at(place: Option<Place>, workers: &[Worker]) -> Clocks {
-    let clocks = |place: Place| workers[place.worker as usize].ranks[place.rank as usize].clocks;
-    place.map(clocks).unwrap_or_default()
 }

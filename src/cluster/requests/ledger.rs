@@ -4,19 +4,44 @@
 //! notes the clocks when it enters a stage, and takes the differences when it leaves. Whatever
 //! they do not explain goes to the stage's own phase, so the phases always add up.
 
+use smallvec::SmallVec;
+
 use crate::base::time::Nanos;
-use crate::engine::Shortage;
 use crate::event::{Phase, Phases, Stage};
 use crate::router::Place;
 
 /// Clocks move forward by a whole pass when it starts.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clocks {
-    /// The head of the queue was blocked, by each [`Shortage`].
+    /// The head of the queue was blocked, by each `Shortage`.
     pub blocked: [Nanos; 3],
+    pub delays: PassDelays,
+}
+
+/// What makes a pass longer than a rank's own decodes would be.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PassDelays {
     pub slowed_by_prefill: Nanos,
     pub rank_wait: Nanos,
     pub slow_worker: Nanos,
+}
+
+/// By worker and rank.
+#[derive(Clone, Debug, Default)]
+pub struct RankClocks(Vec<SmallVec<[Clocks; 1]>>);
+
+impl RankClocks {
+    pub fn add_worker(&mut self, ranks: u32) {
+        self.0.push(SmallVec::from_elem(Clocks::default(), ranks as usize));
+    }
+
+    pub fn at(&self, place: Option<Place>) -> Clocks {
+        place.map(|place| self.0[place.worker as usize][place.rank as usize]).unwrap_or_default()
+    }
+
+    pub fn of(&mut self, place: Place) -> &mut Clocks {
+        &mut self.0[place.worker as usize][place.rank as usize]
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -27,21 +52,13 @@ pub struct Ledger {
     since: Nanos,
     marks: Clocks,
     /// The part of `blocked` during which this request was itself the head.
-    at_head: [Nanos; 3],
-    awaited_offload: Nanos,
+    pub(super) at_head: [Nanos; 3],
+    pub(super) awaited_offload: Nanos,
 }
 
 impl Ledger {
     pub fn open(now: Nanos, stage: Stage, place: Option<Place>, clocks: Clocks) -> Self {
         Self { stage, place, since: now, marks: clocks, at_head: [0; 3], awaited_offload: 0 }
-    }
-
-    pub fn blocked_at_head(&mut self, shortage: Shortage, time: Nanos) {
-        self.at_head[shortage as usize] += time;
-    }
-
-    pub fn awaited_offload(&mut self, time: Nanos) {
-        self.awaited_offload += time;
     }
 
     /// Adds the stage so far to `phases`.
@@ -53,7 +70,7 @@ impl Ledger {
             left -= time;
             phases[phase] += time;
         };
-        let marks = &self.marks;
+        let (marks, delays, before) = (&self.marks, &clocks.delays, &self.marks.delays);
         if self.stage == Stage::Waiting {
             let behind = [Phase::BehindKv, Phase::BehindBudget, Phase::BehindSlot];
             let at_head = [Phase::WaitKv, Phase::WaitBudget, Phase::WaitSlot];
@@ -67,11 +84,11 @@ impl Ledger {
         }
         if matches!(self.stage, Stage::Prefill | Stage::Decode) {
             charge(Phase::OffloadWait, self.awaited_offload);
-            charge(Phase::RankWait, clocks.rank_wait - marks.rank_wait);
-            charge(Phase::SlowWorker, clocks.slow_worker - marks.slow_worker);
+            charge(Phase::RankWait, delays.rank_wait - before.rank_wait);
+            charge(Phase::SlowWorker, delays.slow_worker - before.slow_worker);
         }
         if self.stage == Stage::Decode {
-            charge(Phase::DecodeSlowed, clocks.slowed_by_prefill - marks.slowed_by_prefill);
+            charge(Phase::DecodeSlowed, delays.slowed_by_prefill - before.slowed_by_prefill);
         }
         charge(own_phase(self.stage), Nanos::MAX);
     }

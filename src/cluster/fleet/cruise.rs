@@ -1,0 +1,183 @@
+//! The shortcut that takes plain decode passes in bulk.
+//!
+//! When a batch only decodes, the lengths of its next passes are known, up to the one in which a
+//! request finishes or the scheduler has something to decide. The worker then *cruises*: it is
+//! woken only at the end of those passes, and its state lags until it is caught up.
+//!
+//! A lagging worker affects the rest of the cluster in one way only: the router has not heard of
+//! its evictions. So it lists the strands that it will evict from, and is caught up before a
+//! request on one of them is routed.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Fleet, Worker};
+use crate::base::time::Nanos;
+use crate::cluster::Context;
+use crate::event::Event;
+use crate::kv::Storage;
+use crate::router::Router;
+use crate::workload::{RequestId, Strand};
+
+/// With fewer there is no whole pass to skip.
+const FEWEST_PASSES: u32 = 2;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cruise {
+    planned: bool,
+    /// The passes after those in flight.
+    pub(super) lengths: Vec<Nanos>,
+    evicts: SmallVec<[Strand; 4]>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Cruises {
+    count: usize,
+    /// The cruising workers that will evict from each strand.
+    evictors: FxHashMap<Strand, SmallVec<[u32; 4]>>,
+}
+
+impl Cruises {
+    #[inline]
+    pub(super) fn forget(&mut self, Worker { id, cruise, .. }: &mut Worker) {
+        if !std::mem::take(&mut cruise.planned) {
+            return;
+        }
+        self.count -= 1;
+        cruise.lengths.clear();
+        for strand in cruise.evicts.drain(..) {
+            if let Entry::Occupied(mut workers) = self.evictors.entry(strand) {
+                workers.get_mut().retain(|other| other != id);
+                if workers.get().is_empty() {
+                    workers.remove();
+                }
+            }
+        }
+    }
+}
+
+impl Fleet {
+    /// Lets the router hear of every eviction so far that could change a request's overlap.
+    pub fn reveal_evictions(&mut self, id: RequestId, cx: &mut Context) {
+        let evictors = &self.cruises.evictors;
+        let Some(flight) = cx.requests.get(id).filter(|_| !evictors.is_empty()) else { return };
+        let strands = flight.spec.path.segments().iter();
+        let lagging = strands.filter_map(|segment| evictors.get(&segment.strand)).flatten();
+        for worker in lagging.copied().collect::<SmallVec<[u32; 8]>>() {
+            self.catch_up(worker, cx);
+            if self.workers[worker as usize].next_end() == Some(cx.out.now) {
+                self.interrupt(worker, cx);
+            }
+        }
+    }
+
+    pub fn catch_up_all(&mut self, cx: &mut Context) {
+        if self.cruises.count > 0 {
+            (0..self.workers.len() as u32).for_each(|id| self.catch_up(id, cx));
+        }
+    }
+
+    pub fn end_all_cruises(&mut self, cx: &mut Context) {
+        if self.cruises.count > 0 {
+            (0..self.workers.len() as u32).for_each(|id| self.end_cruise(id, cx));
+            self.drop_stale_wakes();
+        }
+    }
+
+    /// When the next pass ends that a cruise may be hiding.
+    pub fn next_hidden_end(&self) -> Option<Nanos> {
+        let workers = if self.cruises.count > 0 { &self.workers[..] } else { &[] };
+        workers.iter().filter_map(Worker::next_end).min()
+    }
+
+    /// Plans the passes after the one just formed. Returns their total length.
+    pub(super) fn plan_cruise(&mut self, id: u32, routers: &[Router]) -> Nanos {
+        let worker = &mut self.workers[id as usize];
+        let ([rank], Some(newest)) = (&mut worker.ranks[..], worker.in_flight.back()) else {
+            return 0;
+        };
+        let (pass, cruise) = (&newest[0].0, &mut worker.cruise);
+        if worker.slowdown != 1.0 || !pass.is_plain() || rank.engine.lengths().reserving > 0 {
+            return 0;
+        }
+        // An eviction has a time that matters if its event is delayed, or if it starts a copy.
+        let may_evict = routers[worker.pool].hears_at_once()
+            && !self.storage.as_ref().is_some_and(Storage::offloads_on_eviction);
+        let unannounced = rank.engine.kv_events();
+        if !may_evict && !unannounced.is_empty() {
+            return 0;
+        }
+        cruise.evicts.clear();
+        let mut evicts = |strand: Strand| {
+            if !strand.is_private() && !cruise.evicts.contains(&strand) {
+                cruise.evicts.push(strand);
+            }
+        };
+        unannounced.iter().for_each(|event| evicts(event.span().strand));
+        let passes = rank.engine.plain_passes(pass, may_evict.then_some(&mut evicts));
+        if passes < FEWEST_PASSES {
+            return 0;
+        }
+        self.groups[worker.group].timing.following_decodes(
+            &pass.shape,
+            passes,
+            &mut cruise.lengths,
+        );
+        for &strand in &cruise.evicts {
+            self.cruises.evictors.entry(strand).or_default().push(id);
+        }
+        cruise.planned = true;
+        self.cruises.count += 1;
+        cruise.lengths.iter().sum()
+    }
+
+    /// Applies a worker's planned passes that ended before now, and forms the one in progress.
+    pub(super) fn catch_up(&mut self, id: u32, cx: &mut Context) {
+        let (worker, now) = (&mut self.workers[id as usize], cx.out.now);
+        let lags = |&end: &Nanos| worker.cruise.planned && end < now;
+        let Some(start) = worker.next_end().filter(lags) else { return };
+        cx.out.now = start;
+        worker.settle_pass(&mut self.result, &mut self.storage, cx);
+        let (mut end, mut passes) = (start, 0);
+        for length in &worker.cruise.lengths {
+            if end.saturating_add(*length) >= now {
+                break;
+            }
+            (end, passes) = (end + length, passes + 1);
+        }
+        cx.out.now = end;
+        if passes > 0 {
+            let (rank, pass) = (&mut worker.ranks[0], &worker.settled[0].0);
+            rank.engine.skip_passes(passes as u32, end);
+            cx.requests.charge_waits(rank.place, pass, end - start);
+            let requests = pass.shape.decode_requests;
+            worker.counters.add_plain_passes(passes as u64, requests.into(), end - start);
+            self.passes += passes as u64;
+            cx.out.emit(Event::TokenGaps { gaps: &worker.cruise.lengths[..passes], requests });
+            worker.announce_kv(&mut self.storage, cx);
+        }
+        worker.cruise.lengths.drain(..=passes);
+        self.form_pass(id, cx);
+        cx.out.now = now;
+    }
+
+    /// Brings a worker wholly up to the present, before something about it changes.
+    pub(super) fn interrupt(&mut self, id: u32, cx: &mut Context) {
+        self.workers[id as usize].charge_stall(cx.out.now, cx.requests);
+        if self.workers[id as usize].cruise.planned {
+            self.end_cruise(id, cx);
+            if self.workers[id as usize].next_end() == Some(cx.out.now) {
+                self.end_pass(id, cx);
+            }
+        }
+    }
+
+    /// Goes back to being woken at the end of each pass.
+    fn end_cruise(&mut self, id: u32, cx: &mut Context) {
+        self.catch_up(id, cx);
+        self.cruises.forget(&mut self.workers[id as usize]);
+        self.set_wake(id, 0);
+    }
+}
