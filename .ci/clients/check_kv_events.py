@@ -20,9 +20,10 @@ SCENARIO = {
 class Index:
     """The prefixes that one worker holds."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, topic: str = "") -> None:
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self.socket.subscribe(b"")
+        self.topic = topic.encode()
+        self.socket.subscribe(self.topic)
         self.socket.connect(address)
         self.prefixes: dict[int, tuple[int, ...]] = {}
         self.sequence: int | None = None
@@ -30,14 +31,27 @@ class Index:
 
     def listen(self) -> None:
         while self.socket.poll(300):
-            topic, number, payload = self.socket.recv_multipart()
-            assert topic == b"" and len(number) == 8
-            assert self.sequence in (None, int.from_bytes(number, "big") - 1)
-            self.sequence = int.from_bytes(number, "big")
-            time, events, rank = msgpack.unpackb(payload)
-            assert isinstance(time, float) and rank == 0
-            for event in events:
-                self.apply(event)
+            self.take(*self.socket.recv_multipart())
+
+    def replay(self, address: str, first: int) -> None:
+        """Ask for all messages from `first` on, as a router that has seen a gap does."""
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        with socket:
+            socket.rcvtimeo = 30_000
+            socket.connect(address)
+            socket.send_multipart([b"", first.to_bytes(8, "big")])
+            self.sequence = first - 1
+            while (frames := socket.recv_multipart()) != [b"", b"", b"\xff" * 8, b""]:
+                self.take(*frames[1:])
+
+    def take(self, topic: bytes, number: bytes, payload: bytes) -> None:
+        assert topic == self.topic and len(number) == 8
+        assert self.sequence in (None, int.from_bytes(number, "big") - 1)
+        self.sequence = int.from_bytes(number, "big")
+        time, events, rank = msgpack.unpackb(payload)
+        assert isinstance(time, float) and rank == 0
+        for event in events:
+            self.apply(event)
 
     def apply(self, event: dict[str, Any]) -> None:
         assert event["medium"] == "GPU"
@@ -89,6 +103,25 @@ with Server(SCENARIO, "--worker-ports", "0", "--kv-events", "0") as server:
     idle.listen()
     assert hits and cache.removed and len(cache.prefixes) <= 24 and not idle.prefixes
 print(f"pyzmq: predicted {hits} cached tokens through {cache.removed} evictions: ok")
+
+# A subscriber that comes late learns the same from the replay socket, long replies included.
+ROOMY = {**SCENARIO, "cluster": {"workers": 1}, "engine": {"block_size": BLOCK}}
+with Server(
+    ROOMY, "--kv-events", "0", "--kv-replay", "0", "--kv-topic", "kv@{worker}:{port}"
+) as server:
+    events_address, replay_address = server.next_address(), server.next_address()
+    named = f"kv@0:{server.url.rsplit(':', 1)[1]}"
+    cache = Index(events_address, named)
+    api = openai.OpenAI(base_url=f"{server.url}/v1", api_key="-", http_client=transport)
+    await_subscription(api, cache)
+    body = {"prompt": [7] * 9, "max_tokens": 400, "return_token_ids": True}
+    said = transport.post(f"{server.url}/v1/completions", json=body).json()["choices"][0]
+    cache.listen()
+    late = Index(events_address, named)
+    late.replay(replay_address, 0)
+    assert late.sequence == cache.sequence and cache.prefixes.items() <= late.prefixes.items()
+    assert late.hit(said["prompt_token_ids"] + said["token_ids"]) == 408
+print("pyzmq: a topic, and a replay: ok")
 
 # A client that goes in mid-pass leaves its blocks in the cache, so they must be announced too.
 SLOW = {**SCENARIO, "cluster": {"workers": 1}, "timing": {"kind": "constant", "pass_ms": 500}}

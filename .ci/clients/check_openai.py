@@ -45,6 +45,16 @@ def check_completions(client: openai.OpenAI, model: str) -> None:
     assert len(list(stream)) == 16
 
 
+def check_responses(client: openai.OpenAI, model: str) -> None:
+    whole = client.responses.create(model=model, input="Hello", max_output_tokens=5)
+    assert len(whole.output_text.split()) == 5 and whole.status == "incomplete"
+    # The client builds a message from the events, and fails if one is missing or out of order.
+    with client.responses.stream(model=model, input="Hello") as events:
+        text = "".join(it.delta for it in events if it.type == "response.output_text.delta")
+        final = events.get_final_response()
+    assert final.output_text == text and final.usage and final.usage.output_tokens == 128
+
+
 def check_errors(client: openai.OpenAI, model: str) -> None:
     cases = [("other", [1], 404, "model"), (model, [1] * 4096, 400, "prompt")]
     for name, prompt, status, param in cases:
@@ -74,7 +84,8 @@ with Server(SCENARIO) as server:
     served = api.models.list().data[0].id
     check_chat(api, served)
     check_completions(api, served)
+    check_responses(api, served)
     check_errors(api, served)
     check_metrics(server.url)
-assert server.report["completed_requests"] == 4
+assert server.report["completed_requests"] == 6
 print(f"openai {openai.__version__} and promtool: ok")

@@ -20,4 +20,10 @@ with Server({"engine": {"block_size": 1}}, *flags) as server:
     second = api.completions.create(model="gpt2", prompt=ids, max_tokens=1)
     assert second.usage and second.usage.prompt_tokens_details
     assert second.usage.prompt_tokens_details.cached_tokens == len(ids) - 1
+    text = (PROMPT + "\n  and so on. ") * 5000
+    long = transport.post(f"{server.url}/tokenize", json={"prompt": text}).json()["tokens"]
+    assert long == tokenizer.encode(text).ids
+    assert transport.post(f"{server.url}/detokenize", json={"tokens": long}).json() == {
+        "prompt": text
+    }
 print("GPT-2's tokenizer: ok")

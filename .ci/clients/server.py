@@ -9,8 +9,10 @@ from typing import Any, Self
 class Server:
     """The binary is the script's first argument. `report` is set once the block ends."""
 
-    def __init__(self, scenario: dict[str, Any], *flags: str) -> None:
+    def __init__(self, scenario: dict[str, Any], *flags: str, ulimit: str = "") -> None:
         command = [sys.argv[1], "serve", "-", "--port", "0", "--headless", "--json"]
+        if ulimit:
+            command = ["bash", "-c", f'ulimit {ulimit} && exec "$0" "$@"', *command]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
             [*command, *flags], stdin=pipe, stdout=pipe, stderr=pipe, text=True
@@ -41,6 +43,7 @@ class Server:
             self.process.kill()
             return
         assert self.process.stdout
-        self.process.terminate()
-        self.report = json.load(self.process.stdout)
+        if not self.report:
+            self.process.terminate()
+            self.report = json.load(self.process.stdout)
         assert self.process.wait(timeout=60) == 0

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{io, time};
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use super::{ScenarioArgs, console};
 use crate::base::time::{Duration, SECOND};
@@ -52,6 +52,12 @@ pub struct Args {
     /// Publish each worker's KV events over ZeroMQ, on ports from this one up
     #[arg(long, value_name = "FIRST")]
     kv_events: Option<u16>,
+    /// The topic of KV events; {worker} and {port} stand for the worker's number and HTTP port
+    #[arg(long, value_name = "TEXT", requires = "kv_events")]
+    kv_topic: Option<String>,
+    /// Replay recent KV events to subscribers that missed them, on ports from this one up
+    #[arg(long, value_name = "FIRST", requires = "kv_events")]
+    kv_replay: Option<u16>,
     /// Record the traffic as this scenario, and a .jsonl trace beside it
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -76,10 +82,16 @@ fn retention(text: &str) -> Result<Duration, String> {
     if retention.0 < SECOND { Err("it must be at least 1s".into()) } else { Ok(retention) }
 }
 
+/// Each thread brings an arena of memory, and a few can write all that one pacer makes.
+fn runtime() -> io::Result<Runtime> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+    Builder::new_multi_thread().worker_threads(threads).enable_all().build()
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.scenario.settings()?;
     let config = args.config(&settings)?;
-    let runtime = Runtime::new()?;
+    let runtime = runtime()?;
     let _context = runtime.enter();
     let signals = Signals::listen(false)?;
     let mut server = runtime.block_on(Server::start(config, args.tokenizer()?))?;
@@ -140,6 +152,8 @@ impl Args {
             port: self.port,
             worker_ports: self.worker_ports,
             kv_event_ports: self.kv_events,
+            kv_replay_ports: self.kv_replay,
+            kv_topic: self.kv_topic.clone().unwrap_or_default(),
             passes: self.pass_log(settings)?,
             record: self.record.clone(),
             retention: time::Duration::from_nanos(self.retention.0),

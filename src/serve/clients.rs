@@ -1,8 +1,11 @@
 //! Tells each client what the simulation does with its request.
 
-use rustc_hash::FxHashMap;
-use tokio::sync::mpsc::UnboundedSender;
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+
+use super::budget::Claim;
 use crate::base::time::Nanos;
 use crate::event::{Event, Fact, Needs, Observer, Outcome, Stage};
 use crate::workload::RequestId;
@@ -10,16 +13,26 @@ use crate::workload::RequestId;
 /// Names a request before the simulation has given it an id.
 pub type Ticket = u64;
 
+/// The updates of tokens that may wait for a client. Past them, tokens are only counted.
+const BACKLOG: usize = 128;
+/// Places are kept for what each choice must hear: its acceptance, its last tokens and its end.
+const KEPT_FOR_A_CHOICE: usize = 3;
+
 /// With the ticket that it is about. Sending never waits, so a slow reader delays nobody.
-pub type Updates = UnboundedSender<(Ticket, Update)>;
+pub type Updates = Sender<(Ticket, Update)>;
+
+pub fn channel(choices: usize) -> (Updates, Receiver<(Ticket, Update)>) {
+    mpsc::channel(BACKLOG + choices * KEPT_FOR_A_CHOICE)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Update {
     /// It has a place in a queue.
     Accepted(RequestId),
-    /// There are now `total` tokens, as of `due`, in nanoseconds of Unix time.
+    /// There are now `total` tokens, of which the `latest` came at `due`, in nanoseconds of Unix time.
     Tokens {
         total: u32,
+        latest: u32,
         due: u64,
     },
     Ended {
@@ -32,8 +45,11 @@ struct Client {
     ticket: Ticket,
     updates: Updates,
     is_accepted: bool,
+    /// The tokens that it has, has been told of, and asked for.
+    made: u32,
     sent: u32,
     wanted: u32,
+    _claim: Arc<Claim>,
 }
 
 #[derive(Default)]
@@ -49,7 +65,7 @@ pub struct Clients {
 impl Client {
     fn send(&self, update: Update) {
         // A client that has gone sends its own cancellation.
-        _ = self.updates.send((self.ticket, update));
+        _ = self.updates.try_send((self.ticket, update));
     }
 
     fn accept(&mut self, id: RequestId) {
@@ -58,24 +74,31 @@ impl Client {
         }
     }
 
-    fn reach(&mut self, id: RequestId, total: u32, due: u64) {
+    fn reach(&mut self, id: RequestId, total: u32, due: u64, is_last: bool) {
         let total = total.min(self.wanted);
-        if total > self.sent {
+        let latest = total.saturating_sub(std::mem::replace(&mut self.made, total)).max(1);
+        let waiting = self.updates.max_capacity() - self.updates.capacity();
+        if total > self.sent && (is_last || waiting < BACKLOG) {
             self.accept(id);
             self.sent = total;
-            self.send(Update::Tokens { total, due });
+            self.send(Update::Tokens { total, latest, due });
         }
     }
 }
 
 impl Clients {
-    pub fn add(&mut self, id: RequestId, ticket: Ticket, wanted: u32, updates: Updates) {
-        self.by_id.insert(id, Client { ticket, updates, is_accepted: false, sent: 0, wanted });
+    pub fn add(
+        &mut self,
+        id: RequestId,
+        ticket: Ticket,
+        wanted: u32,
+        updates: Updates,
+        _claim: Arc<Claim>,
+    ) {
+        let client =
+            Client { ticket, updates, is_accepted: false, made: 0, sent: 0, wanted, _claim };
+        self.by_id.insert(id, client);
         self.by_ticket.insert(ticket, id);
-    }
-
-    pub fn count(&self) -> usize {
-        self.by_id.len()
     }
 
     /// None once it has ended.
@@ -106,14 +129,19 @@ impl Observer for Clients {
             Event::PassEnded { pass, .. } => {
                 for work in pass.scheduled.iter().filter(|work| work.emits > 0) {
                     if let Some(client) = self.by_id.get_mut(&work.request) {
-                        client.reach(work.request, client.sent + work.emits, self.epoch + at);
+                        client.reach(
+                            work.request,
+                            client.made + work.emits,
+                            self.epoch + at,
+                            false,
+                        );
                     }
                 }
             }
             Event::Ended(record) => {
                 let Some(mut client) = self.by_id.remove(&record.id) else { return };
                 self.by_ticket.remove(&client.ticket);
-                client.reach(record.id, record.output_length, self.epoch + at);
+                client.reach(record.id, record.output_length, self.epoch + at, true);
                 let (outcome, cached_tokens) = (record.outcome, record.cached_tokens);
                 client.send(Update::Ended { outcome, cached_tokens });
             }

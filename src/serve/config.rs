@@ -2,14 +2,17 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
+
+use tokio::sync::Mutex;
 
 use super::api::{self, Api, Model};
 use super::pacer::{Listeners, Message};
 use super::prefixes::Prefixes;
 use super::record::Recording;
 use super::tokens::Tokenizer;
+use super::warnings::Warnings;
 use crate::cluster::{Group, Setup, Simulation};
 use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
@@ -17,7 +20,7 @@ use crate::live::{Mirror, Session, Subject};
 use crate::scenario::{Scenario, TimedEvent};
 
 /// The context of a model with no `max_model_len` is its KV cache, up to this.
-const LONGEST_CONTEXT: u64 = 1 << 22;
+pub(super) const LONGEST_CONTEXT: u32 = 1 << 22;
 
 pub struct Config {
     pub title: String,
@@ -29,6 +32,9 @@ pub struct Config {
     pub port: u16,
     pub worker_ports: Option<u16>,
     pub kv_event_ports: Option<u16>,
+    pub kv_replay_ports: Option<u16>,
+    /// In it, `{worker}` and `{port}` stand for a worker's number and its HTTP port.
+    pub kv_topic: String,
     pub record: Option<PathBuf>,
     pub passes: Option<AtomicFile>,
     pub retention: Duration,
@@ -52,7 +58,7 @@ pub(super) fn context_of(group: &Group) -> u32 {
     let engine = &group.engine;
     let blocks = u64::from(engine.num_gpu_blocks.unwrap_or(u32::MAX));
     let cache = blocks * u64::from(engine.block_size.unwrap_or(1));
-    engine.max_model_len.map_or(cache, u64::from).min(LONGEST_CONTEXT) as u32
+    engine.max_model_len.map_or(cache, u64::from).min(LONGEST_CONTEXT.into()) as u32
 }
 
 impl Config {
@@ -61,8 +67,14 @@ impl Config {
         self.setup.groups[0].config.block_size
     }
 
-    pub(super) fn api(&self, tokenizer: Tokenizer, pacer: mpsc::Sender<Message>) -> Api {
+    pub(super) fn api(
+        &self,
+        tokenizer: Arc<Tokenizer>,
+        pacer: mpsc::Sender<Message>,
+        warnings: Warnings,
+    ) -> Api {
         let block_size = self.block_size();
+        let prefixes = Prefixes::new(block_size, self.retention, Instant::now());
         Api {
             model: Model {
                 name: self.model_name.clone(),
@@ -70,9 +82,12 @@ impl Config {
                 tokenizer,
             },
             pacer,
-            prefixes: Mutex::new(Prefixes::new(block_size, self.retention, Instant::now())),
+            prefixes: Arc::new(Mutex::new(prefixes)),
             block_size,
-            keeps_tokens: self.kv_event_ports.is_some(),
+            is_recording: self.record.is_some(),
+            budget: Default::default(),
+            threads: Default::default(),
+            warnings,
             tickets: 0.into(),
             started: api::unix_seconds(),
         }

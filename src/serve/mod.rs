@@ -7,8 +7,10 @@
 //! ```
 
 mod api;
+mod budget;
 mod clients;
 mod config;
+mod http;
 mod kv_events;
 mod metrics;
 mod pacer;
@@ -16,6 +18,8 @@ mod ports;
 mod prefixes;
 mod record;
 mod tokens;
+mod transcript;
+mod warnings;
 
 use std::sync::Arc;
 use std::thread;
@@ -25,11 +29,13 @@ use anyhow::anyhow;
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::config::{Config, without_traffic};
-use self::kv_events::KvEvents;
+use self::http::Roster;
+use self::kv_events::{KvEvents, Publisher};
 use self::pacer::{Message, News, Pacer};
 use self::ports::Ports;
 pub use self::record::files_of as recording_files;
 pub use self::tokens::Tokenizer;
+use self::warnings::Warnings;
 use crate::cluster::Simulation;
 use crate::live::Handle;
 use crate::report::Report;
@@ -52,24 +58,30 @@ impl Server {
     /// Opens every socket and starts serving, on the runtime that it is called in.
     pub async fn start(mut config: Config, tokenizer: Tokenizer) -> anyhow::Result<Self> {
         // Each stream takes a file, and the usual soft limit is 1,024.
-        _ = rlimit::increase_nofile_limit(u64::MAX);
+        let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024);
         let mut simulation = Simulation::new(Arc::clone(&config.setup), Arc::default());
         simulation.set_open_ended(true);
         let (to_pacer, inbox) = std::sync::mpsc::channel();
         let (kv_notices, notices) = mpsc::unbounded_channel();
         let (drain, draining) = watch::channel(false);
-        tokio::spawn(kv_events::publish(notices));
+        let (tell, news) = mpsc::unbounded_channel();
+        let (tokenizer, warnings) = (Arc::new(tokenizer), Warnings::new(&tell));
+        tokio::spawn(Publisher::new(Arc::clone(&tokenizer), warnings.clone()).run(notices));
         let mut ports = Ports {
-            api: Arc::new(config.api(tokenizer, to_pacer.clone())),
+            roster: Arc::new(Roster::new(files, warnings.clone())),
+            api: Arc::new(config.api(tokenizer, to_pacer.clone(), warnings)),
+            cluster_port: config.port,
             host: config.host,
             first_worker_port: config.worker_ports,
             first_kv_port: config.kv_event_ports,
+            first_replay_port: config.kv_replay_ports,
+            kv_topic: config.kv_topic.clone(),
             groups: config.setup.groups.clone(),
             kv_notices: kv_notices.clone(),
             draining,
             servers: Default::default(),
         };
-        let address = format!("http://{}", ports.open_http(config.port, None)?);
+        let address = format!("http://{}", ports.open_cluster()?);
         let mut sockets = vec![format!("serving {} on {address}", config.model_name)];
         for worker in simulation.workers().collect::<Vec<_>>() {
             sockets.extend(ports.open_worker(&worker).await?);
@@ -81,7 +93,6 @@ impl Server {
         let mirror = config.has_dashboard.then(|| config.mirror(address, to_pacer));
         let dashboard;
         (dashboard, listeners.dashboard) = mirror.map(Handle::mirror).transpose()?.unzip();
-        let (tell, news) = mpsc::unbounded_channel();
         let (end, ending) = oneshot::channel();
         let pacer = Pacer::new(simulation, listeners, tell);
         thread::Builder::new()

@@ -3,20 +3,22 @@
 //! Simulated time 0 is the first request. The simulation only ever stops at the start of an
 //! instant, so whatever is put into it acts exactly as it would in a scenario that held it.
 
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::clients::{Clients, Ticket, Update, Updates};
+use super::budget::Claim;
+use super::clients::{Clients, Ticket, Updates};
 use super::kv_events::KvEvents;
-use super::metrics::{Metrics, Scrape};
+use super::metrics::{self, Metrics, Scrape};
 use super::prefixes::Content;
 use super::record::{Line, Recording};
-use super::tokens::Token;
+use super::transcript::Transcript;
 use crate::base::time::{self, Nanos};
 use crate::cluster::{Simulation, WorkerStatus};
-use crate::event::{Outcome, Rejection, WorkerState};
+use crate::event::WorkerState;
 use crate::export::atomic::AtomicFile;
 use crate::export::passes::PassLog;
 use crate::live::{Feed, Feeder, Input};
@@ -24,13 +26,16 @@ use crate::report::{Recorder, Report};
 use crate::scenario::TimedEvent;
 use crate::workload::{RequestSpec, TokenPath};
 
-/// Beyond this many at once a request gets 503, whatever the scenario's `faults.max_queue`.
-const MOST_IN_FLIGHT: usize = 100_000;
 /// The report's percentiles cover at least this many of the latest requests.
 const RECORDS_KEPT: usize = 100_000;
 const RECORDS_DROPPED_AT_ONCE: usize = 10_000;
 /// How often a dashboard hears what has happened.
 const FEED_INTERVAL: Duration = Duration::from_millis(40);
+/// A simulation that cannot keep up with the clock stops this often, to take its messages.
+const LONGEST_CATCH_UP: Duration = Duration::from_millis(100);
+const MOST_MESSAGES_AT_ONCE: usize = 10_000;
+/// On stopping, what is left of a burst gets this long to run out.
+const LONGEST_RUN_OUT: Duration = Duration::from_secs(3);
 
 pub enum Message {
     Submit(Box<Submission>),
@@ -49,23 +54,27 @@ pub enum Message {
 pub enum News {
     /// Ports can be opened for it.
     Worker(WorkerStatus),
-    /// A file can no longer be written. Serving goes on.
+    /// A file can no longer be written, or a bound was reached. Serving goes on.
     Trouble(String),
 }
 
 pub struct Submission {
     pub ticket: Ticket,
     pub received: Instant,
-    pub input_length: u32,
-    pub output_length: u32,
-    /// Its reply ends by itself, not at a limit.
-    pub stops: bool,
-    pub priority: i32,
-    pub worker: Option<u32>,
+    pub transcript: Transcript,
     pub content: Content,
-    /// Prompt and output, which only KV events need.
-    pub tokens: Vec<Token>,
+    pub asked: metrics::Request,
+    pub priority: i32,
+    pub target: Target,
     pub updates: Updates,
+    /// On the memory that it takes from here on.
+    pub claim: Arc<Claim>,
+}
+
+/// Where a request must go, past the router.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub worker: Option<u32>,
 }
 
 /// Those who listen besides the clients, the report and the metrics.
@@ -135,11 +144,19 @@ impl Pacer {
                 Ok(Message::Submit(submission)) => submission.received,
                 _ => Instant::now(),
             };
-            self.catch_up(time)?;
-            match message {
-                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
-                Ok(message) => self.take(message),
-                Err(RecvTimeoutError::Timeout) => {}
+            let elapsed = self.epoch.map(|epoch| time.saturating_duration_since(epoch));
+            let present = elapsed.unwrap_or_default().as_nanos() as Nanos;
+            let has_caught_up = self.run_toward(present, LONGEST_CATCH_UP)?;
+            let message = match message {
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                message => message.ok(),
+            };
+            let others = if has_caught_up { 0 } else { MOST_MESSAGES_AT_ONCE };
+            for message in message.into_iter().chain(inbox.try_iter().take(others)) {
+                match message {
+                    Message::Stop => return Ok(()),
+                    message => self.take(message),
+                }
             }
             // With every worker down for good, only a what-if could end these clients' wait.
             if self.listeners.dashboard.is_none() && self.simulation.next_time().is_none() {
@@ -169,9 +186,16 @@ impl Pacer {
         step.into_iter().chain(self.listeners.dashboard.is_some().then_some(self.next_feed)).min()
     }
 
-    fn catch_up(&mut self, wall: Instant) -> anyhow::Result<()> {
-        let elapsed = self.epoch.map(|epoch| wall.saturating_duration_since(epoch));
-        self.run_until(elapsed.unwrap_or_default().as_nanos() as Nanos)
+    /// Runs until `time`, an instant at a time. False if `patience` ran out first.
+    fn run_toward(&mut self, time: Nanos, patience: Duration) -> anyhow::Result<bool> {
+        let deadline = Instant::now() + patience;
+        while let Some(next) = self.simulation.next_time().filter(|&next| next < time) {
+            self.run_until(next + 1)?;
+            if Instant::now() > deadline {
+                return Ok(false);
+            }
+        }
+        self.run_until(time).map(|()| true)
     }
 
     fn run_until(&mut self, time: Nanos) -> anyhow::Result<()> {
@@ -223,12 +247,8 @@ impl Pacer {
     }
 
     fn submit(&mut self, submission: Submission) {
-        let Submission { ticket, input_length, output_length, content, updates, .. } = submission;
-        if self.clients.count() >= MOST_IN_FLIGHT {
-            let outcome = Outcome::Rejected(Rejection::Shed { limit: MOST_IN_FLIGHT as u32 });
-            _ = updates.send((ticket, Update::Ended { outcome, cached_tokens: 0 }));
-            return;
-        }
+        let Submission { ticket, transcript, content, updates, claim, .. } = submission;
+        let (input_length, output_length) = (transcript.input_length(), transcript.output_length);
         if self.epoch.is_none() {
             self.epoch = Some(submission.received);
             let started = SystemTime::now() - submission.received.elapsed();
@@ -239,18 +259,16 @@ impl Pacer {
         let path = TokenPath::new(&content.segments, id);
         let spec = RequestSpec {
             priority: submission.priority,
-            worker: submission.worker,
+            worker: submission.target.worker,
             ..RequestSpec::new(self.simulation.now(), input_length, output_length, path)
         };
-        self.clients.add(id, ticket, output_length, updates);
-        if submission.stops {
-            self.metrics.expect_stop(id);
-        }
+        self.clients.add(id, ticket, output_length, updates, Arc::clone(&claim));
+        self.metrics.expect(id, submission.asked);
         if let Some(kv_events) = &mut self.listeners.kv_events {
-            kv_events.expect(id, spec.path.clone(), submission.tokens);
+            kv_events.expect(id, spec.path.clone(), transcript);
         }
         if let Some(recording) = &self.listeners.recording {
-            recording.write(Line::Request(id, spec.clone(), content));
+            recording.write(Line::Request(id, spec.clone(), content, claim));
         }
         self.put(Input::Request(spec));
     }
@@ -293,6 +311,6 @@ impl Pacer {
             recording.write(Line::End(self.simulation.now()));
         }
         self.simulation.set_open_ended(false);
-        self.run_until(time::END_OF_TIME)
+        self.run_toward(time::END_OF_TIME, LONGEST_RUN_OUT).map(drop)
     }
 }

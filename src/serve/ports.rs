@@ -5,15 +5,16 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use axum::serve::ListenerExt;
+use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use zeromq::{PubSocket, Socket, ZmqError};
+use zeromq::{PubSocket, RouterSocket, Socket, ZmqError};
 
 use super::api::{self, Api};
 use super::config::context_of;
-use super::kv_events::Notice;
+use super::http::{Listener, Roster};
+use super::kv_events::{Notice, Outlet};
 use crate::cluster::{Group, WorkerStatus};
 use crate::router::Place;
 
@@ -22,16 +23,20 @@ const BACKLOG: u32 = 4096;
 
 pub struct Ports {
     pub api: Arc<Api>,
+    pub roster: Arc<Roster>,
     pub host: IpAddr,
-    /// Where the workers' HTTP ports start, and their KV event ports. 0 takes any that are free.
+    pub cluster_port: u16,
+    /// Where the workers' HTTP, KV event and replay ports start. 0 takes any that are free.
     pub first_worker_port: Option<u16>,
     pub first_kv_port: Option<u16>,
+    pub first_replay_port: Option<u16>,
+    pub kv_topic: String,
     pub groups: Vec<Group>,
     pub kv_notices: mpsc::UnboundedSender<Notice>,
     /// Turns true when no more connections are to be taken.
     pub draining: watch::Receiver<bool>,
     /// Each ends when its port has drained.
-    pub servers: JoinSet<io::Result<()>>,
+    pub servers: JoinSet<()>,
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -61,8 +66,14 @@ impl Ports {
         Ok(SocketAddr::new(self.host, port))
     }
 
+    pub fn open_cluster(&mut self) -> anyhow::Result<SocketAddr> {
+        let address = self.open_http(self.cluster_port, None)?;
+        self.cluster_port = address.port();
+        Ok(address)
+    }
+
     /// Serves the whole cluster, or one worker of it.
-    pub fn open_http(
+    fn open_http(
         &mut self,
         first: u16,
         worker: Option<&WorkerStatus>,
@@ -72,36 +83,58 @@ impl Ports {
         let worker = worker.map(|worker| worker.id);
         let flag = if worker.is_some() { "--worker-ports" } else { "--port" };
         let address = self.address(first, worker.unwrap_or(0), flag)?;
-        let listener = listen(address).map_err(|error| cannot_listen(address, flag, &error))?;
-        let address = listener.local_addr()?;
-        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let mut draining = self.draining.clone();
-        let server = axum::serve(listener, api::routes(Arc::clone(&self.api), worker, context))
-            .with_graceful_shutdown(async move { _ = draining.wait_for(|&is| is).await });
-        self.servers.spawn(server.into_future());
+        let socket = listen(address).map_err(|error| cannot_listen(address, flag, &error))?;
+        let address = socket.local_addr()?;
+        let listener = Listener {
+            routes: TowerToHyperService::new(api::routes(Arc::clone(&self.api), worker, context)),
+            api: Arc::clone(&self.api),
+            roster: Arc::clone(&self.roster),
+            draining: self.draining.clone(),
+        };
+        self.servers.spawn(listener.serve(socket));
         Ok(address)
+    }
+
+    /// The socket, and where it listens.
+    async fn open_zmq<S: Socket>(
+        &self,
+        first: u16,
+        place: Place,
+        flag: &str,
+    ) -> anyhow::Result<(S, String)> {
+        let stride = self.groups.iter().filter_map(|group| group.engine.dp_size).max().unwrap_or(1);
+        let address = self.address(first, place.worker * stride + place.rank, flag)?;
+        let mut socket = S::new();
+        let endpoint = socket.bind(&format!("tcp://{address}")).await.map_err(|why| match why {
+            ZmqError::Network(error) => cannot_listen(address, flag, &error),
+            why => anyhow!("cannot listen on {address}: {why}"),
+        })?;
+        Ok((socket, endpoint.to_string()))
     }
 
     /// Opens what was asked for, and says where, a line for each socket.
     pub async fn open_worker(&mut self, worker: &WorkerStatus) -> anyhow::Result<Vec<String>> {
-        let (id, mut lines) = (worker.id, Vec::new());
+        let (id, mut lines, mut port) = (worker.id, Vec::new(), self.cluster_port);
         if let Some(first) = self.first_worker_port {
-            lines.push(format!("worker {id} on http://{}", self.open_http(first, Some(worker))?));
+            let address = self.open_http(first, Some(worker))?;
+            lines.push(format!("worker {id} on http://{address}"));
+            port = address.port();
         }
         let Some(first) = self.first_kv_port else { return Ok(lines) };
-        let stride = self.groups.iter().filter_map(|group| group.engine.dp_size).max().unwrap_or(1);
-        let block_size = self.groups[worker.group].engine.block_size.unwrap_or(1);
+        let topic =
+            self.kv_topic.replace("{worker}", &id.to_string()).replace("{port}", &port.to_string());
         for rank in 0..worker.ranks {
-            let address = self.address(first, id * stride + rank, "--kv-events")?;
-            let mut socket = PubSocket::new();
-            let endpoint =
-                socket.bind(&format!("tcp://{address}")).await.map_err(|why| match why {
-                    ZmqError::Network(error) => cannot_listen(address, "--kv-events", &error),
-                    why => anyhow!("cannot publish on {address}: {why}"),
-                })?;
-            lines.push(format!("worker {id} rank {rank} KV events on {endpoint}"));
             let place = Place { worker: id, rank };
-            _ = self.kv_notices.send(Notice::Opened { place, block_size, socket });
+            let (socket, at) = self.open_zmq::<PubSocket>(first, place, "--kv-events").await?;
+            lines.push(format!("worker {id} rank {rank} KV events on {at}"));
+            let mut outlet = Outlet::new(socket, topic.clone().into(), self.api.block_size);
+            if let Some(first) = self.first_replay_port {
+                let (socket, at) =
+                    self.open_zmq::<RouterSocket>(first, place, "--kv-replay").await?;
+                lines.push(format!("worker {id} rank {rank} KV replay on {at}"));
+                outlet.replay_on(socket);
+            }
+            _ = self.kv_notices.send(Notice::Opened(place, outlet));
         }
         Ok(lines)
     }

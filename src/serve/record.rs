@@ -9,12 +9,14 @@ use std::fmt::Display;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, anyhow};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
+use super::budget::Claim;
 use super::prefixes::Content;
 use crate::base::text::count;
 use crate::base::time::{Duration, MILLISECOND, Nanos};
@@ -23,7 +25,8 @@ use crate::scenario::{MAX_EVENTS, Scenario, TimedEvent, TraceSettings};
 use crate::workload::{RequestId, RequestSpec};
 
 pub enum Line {
-    Request(RequestId, RequestSpec, Content),
+    /// The claim lasts until the row is written, so a slow disk turns clients away.
+    Request(RequestId, RequestSpec, Content, Arc<Claim>),
     Cancel(Nanos, RequestId),
     Edit(Box<TimedEvent>),
     /// The server stopped at this time.
@@ -46,6 +49,22 @@ struct Writer {
     rows: u32,
     /// The first request whose id is not its row's number, because a burst took some ids.
     first_shifted: Option<RequestId>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    timestamp: u64,
+    timestamp_ns: Nanos,
+    request_id: String,
+    input_length: u32,
+    output_length: u32,
+    block_size: u32,
+    hash_ids: Vec<u64>,
+    output_hash_ids: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worker: Option<u32>,
 }
 
 /// The scenario's file and the trace's, of which `path` is one.
@@ -114,7 +133,7 @@ impl Recording {
 impl Writer {
     fn write(&mut self, line: Line) -> io::Result<()> {
         let now = match &line {
-            Line::Request(_, spec, _) => spec.arrival,
+            Line::Request(_, spec, ..) => spec.arrival,
             Line::Edit(edit) => edit.at.0,
             Line::Cancel(at, _) | Line::End(at) => *at,
         };
@@ -122,7 +141,7 @@ impl Writer {
             self.event(without_nulls(serde_json::to_value(event)?))?;
         }
         match line {
-            Line::Request(id, spec, content) => self.row(id, &spec, &content),
+            Line::Request(id, spec, content, _claim) => self.row(id, &spec, &content),
             Line::Edit(edit) => self.event(without_nulls(serde_json::to_value(edit)?)),
             // Without JSON's quotes, as many fit in a scenario file as it may have events.
             Line::Cancel(at, id) => {
@@ -143,25 +162,25 @@ impl Writer {
             self.first_shifted.get_or_insert(id);
         }
         self.rows += 1;
-        let (prompt, output) = content.ids.split_at((spec.input_length / self.block_size) as usize);
-        let with_part = |ids: &[u64], length: u32, spare: u64| -> Vec<u64> {
-            let part = (!length.is_multiple_of(self.block_size)).then_some(spare);
-            ids.iter().copied().chain(part).collect()
-        };
+        let (size, mut ids) = (self.block_size, content.ids.iter().cloned().flatten());
+        let part = |length: u32, spare: u64| (!length.is_multiple_of(size)).then_some(spare);
+        let prompt = ids.by_ref().take((spec.input_length / size) as usize);
+        let hash_ids = prompt.chain(part(spec.input_length, content.spare_ids[0])).collect();
         let length = spec.input_length + spec.output_length;
-        let row = json!({
-            "timestamp": spec.arrival / MILLISECOND,
-            "timestamp_ns": spec.arrival,
-            "request_id": self.name(id),
-            "input_length": spec.input_length,
-            "output_length": spec.output_length,
-            "block_size": self.block_size,
-            "hash_ids": with_part(prompt, spec.input_length, content.spare_ids[0]),
-            "output_hash_ids": with_part(output, length, content.spare_ids[1]),
-            "priority": (spec.priority != 0).then_some(spec.priority),
-            "worker": spec.worker,
-        });
-        self.trace.write_all(format!("{}\n", without_nulls(row)).as_bytes())
+        let mut line = serde_json::to_vec(&Row {
+            timestamp: spec.arrival / MILLISECOND,
+            timestamp_ns: spec.arrival,
+            request_id: self.name(id),
+            input_length: spec.input_length,
+            output_length: spec.output_length,
+            block_size: size,
+            hash_ids,
+            output_hash_ids: ids.chain(part(length, content.spare_ids[1])).collect(),
+            priority: (spec.priority != 0).then_some(spec.priority),
+            worker: spec.worker,
+        })?;
+        line.push(b'\n');
+        self.trace.write_all(&line)
     }
 
     fn event(&mut self, event: impl Display) -> io::Result<()> {

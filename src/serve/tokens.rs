@@ -13,6 +13,8 @@ pub type Token = u32;
 const FIRST_MARKER: Token = 1 << 30;
 /// The longest run of letters and digits in one built-in token.
 const LONGEST_PIECE: usize = 6;
+/// In bytes. A real tokenizer takes over a hundred times the memory of its text.
+const LONGEST_SECTION: usize = 128 << 10;
 
 const WORDS: &str = "\
     the and for are but not you all any can had her was one our out day get has him his how man \
@@ -59,6 +61,19 @@ fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
         let (piece, rest) = text.split_at(length);
         text = rest;
         Some(piece)
+    })
+}
+
+/// Cuts a long text into parts to encode one by one: before a word, where tokenizers cut anyway.
+pub fn sections(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let most = text.floor_char_boundary(LONGEST_SECTION);
+        let starts_word = |pair: &[u8]| pair[0] == b' ' && pair[1].is_ascii_graphic();
+        let word = text.as_bytes()[..most].windows(2).rposition(starts_word);
+        let section;
+        (section, text) =
+            text.split_at(word.filter(|&at| at > 0 && most < text.len()).unwrap_or(most));
+        Some(section).filter(|section| !section.is_empty())
     })
 }
 
@@ -124,6 +139,20 @@ impl Tokenizer {
         self.rule.encode(text, tokens)
     }
 
+    /// None under the built-in rule, whose tokens are hashes.
+    #[cfg_attr(not(feature = "tokenizers"), expect(unused_variables))]
+    pub fn decode(&self, tokens: &[Token]) -> Option<Result<String, String>> {
+        match &self.rule {
+            Rule::BuiltIn => None,
+            #[cfg(feature = "tokenizers")]
+            Rule::File(file) => Some(file.decode(tokens, false).map_err(|why| why.to_string())),
+        }
+    }
+
+    pub fn reply_token(&self, reply: Reply, index: u32) -> Token {
+        self.reply_word(reply, index).2
+    }
+
     /// The text and the token at `index` in a reply, and whether a space goes before it.
     pub fn reply_word(&self, reply: Reply, index: u32) -> (bool, &'static str, Token) {
         let base = self.words.len() as u64;
@@ -160,6 +189,16 @@ mod tests {
     fn the_built_in_rule_is_as_stated() {
         let found: Vec<_> = pieces("Hello,  wonderful 世界!\n42 ").collect();
         assert_eq!(found, ["Hello", ",", " ", " wonder", "ful", " 世", "界", "!", "\n", "42", " "]);
+    }
+
+    #[test]
+    fn a_long_text_has_the_same_tokens_in_sections() {
+        for (text, count) in
+            [("an  extraordinary 世界, ".repeat(12_000), 3), ("世".repeat(50_000), 2)]
+        {
+            assert_eq!(sections(&text).count(), count);
+            assert!(sections(&text).flat_map(pieces).eq(pieces(&text)));
+        }
     }
 
     fn reply(tokenizer: &Tokenizer, reply: Reply, length: u32) -> (String, Vec<Token>) {

@@ -26,6 +26,11 @@ impl ApiError {
         Self { param: param.map(Into::into), ..Self::new(StatusCode::BAD_REQUEST, message) }
     }
 
+    /// Names the field at fault.
+    pub fn of(self, param: &str) -> Self {
+        Self { param: Some(param.into()), ..self }
+    }
+
     pub fn bad_value(param: &str, message: impl Into<String>) -> Self {
         Self { kind: "BadRequestError", ..Self::malformed(Some(param), message) }
     }
@@ -33,8 +38,7 @@ impl ApiError {
     pub fn unknown_model(asked: &str, served: &str) -> Self {
         let asked: String = asked.chars().take(200).collect();
         let message = format!("The model `{asked}` does not exist. This server has `{served}`.");
-        let error = Self::new(StatusCode::NOT_FOUND, message);
-        Self { kind: "NotFoundError", param: Some("model".into()), ..error }
+        Self { kind: "NotFoundError", ..Self::new(StatusCode::NOT_FOUND, message).of("model") }
     }
 
     pub fn internal(message: impl Into<String>) -> Self {
@@ -48,8 +52,13 @@ impl ApiError {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "The server is shutting down.")
     }
 
+    pub fn overloaded(lacking: &str) -> Self {
+        let message = format!("The server has run out of {lacking}. Try again later.");
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
     /// None if the request completed.
-    pub fn of(outcome: Outcome) -> Option<Self> {
+    pub fn for_outcome(outcome: Outcome) -> Option<Self> {
         let message = format!("The request was not served; {}.", outcome.reason()?);
         Some(match outcome {
             Outcome::Rejected(Rejection::NeverFits(_)) => Self::bad_value("prompt", message),

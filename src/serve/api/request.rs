@@ -1,12 +1,20 @@
 //! From a request's body to the prompts that it asks about. Fields that only steer sampling are
 //! accepted and ignored, since the text of a reply means nothing.
 
+use std::sync::Arc;
+
+use axum::http::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::ApiError;
-use super::{Endpoint, Model};
-use crate::serve::tokens::{Token, Tokenizer, marker};
+use super::json::{self, Switch, Whole};
+use super::prompt::{PromptReader, is_text};
+use super::work::StillWanted;
+use super::{Api, Endpoint, Model};
+use crate::serve::tokens::Token;
+use crate::serve::transcript::Prompt;
 
 /// The most outputs of one request: its prompts times `n`.
 const MOST_CHOICES: usize = 128;
@@ -15,256 +23,259 @@ const MOST_TOKENS: usize = 1 << 23;
 /// OpenAI's `max_tokens` for a completion that gives none.
 const COMPLETION_TOKENS: u32 = 16;
 
-#[derive(Deserialize)]
-#[serde(expecting = "a JSON object")]
-struct Body {
+/// The fields of all the routes that take a prompt.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a JSON object", bound = "'de: 'a")]
+pub struct Body<'a> {
     model: Option<String>,
-    messages: Option<Vec<ChatMessage>>,
-    tools: Option<Value>,
-    prompt: Option<Prompt>,
+    pub messages: Option<&'a RawValue>,
+    tools: Option<&'a RawValue>,
+    pub prompt: Option<&'a RawValue>,
+    input: Option<&'a RawValue>,
+    instructions: Option<&'a RawValue>,
+    previous_response_id: Option<&'a RawValue>,
+    /// Those to detokenize.
+    pub tokens: Option<&'a RawValue>,
+    add_generation_prompt: Option<Switch>,
     max_tokens: Option<Whole>,
     max_completion_tokens: Option<Whole>,
+    max_output_tokens: Option<Whole>,
     min_tokens: Option<Whole>,
-    ignore_eos: Option<bool>,
+    ignore_eos: Switch,
     n: Option<Whole>,
     priority: Option<Whole>,
     cache_salt: Option<String>,
-    stream: Option<bool>,
-    stream_options: Option<StreamOptions>,
-}
-
-/// Clients whose language has one kind of number send `2.0`, and shell scripts `"2"`.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-struct Whole(i64);
-
-impl TryFrom<Value> for Whole {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        let whole = number.filter(|number| number.fract() == 0.0);
-        whole.map(|number| Self(number as i64)).ok_or("expected a whole number")
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "a message with a role and content")]
-struct ChatMessage {
-    role: String,
-    content: Option<ChatContent>,
-    tool_calls: Option<Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or a list of content parts")]
-enum ChatContent {
-    Text(String),
-    Parts(Vec<serde_json::Map<String, Value>>),
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string, a list of token ids, or a list of either")]
-enum Prompt {
-    Text(String),
-    Tokens(Vec<Token>),
-    Texts(Vec<String>),
-    TokenLists(Vec<Vec<Token>>),
+    request_id: Option<&'a RawValue>,
+    return_token_ids: Switch,
+    stream: Switch,
+    stream_options: Option<&'a RawValue>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
 pub struct StreamOptions {
-    pub include_usage: Option<bool>,
-    pub continuous_usage_stats: Option<bool>,
+    pub include_usage: Switch,
+    pub continuous_usage_stats: Switch,
     /// Ours: each chunk says when the simulation produced it.
-    pub include_due_time: Option<bool>,
+    pub include_due_time: Switch,
 }
 
 /// A request, checked.
 #[derive(Debug)]
 pub struct Order {
+    pub endpoint: Endpoint,
     pub prompts: Vec<Asked>,
     /// Outputs for each prompt.
     pub n: usize,
     pub priority: i32,
     /// Prompts share nothing with those of another salt.
-    pub salt: Option<String>,
+    pub salt: u64,
+    /// The client's own name for it.
+    pub id: Option<String>,
+    pub returns_token_ids: bool,
     /// None for a whole reply.
     pub stream: Option<StreamOptions>,
 }
 
 #[derive(Debug)]
 pub struct Asked {
-    pub tokens: Vec<Token>,
+    pub prompt: Arc<Prompt>,
     pub output_length: u32,
     /// The reply ends by itself, not at a limit.
     pub stops: bool,
 }
 
 impl Order {
-    /// Those of all its choices, prompts included.
-    pub fn tokens(&self) -> usize {
-        let each =
-            self.prompts.iter().map(|asked| asked.tokens.len() + asked.output_length as usize);
-        each.sum::<usize>() * self.n
+    pub fn choices(&self) -> usize {
+        self.prompts.len() * self.n
+    }
+
+    /// Counted once for each choice, as are `output_tokens`.
+    pub fn prompt_tokens(&self) -> usize {
+        self.prompts.iter().map(|asked| asked.prompt.tokens.len()).sum::<usize>() * self.n
+    }
+
+    pub fn output_tokens(&self) -> usize {
+        self.prompts.iter().map(|asked| asked.output_length as usize).sum::<usize>() * self.n
     }
 }
 
-pub fn read(
-    bytes: &[u8],
-    endpoint: Endpoint,
-    model: &Model,
-    context: u32,
-) -> Result<Order, ApiError> {
-    let body = parse(bytes)?;
-    if let Some(asked) =
-        body.model.as_ref().filter(|&asked| !asked.is_empty() && *asked != model.name)
-    {
-        return Err(ApiError::unknown_model(asked, &model.name));
-    }
-    let prompts = match endpoint {
-        Endpoint::Chat => vec![body.chat_prompt(&model.tokenizer)?],
-        Endpoint::Completions => body.prompts(&model.tokenizer)?,
-    };
-    let n = usize::try_from(body.n.map_or(1, |n| n.0)).unwrap_or(0);
-    if n == 0 || n.saturating_mul(prompts.len()) > MOST_CHOICES {
-        let message =
-            format!("n must be at least 1, and n times the prompts at most {MOST_CHOICES}.");
-        return Err(ApiError::bad_value("n", message));
-    }
-    if body.stream_options.unwrap_or_default() != StreamOptions::default()
-        && body.stream != Some(true)
-    {
-        return Err(ApiError::bad_value("stream_options", "stream_options needs stream: true."));
-    }
-    let asked = prompts.into_iter().map(|tokens| body.ask(tokens, endpoint, model, context));
-    let order = Order {
-        prompts: asked.collect::<Result<_, _>>()?,
-        n,
-        priority: body.priority.map_or(0, |it| it.0.clamp(i32::MIN.into(), i32::MAX.into()) as i32),
-        stream: (body.stream == Some(true)).then(|| body.stream_options.unwrap_or_default()),
-        salt: body.cache_salt,
-    };
-    if order.tokens() > MOST_TOKENS {
-        let message = format!("All prompts and outputs together exceed {MOST_TOKENS} tokens.");
-        return Err(ApiError::bad_value("n", message));
-    }
-    Ok(order)
+fn too_many_choices() -> ApiError {
+    let message = format!("n must be at least 1, and n times the prompts at most {MOST_CHOICES}.");
+    ApiError::bad_value("n", message)
 }
 
-fn parse(bytes: &[u8]) -> Result<Body, ApiError> {
-    if !bytes.trim_ascii_start().starts_with(b"{") {
-        return Err(ApiError::malformed(None, "The body must be a JSON object."));
-    }
-    let not_json = |error| ApiError::malformed(None, format!("The body is not JSON: {error}."));
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
-    let body = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
-        let (param, error) = (error.path().to_string(), error.into_inner());
-        if !error.is_data() {
-            return not_json(error);
+fn too_many_tokens() -> ApiError {
+    let message = format!("All prompts and outputs together exceed {MOST_TOKENS} tokens.");
+    ApiError::bad_value("n", message)
+}
+
+pub fn required<'a>(field: Option<&'a RawValue>, param: &str) -> Result<&'a RawValue, ApiError> {
+    field.ok_or_else(|| ApiError::malformed(Some(param), format!("{param} is required.")))
+}
+
+impl Model {
+    pub(super) fn reader<'a>(
+        &'a self,
+        param: &'static str,
+        context: u32,
+        still_wanted: StillWanted<'a>,
+    ) -> PromptReader<'a> {
+        PromptReader {
+            tokenizer: &self.tokenizer,
+            context,
+            param,
+            still_wanted,
+            tokens: Vec::new(),
         }
-        let why: String = error.to_string().chars().take(300).collect();
-        ApiError::malformed(Some(&param), format!("{param}: {why}."))
-    })?;
-    reader.end().map_err(not_json)?;
-    Ok(body)
+    }
 }
 
-fn encode(tokenizer: &Tokenizer, text: &str, tokens: &mut Vec<Token>) -> Result<(), ApiError> {
-    let failed = |why| ApiError::bad_value("prompt", format!("The tokenizer failed: {why}."));
-    tokenizer.encode(text, tokens).map_err(failed)
-}
-
-impl Body {
-    /// Each message is its role's marker, its content and an end marker; the marker of the
-    /// assistant then opens the reply. A follow-up turn thus starts with the turn before it.
-    fn chat_prompt(&self, tokenizer: &Tokenizer) -> Result<Vec<Token>, ApiError> {
-        let messages = self.messages.as_ref();
-        let messages = messages
-            .ok_or_else(|| ApiError::malformed(Some("messages"), "messages is required."))?;
-        if messages.is_empty() {
-            return Err(ApiError::bad_value("messages", "messages must not be empty."));
+impl<'a> Body<'a> {
+    pub fn read(bytes: &'a [u8], model: &Model) -> Result<Self, ApiError> {
+        let body: Self = json::read_body(bytes)?;
+        match body.model.as_ref().filter(|&asked| !asked.is_empty() && *asked != model.name) {
+            Some(asked) => Err(ApiError::unknown_model(asked, &model.name)),
+            None => Ok(body),
         }
-        let mut tokens = Vec::new();
-        let json = |value: &Value, tokens: &mut _| encode(tokenizer, &value.to_string(), tokens);
-        self.tools.iter().try_for_each(|tools| json(tools, &mut tokens))?;
-        for message in messages {
-            tokens.push(marker(&message.role));
-            match &message.content {
-                None => {}
-                Some(ChatContent::Text(text)) => encode(tokenizer, text, &mut tokens)?,
-                Some(ChatContent::Parts(parts)) => {
-                    for part in parts {
-                        match part.get("text") {
-                            Some(Value::String(text)) => encode(tokenizer, text, &mut tokens)?,
-                            _ => tokens.push(marker(&Value::from(part.clone()).to_string())),
-                        }
-                    }
-                }
-            }
-            message.tool_calls.iter().try_for_each(|calls| json(calls, &mut tokens))?;
-            tokens.push(marker("<end>"));
-        }
-        tokens.push(marker("assistant"));
-        Ok(tokens)
     }
 
-    fn prompts(&self, tokenizer: &Tokenizer) -> Result<Vec<Vec<Token>>, ApiError> {
-        let tokens_of = |text: &String| {
-            let mut tokens = Vec::new();
-            encode(tokenizer, text, &mut tokens).map(|()| tokens)
+    pub fn order(
+        self,
+        endpoint: Endpoint,
+        api: &Api,
+        context: u32,
+        still_wanted: StillWanted<'_>,
+    ) -> Result<Order, ApiError> {
+        let reader = api.model.reader(endpoint.prompt_field(), context, still_wanted);
+        let prompts = match endpoint {
+            Endpoint::Chat => vec![self.chat_prompt(reader)?],
+            Endpoint::Completions => self.prompts(reader)?,
+            Endpoint::Responses => vec![self.responses_prompt(reader)?],
         };
-        match &self.prompt {
-            None => Err(ApiError::malformed(Some("prompt"), "prompt is required.")),
-            Some(Prompt::Text(text)) => Ok(vec![tokens_of(text)?]),
-            Some(Prompt::Tokens(tokens)) => Ok(vec![tokens.clone()]),
-            Some(Prompt::Texts(texts)) => texts.iter().map(tokens_of).collect(),
-            Some(Prompt::TokenLists(lists)) => Ok(lists.clone()),
+        let n = self.n.filter(|_| endpoint != Endpoint::Responses).map_or(1, |n| n.0);
+        let n = usize::try_from(n).unwrap_or(0);
+        if n == 0 || n.saturating_mul(prompts.len()) > MOST_CHOICES {
+            return Err(too_many_choices());
         }
+        let options = self.stream_options.map(|raw| json::read_object(raw, "stream_options"));
+        let options: StreamOptions = options.transpose()?.unwrap_or_default();
+        if options != StreamOptions::default() && !self.stream.0 {
+            let message = "stream_options needs stream: true.";
+            return Err(ApiError::bad_value("stream_options", message));
+        }
+        let asked = prompts.into_iter().map(|tokens| self.ask(tokens, endpoint, api, context));
+        let priority = self.priority.map_or(0, |priority| priority.0);
+        let order = Order {
+            endpoint,
+            prompts: asked.collect::<Result<_, _>>()?,
+            n,
+            priority: priority.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
+            salt: self.cache_salt.map_or(0, |salt| xxh3_64_with_seed(salt.as_bytes(), 1)),
+            id: self.request_id.and_then(|id| json::read(id, "request_id").ok()),
+            returns_token_ids: self.return_token_ids.0,
+            stream: self.stream.0.then_some(options),
+        };
+        if order.prompt_tokens() + order.output_tokens() > MOST_TOKENS {
+            return Err(too_many_tokens());
+        }
+        Ok(order)
+    }
+
+    pub fn chat_prompt(&self, mut reader: PromptReader<'_>) -> Result<Vec<Token>, ApiError> {
+        let messages = required(self.messages, reader.param)?;
+        self.tools.into_iter().try_for_each(|tools| reader.as_json(tools))?;
+        reader.messages(messages)?;
+        if self.add_generation_prompt != Some(Switch(false)) {
+            reader.open_reply()?;
+        }
+        Ok(reader.tokens)
+    }
+
+    /// The tokens that a chat of the same messages has.
+    fn responses_prompt(&self, mut reader: PromptReader<'_>) -> Result<Vec<Token>, ApiError> {
+        if self.previous_response_id.is_some() {
+            let message = "No response is stored. Send the earlier turns in input.";
+            return Err(ApiError::new(StatusCode::NOT_FOUND, message).of("previous_response_id"));
+        }
+        let input = required(self.input, reader.param)?;
+        self.tools.into_iter().try_for_each(|tools| reader.as_json(tools))?;
+        if self.instructions.is_some() {
+            reader.message("system", self.instructions, None)?;
+        }
+        if is_text(input) {
+            reader.message("user", self.input, None)
+        } else {
+            reader.messages(input)
+        }?;
+        reader.open_reply()?;
+        Ok(reader.tokens)
+    }
+
+    /// Text, token ids, or a list of either.
+    fn prompts(&self, mut reader: PromptReader<'_>) -> Result<Vec<Vec<Token>>, ApiError> {
+        let (prompt, mut prompts) = (required(self.prompt, reader.param)?, Vec::new());
+        let mut add = |one: &RawValue| {
+            if is_text(one) { reader.text(one) } else { reader.token_ids(one) }?;
+            prompts.push(std::mem::take(&mut reader.tokens));
+            if prompts.len() > MOST_CHOICES {
+                Err(too_many_choices())
+            } else if prompts.iter().map(Vec::len).sum::<usize>() > MOST_TOKENS {
+                Err(too_many_tokens())
+            } else {
+                Ok(())
+            }
+        };
+        match prompt.get().strip_prefix('[') {
+            Some(items) if items.trim_start().starts_with(['"', '[']) => {
+                json::for_each(prompt, "prompt", add)?;
+            }
+            None if !is_text(prompt) => {
+                return Err(json::expected(
+                    "a string, a list of token ids, or a list of either",
+                    "prompt",
+                ));
+            }
+            _ => add(prompt)?,
+        }
+        Ok(prompts)
     }
 
     fn ask(
         &self,
         tokens: Vec<Token>,
         endpoint: Endpoint,
-        model: &Model,
+        api: &Api,
         context: u32,
     ) -> Result<Asked, ApiError> {
-        let length = tokens.len();
-        let param = if endpoint == Endpoint::Chat { "messages" } else { "prompt" };
-        if length == 0 {
-            return Err(ApiError::bad_value(param, "The prompt is empty."));
-        } else if length >= context as usize {
-            let message = format!(
-                "This model's maximum context length is {context} tokens. The prompt has \
-                 {length}, which leaves no room for output."
-            );
-            return Err(ApiError::bad_value(param, message));
+        if tokens.is_empty() {
+            return Err(ApiError::bad_value(endpoint.prompt_field(), "The prompt is empty."));
         }
-        let room = context - length as u32;
+        let room = context - tokens.len() as u32;
         let least = self.min_tokens.map_or(0, |least| least.0.clamp(0, u32::MAX.into()) as u32);
         let default = (endpoint == Endpoint::Completions).then_some(COMPLETION_TOKENS);
-        let (output_length, stops) = match self.limit(context)?.or(default) {
+        let (output_length, stops) = match self.limit(endpoint, context)?.or(default) {
             Some(limit) if least > limit => {
                 let message = format!("min_tokens is {least}, more than max_tokens, {limit}.");
                 return Err(ApiError::bad_value("min_tokens", message));
             }
             Some(limit) => (limit.min(room), false),
-            None if self.ignore_eos == Some(true) => (room, false),
+            None if self.ignore_eos.0 => (room, false),
             None => {
-                let natural = model.reply_tokens.max(least);
+                let natural = api.model.reply_tokens.max(least);
                 (natural.min(room), natural <= room)
             }
         };
-        Ok(Asked { tokens, output_length, stops })
+        Ok(Asked { prompt: api.hold(tokens)?, output_length, stops })
     }
 
-    fn limit(&self, context: u32) -> Result<Option<u32>, ApiError> {
-        let (param, limit) = match (self.max_completion_tokens, self.max_tokens) {
-            (Some(Whole(limit)), _) => ("max_completion_tokens", limit),
-            (None, Some(Whole(limit))) => ("max_tokens", limit),
-            (None, None) => return Ok(None),
+    fn limit(&self, endpoint: Endpoint, context: u32) -> Result<Option<u32>, ApiError> {
+        let (param, limit) = match (endpoint, self.max_completion_tokens) {
+            (Endpoint::Responses, _) => ("max_output_tokens", self.max_output_tokens),
+            (_, Some(limit)) => ("max_completion_tokens", Some(limit)),
+            (_, None) => ("max_tokens", self.max_tokens),
         };
+        let Some(Whole(limit)) = limit else { return Ok(None) };
         let within = u32::try_from(limit).ok().filter(|limit| (1..=context).contains(limit));
         let message =
             || format!("{param} is {limit}; it must be from 1 to max_model_len, {context}.");

@@ -1,122 +1,90 @@
 //! vLLM's Prometheus metrics, for each rank of each worker.
 
 mod names;
+mod scrape;
 mod text;
+mod totals;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use self::names::{Counter, Measure};
-use crate::base::time::{Nanos, to_seconds};
-use crate::cluster::Simulation;
+pub use self::scrape::Scrape;
+use self::totals::Totals;
+use crate::base::time::Nanos;
 use crate::engine::Pass;
-use crate::event::{
-    Event, Fact, Failure, Needs, Observer, Outcome, RequestRecord, Stage, WorkerState,
-};
+use crate::event::{Event, Fact, Failure, Needs, Observer, Outcome, RequestRecord, Stage};
 use crate::router::Place;
-use crate::scenario::EngineSettings;
 use crate::workload::RequestId;
 
 #[derive(Default)]
 pub struct Metrics {
     engines: BTreeMap<Place, Totals>,
     requests: FxHashMap<RequestId, TrackedRequest>,
+    /// The choices of one prompt, from when the first of them ends until the last does.
+    families: FxHashMap<u64, Family>,
 }
 
-/// What one engine has counted.
-#[derive(Clone, Default)]
-struct Totals {
-    counters: [u64; Counter::ALL.len()],
-    /// In the order of `names::FINISH_REASONS`.
-    finished: [u64; names::FINISH_REASONS.len()],
-    histograms: [Histogram; Measure::ALL.len()],
+/// What a client asked for, beyond what the simulation knows.
+#[derive(Clone, Copy)]
+pub struct Request {
+    /// Its reply ends by itself, not at a limit.
+    pub stops: bool,
+    /// It is one of `n` choices, which have the same `family`.
+    pub n: u32,
+    pub family: u64,
 }
 
-#[derive(Clone, Default)]
-struct Histogram {
-    /// The values above the edge before and up to each edge, and last those above all.
-    counts: [u64; names::MOST_EDGES + 1],
-    sum: f64,
+#[derive(Default)]
+struct Family {
+    ended: u32,
+    completed: u32,
+    longest_output: u32,
 }
 
 #[derive(Default)]
 struct TrackedRequest {
+    /// None for a request of a burst.
+    asked: Option<Request>,
     input_length: u32,
     cached_tokens: u32,
-    /// Its reply ends by itself, not at a limit.
-    stops: bool,
+    /// Those that came up from a lower tier.
+    loaded_tokens: u32,
     /// When and where it was first admitted.
     admitted: Option<(Nanos, Place)>,
+    /// Where its KV is on its way to.
+    deferred_at: Option<Place>,
     last_token: Option<Nanos>,
 }
 
-/// The metrics at one moment. Writing them out is left to another thread.
-pub struct Scrape(Vec<Engine>);
-
-struct Engine {
-    running: usize,
-    waiting: usize,
-    kv_usage: f64,
-    settings: EngineSettings,
-    /// Its `engine` label.
-    number: u32,
-    totals: Totals,
-}
-
-impl Totals {
-    fn count(&mut self, counter: Counter, more: u32) {
-        self.counters[counter as usize] += u64::from(more);
-    }
-
-    fn measure(&mut self, measure: Measure, value: impl Into<f64>) {
-        let (histogram, value) = (&mut self.histograms[measure as usize], value.into());
-        histogram.counts[measure.edges().partition_point(|&edge| edge < value)] += 1;
-        histogram.sum += value;
-    }
-
-    fn time(&mut self, measure: Measure, time: Nanos) {
-        self.measure(measure, to_seconds(time));
-    }
-
-    fn finish(&mut self, record: &RequestRecord, progress: &TrackedRequest) {
-        let is_whole = record.output_length == record.requested_output_length;
-        let reason = match record.outcome {
-            Outcome::Completed if progress.stops && is_whole => "stop",
-            Outcome::Completed => "length",
-            Outcome::Failed(Failure::Cancelled | Failure::TimedOut) => "abort",
-            _ => "error",
-        };
-        let reasons = self.finished.iter_mut().zip(names::FINISH_REASONS);
-        reasons.filter(|&(_, name)| name == reason).for_each(|(count, _)| *count += 1);
-        let (Outcome::Completed, Some((admitted, _))) = (record.outcome, progress.admitted) else {
-            return;
-        };
-        let queued = admitted - record.arrival;
-        self.time(Measure::Latency, record.latency());
-        self.time(Measure::QueueTime, queued);
-        self.time(Measure::PrefillTime, record.to_first_token.saturating_sub(queued));
-        self.time(Measure::DecodeTime, record.to_last_token - record.to_first_token);
-        self.time(Measure::InferenceTime, record.to_last_token.saturating_sub(queued));
-        self.time(Measure::TimePerToken, record.tpot().unwrap_or(0.0) as Nanos);
-        self.measure(Measure::PromptTokens, record.input_length);
-        self.measure(Measure::GenerationTokens, record.output_length);
-        self.measure(Measure::MostGenerationTokens, record.output_length);
-        self.measure(Measure::MaxTokens, record.requested_output_length);
-        self.measure(Measure::ComputedTokens, record.input_length - record.cached_tokens);
-        self.measure(Measure::Choices, 1);
-        self.measure(Measure::Preemptions, record.preemptions);
+impl TrackedRequest {
+    /// The prompt tokens that `place` did not compute, and those of them that it had to fetch.
+    fn cached_at(&self, place: Place) -> (u32, u32) {
+        let cached = self.cached_tokens.min(self.input_length);
+        match self.admitted {
+            Some((_, prefill)) if prefill != place => (self.input_length, self.input_length),
+            _ => (cached, self.loaded_tokens.min(cached)),
+        }
     }
 }
 
 impl Metrics {
-    /// This request's reply will end by itself.
-    pub fn expect_stop(&mut self, id: RequestId) {
-        self.requests.entry(id).or_default().stops = true;
+    pub fn expect(&mut self, id: RequestId, asked: Request) {
+        self.requests.entry(id).or_default().asked = Some(asked);
     }
 
     fn engine(&mut self, place: Place) -> &mut Totals {
         self.engines.entry(place).or_default()
+    }
+
+    /// Notes where the request waits for KV, if anywhere.
+    fn defer(&mut self, request: RequestId, place: Option<Place>) {
+        let Some(progress) = self.requests.get_mut(&request) else { return };
+        if let Some(before) = std::mem::replace(&mut progress.deferred_at, place) {
+            self.engine(before).deferred -= 1;
+        }
+        place.into_iter().for_each(|place| self.engine(place).deferred += 1);
     }
 
     /// A prompt counts on its prefill worker and on its decode worker, as it does in vLLM.
@@ -125,56 +93,79 @@ impl Metrics {
         let Some(progress) = self.requests.get(&request) else { return };
         let prefill = progress.admitted.map(|(_, first)| first).filter(|&first| first != place);
         for place in prefill.into_iter().chain([place]) {
-            let engine = self.engines.entry(place).or_default();
-            engine.count(Counter::PromptTokens, progress.input_length);
-            engine.count(Counter::CachedPromptTokens, progress.cached_tokens);
+            let (cached, external) = progress.cached_at(place);
+            self.engines.entry(place).or_default().count_prompt(
+                progress.input_length,
+                cached,
+                external,
+            );
         }
     }
 
+    /// vLLM sees a pass only by its output. So a prompt counts whole in the pass of its first
+    /// token, and a pass with no output does not count.
     fn pass_ended(&mut self, at: Nanos, place: Place, pass: &Pass) {
-        let engine = self.engines.entry(place).or_default();
-        engine.measure(Measure::PassTokens, pass.scheduled.iter().map(|at| at.tokens).sum::<u32>());
+        let (engine, mut tokens) = (self.engines.entry(place).or_default(), 0_u32);
         for work in pass.scheduled.iter().filter(|work| work.emits > 0) {
             let Some(progress) = self.requests.get_mut(&work.request) else { continue };
             engine.count(Counter::GenerationTokens, work.emits);
-            if let Some(last) = progress.last_token.replace(at) {
-                engine.time(Measure::TokenGap, at - last);
-            }
+            let prompt = match progress.last_token.replace(at) {
+                None => progress.input_length - progress.cached_at(place).0,
+                Some(last) => {
+                    engine.time(Measure::TokenGap, at - last);
+                    0
+                }
+            };
+            tokens = tokens.saturating_add(prompt + work.emits);
+        }
+        if tokens > 0 {
+            engine.measure(Measure::PassTokens, tokens);
         }
     }
 
-    /// Engines are numbered as vLLM numbers data-parallel ranks: from 0, within what is asked for.
-    pub fn scrape(&self, simulation: &Simulation, only: Option<u32>) -> Scrape {
-        let mut engines = Vec::new();
-        let mut numbers = 0..;
-        for worker in simulation.workers().filter(|worker| only.unwrap_or(worker.id) == worker.id) {
-            let levels = if worker.ranks == 1 {
-                vec![(worker.running as usize, worker.queue as usize, worker.kv)]
-            } else {
-                let ranks = simulation.ranks(worker.id, None).into_iter();
-                let levels = ranks.map(|rank| {
-                    let count = |stages: &[Stage]| {
-                        rank.requests.iter().filter(|at| stages.contains(&at.stage)).count()
-                    };
-                    let running = count(&[Stage::Prefill, Stage::Decode, Stage::Recompute]);
-                    (running, count(&[Stage::Waiting, Stage::Preempted, Stage::Retry]), rank.kv)
-                });
-                levels.collect()
-            };
-            for (rank, number) in (0..worker.ranks).zip(&mut numbers) {
-                let (running, waiting, kv) = levels.get(rank as usize).copied().unwrap_or_default();
-                let totals = self.engines.get(&Place { worker: worker.id, rank });
-                engines.extend((worker.state != WorkerState::Removed).then(|| Engine {
-                    running,
-                    waiting,
-                    kv_usage: kv.occupancy(),
-                    settings: simulation.groups()[worker.group].engine.clone(),
-                    number,
-                    totals: totals.cloned().unwrap_or_default(),
-                }));
+    fn ended(&mut self, record: &RequestRecord) {
+        self.defer(record.id, None);
+        let TrackedRequest { asked, admitted, .. } =
+            self.requests.remove(&record.id).unwrap_or_default();
+        let whole_family = self.leave_family(asked, record);
+        let is_whole = record.output_length == record.requested_output_length;
+        let reason = match record.outcome {
+            Outcome::Completed if is_whole && asked.is_some_and(|asked| asked.stops) => "stop",
+            Outcome::Completed => "length",
+            // vLLM counts neither what it refuses nor what a client gives up on.
+            Outcome::Rejected(_) | Outcome::Failed(Failure::Cancelled | Failure::TimedOut) => {
+                return;
             }
+            _ => "error",
+        };
+        let Some(engine) = record.place.map(|place| self.engine(place)) else { return };
+        engine.count_end(reason);
+        if let (Outcome::Completed, Some((admitted, _))) = (record.outcome, admitted) {
+            engine.measure_request(record, admitted - record.arrival);
         }
-        Scrape(engines)
+        if let Some((n, longest_output)) = whole_family {
+            engine.measure(Measure::Choices, n);
+            engine.measure(Measure::MostGenerationTokens, longest_output);
+        }
+    }
+
+    /// If this was the last of a prompt's choices to complete: their number and longest output.
+    fn leave_family(
+        &mut self,
+        asked: Option<Request>,
+        record: &RequestRecord,
+    ) -> Option<(u32, u32)> {
+        let has_completed = record.outcome == Outcome::Completed;
+        let Some(asked) = asked else { return has_completed.then_some((1, record.output_length)) };
+        let mut family = self.families.remove(&asked.family).unwrap_or_default();
+        family.ended += 1;
+        family.completed += u32::from(has_completed);
+        family.longest_output = family.longest_output.max(record.output_length);
+        let whole = (family.completed == asked.n).then_some((asked.n, family.longest_output));
+        if family.ended < asked.n {
+            self.families.insert(asked.family, family);
+        }
+        whole
     }
 }
 
@@ -198,11 +189,17 @@ impl Observer for Metrics {
                 self.engine(place).count(Counter::Preemptions, 1)
             }
             Event::PassEnded { place, pass } => self.pass_ended(at, place, pass),
-            Event::Ended(record) => {
-                let progress = self.requests.remove(&record.id).unwrap_or_default();
-                let ran = record.place.filter(|_| !matches!(record.outcome, Outcome::Rejected(_)));
-                ran.into_iter().for_each(|place| self.engine(place).finish(record, &progress));
+            Event::Fact(Fact::Loading { place, load }) => {
+                self.requests.entry(load.request).or_default().loaded_tokens = load.tokens;
+                self.defer(load.request, Some(place));
             }
+            Event::Fact(Fact::TransferStarted { request, to, .. }) => self.defer(request, Some(to)),
+            Event::Fact(Fact::Entered { request, stage })
+                if !matches!(stage, Stage::Loading | Stage::Transfer) =>
+            {
+                self.defer(request, None);
+            }
+            Event::Ended(record) => self.ended(record),
             _ => {}
         }
     }

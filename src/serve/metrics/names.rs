@@ -1,6 +1,7 @@
 //! The names and bucket edges of vLLM 0.35.
 
 pub const FINISH_REASONS: [&str; 5] = ["stop", "length", "abort", "error", "repetition"];
+pub const PROMPT_SOURCES: [&str; 3] = ["local_compute", "local_cache_hit", "external_kv_transfer"];
 pub const MOST_EDGES: usize = FIRST_TOKEN.len();
 
 const FIRST_TOKEN: &[f64] = &[
@@ -39,7 +40,7 @@ impl Counter {
     /// Name and help, in the order of the variants.
     pub const ALL: [(&str, &str); 6] = [
         ("prompt_tokens_total", "Prompt tokens of requests that have had a first token."),
-        ("prompt_tokens_cached_total", "Those of them that were found in the cache."),
+        ("prompt_tokens_cached_total", "Those of them that were not computed here."),
         ("generation_tokens_total", "Output tokens."),
         ("num_preemptions_total", "Preemptions."),
         ("prefix_cache_queries_total", "Tokens looked up in the cache, at first admissions."),
@@ -83,7 +84,11 @@ impl Measure {
         ("request_max_num_generation_tokens", "The length of a request's longest output.", LENGTHS),
         ("request_params_max_tokens", "The output that was asked for.", LENGTHS),
         ("request_prefill_kv_computed_tokens", "Prompt tokens that were not cached.", LENGTHS),
-        ("iteration_tokens_total", "Tokens computed in a pass.", PASS_SIZES),
+        (
+            "iteration_tokens_total",
+            "A pass's output, and the uncached prompts of its first tokens.",
+            PASS_SIZES,
+        ),
         ("request_params_n", "Outputs in a request.", CHOICES),
         ("request_num_preemptions", "How often a request was preempted.", PREEMPTIONS),
     ];

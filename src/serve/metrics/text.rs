@@ -3,14 +3,16 @@
 
 use std::fmt::{self, Write};
 
-use super::names::{Counter, FINISH_REASONS, LENGTHS, Measure};
-use super::{Engine, Scrape};
+use super::names::{Counter, FINISH_REASONS, LENGTHS, Measure, PROMPT_SOURCES};
+use super::scrape::{Engine, Scrape};
 
 type Gauge = fn(&Engine) -> f64;
 
 const GAUGES: [(&str, &str, Gauge); 3] = [
     ("num_requests_running", "Requests in the batch.", |engine| engine.running as f64),
-    ("num_requests_waiting", "Requests in the queue.", |engine| engine.waiting as f64),
+    ("num_requests_waiting", "Requests in the queue, or waiting for KV.", |engine| {
+        engine.waiting as f64 + f64::from(engine.totals.deferred)
+    }),
     ("kv_cache_usage_perc", "The share of KV blocks held, 0 to 1.", |engine| engine.kv_usage),
 ];
 
@@ -31,6 +33,13 @@ impl Scrape {
                 writeln!(out, "vllm:{name}{{{labels}}} {:?}", gauge(engine))?;
             }
         }
+        let (name, help) =
+            ("num_requests_waiting_by_reason", "Waiting requests, by what they lack.");
+        heading(&mut out, name, "gauge", help)?;
+        for (labels, Engine { waiting, totals, .. }) in &engines {
+            writeln!(out, "vllm:{name}{{{labels},reason=\"capacity\"}} {waiting}.0")?;
+            writeln!(out, "vllm:{name}{{{labels},reason=\"deferred\"}} {}.0", totals.deferred)?;
+        }
         self.write_settings(&mut out)?;
         write_counters(&mut out, &engines)?;
         write_histograms(&mut out, &engines, context)?;
@@ -39,15 +48,17 @@ impl Scrape {
 
     fn write_settings(&self, out: &mut String) -> fmt::Result {
         heading(out, "cache_config_info", "gauge", "The cache's settings, as labels.")?;
-        self.0.iter().try_for_each(|Engine { settings, number, .. }| {
-            let caching =
-                if settings.enable_prefix_caching == Some(false) { "False" } else { "True" };
+        let all_blocks: u64 = self.0.iter().map(Engine::blocks).sum();
+        self.0.iter().try_for_each(|engine| {
+            let caching = if engine.caches_prefixes() { "True" } else { "False" };
+            let block_size = u64::from(engine.settings.block_size.unwrap_or_default());
             writeln!(
                 out,
-                "vllm:cache_config_info{{block_size=\"{}\",enable_prefix_caching=\"{caching}\",\
-                 engine=\"{number}\",num_gpu_blocks=\"{}\"}} 1.0",
-                settings.block_size.unwrap_or_default(),
-                settings.num_gpu_blocks.unwrap_or_default(),
+                "vllm:cache_config_info{{block_size=\"{block_size}\",\
+                 enable_prefix_caching=\"{caching}\",engine=\"{}\",kv_cache_size_tokens=\"{}\",\
+                 num_gpu_blocks=\"{all_blocks}\"}} 1.0",
+                engine.number,
+                engine.blocks() * block_size,
             )
         })
     }
@@ -58,6 +69,13 @@ fn write_counters(out: &mut String, engines: &[(String, &Engine)]) -> fmt::Resul
         heading(out, name, "counter", help)?;
         for (labels, engine) in engines {
             writeln!(out, "vllm:{name}{{{labels}}} {}.0", engine.totals.counters[index])?;
+        }
+    }
+    let name = "prompt_tokens_by_source_total";
+    heading(out, name, "counter", "Prompt tokens, by where their KV came from.")?;
+    for (labels, engine) in engines {
+        for (source, count) in PROMPT_SOURCES.into_iter().zip(engine.totals.prompt_sources) {
+            writeln!(out, "vllm:{name}{{{labels},source=\"{source}\"}} {count}.0")?;
         }
     }
     heading(out, "request_success_total", "counter", "Requests that have ended.")?;

@@ -37,6 +37,8 @@ fn a_stream_has_a_chunk_for_each_token_none_before_its_time() {
     let options = json!({"include_usage": true, "include_due_time": true});
     let mut reply = server.cluster.chat(&json!({"messages": [user("Hi")], "stream": true,
         "max_tokens": 99, "max_completion_tokens": 5, "stream_options": options}));
+    let role = json!({"role": "assistant", "content": ""});
+    assert_eq!(reply.chunk().unwrap()["choices"][0]["delta"], role);
     let mut due = Vec::new();
     for index in 0..5 {
         let chunk = reply.chunk().unwrap();
@@ -45,7 +47,7 @@ fn a_stream_has_a_chunk_for_each_token_none_before_its_time() {
         assert!(now + 1_000_000 >= due[index]);
         let choice = &chunk["choices"][0];
         assert_eq!(chunk["object"], "chat.completion.chunk");
-        assert_eq!(choice["delta"]["role"].as_str(), (index == 0).then_some("assistant"));
+        assert_eq!(choice["delta"]["role"].as_str(), None);
         assert_eq!(choice["finish_reason"].as_str(), (index == 4).then_some("length"));
     }
     assert!(due.windows(2).all(|pair| pair[1] - pair[0] == 20_000_000));
@@ -211,7 +213,6 @@ fn metrics_count_what_was_served() {
         r#"vllm:time_to_first_token_seconds_bucket{engine="0",le="0.001",model_name="kvscope"} 2.0"#,
         r#"vllm:request_prompt_tokens_bucket{engine="0",le="5.0",model_name="kvscope"} 0.0"#,
         r#"vllm:request_prompt_tokens_bucket{engine="0",le="200000.0",model_name="kvscope"} 2.0"#,
-        r#"vllm:cache_config_info{block_size="4",enable_prefix_caching="True",engine="0",num_gpu_blocks="100000"} 1.0"#,
     ] {
         assert!(text.lines().any(|found| found == line), "{line} is not in {text}");
     }

@@ -3,5 +3,7 @@
 #![cfg(unix)]
 
 mod api;
+mod bounds;
 mod operation;
+mod parity;
 mod support;

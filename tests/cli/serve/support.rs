@@ -25,15 +25,32 @@ pub struct Port(pub String);
 
 pub struct Reply {
     pub status: u16,
+    pub head: Vec<String>,
     body: BufReader<TcpStream>,
 }
 
 impl Server {
     /// `arguments` are split at spaces.
     pub fn start(arguments: &str) -> Self {
+        Self::start_by(arguments, |command| command)
+    }
+
+    /// It may have only this many files open.
+    pub fn start_with_files(files: u32, arguments: &str) -> Self {
+        Self::start_by(arguments, |command| {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!(r#"ulimit -n {files} && exec "$0" "$@""#)]);
+            shell.arg(command.get_program()).args(command.get_args());
+            shell.current_dir(command.get_current_dir().unwrap());
+            shell
+        })
+    }
+
+    fn start_by(arguments: &str, wrap: impl FnOnce(Command) -> Command) -> Self {
         let sandbox = Sandbox::new();
         sandbox.write("s.yaml", SCENARIO);
-        let mut command = sandbox.command(&format!("serve s.yaml --port 0 --json {arguments}"));
+        let mut command =
+            wrap(sandbox.command(&format!("serve s.yaml --port 0 --json {arguments}")));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let stderr = BufReader::new(child.stderr.take().unwrap());
         let mut server = Self { child, stderr, cluster: Port(String::new()), sandbox };
@@ -75,20 +92,34 @@ impl Drop for Server {
 }
 
 impl Port {
-    /// HTTP/1.0, so that a body is whatever comes before the end.
-    pub fn open(&self, method: &str, path: &str, body: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.0).unwrap();
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(&self.0).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let head = format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", body.len());
+        stream
+    }
+
+    /// HTTP/1.0, so that a body is whatever comes before the end. Each header ends its own line.
+    fn open_with(&self, method: &str, path: &str, headers: &str, body: &str) -> TcpStream {
+        let (mut stream, length) = (self.connect(), body.len());
+        let head = format!("{method} {path} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n");
         stream.write_all((head + body).as_bytes()).unwrap();
         stream
     }
 
+    pub fn open(&self, method: &str, path: &str, body: &str) -> TcpStream {
+        self.open_with(method, path, "", body)
+    }
+
     pub fn send(&self, method: &str, path: &str, body: &str) -> Reply {
-        let mut body = BufReader::new(self.open(method, path, body));
-        let lines = body.by_ref().lines().map(Result::unwrap);
-        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        Reply { status: head[0].split(' ').nth(1).unwrap().parse().unwrap(), body }
+        Reply::read(self.open(method, path, body))
+    }
+
+    pub fn post(&self, path: &str, body: &Value) -> Reply {
+        self.send("POST", path, &body.to_string())
+    }
+
+    pub fn post_with(&self, path: &str, header: &str, body: &Value) -> Reply {
+        Reply::read(self.open_with("POST", path, &format!("{header}\r\n"), &body.to_string()))
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -96,16 +127,17 @@ impl Port {
     }
 
     pub fn chat(&self, body: &Value) -> Reply {
-        self.send("POST", "/v1/chat/completions", &body.to_string())
+        self.post("/v1/chat/completions", body)
     }
 
     pub fn complete(&self, body: &Value) -> Reply {
-        self.send("POST", "/v1/completions", &body.to_string())
+        self.post("/v1/completions", body)
     }
 
-    /// The sum over all series that start with `vllm:` and this.
+    /// The sum over all series of this name, which may go on with its first labels.
     pub fn metric(&self, name: &str) -> f64 {
-        let (text, start) = (self.get("/metrics").text(), format!("vllm:{name}{{"));
+        let text = self.get("/metrics").text();
+        let start = format!("vllm:{name}{}", if name.contains('{') { "" } else { "{" });
         let series: Vec<_> = text.lines().filter(|line| line.starts_with(&start)).collect();
         assert!(!series.is_empty(), "no {name} in {text}");
         series.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
@@ -122,6 +154,13 @@ impl Port {
 }
 
 impl Reply {
+    pub fn read(stream: TcpStream) -> Self {
+        let mut body = BufReader::new(stream);
+        let lines = body.by_ref().lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        Self { status: head[0].split(' ').nth(1).unwrap().parse().unwrap(), head, body }
+    }
+
     pub fn text(mut self) -> String {
         let mut text = String::new();
         self.body.read_to_string(&mut text).unwrap();
