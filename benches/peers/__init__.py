@@ -1,0 +1,1 @@
+"""The cases against each peer, written for the peer and as kvscope's scenarios."""
