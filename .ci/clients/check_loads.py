@@ -195,4 +195,7 @@ check(idle, {}, files="-n 1024")
 with tempfile.TemporaryDirectory() as folder:
     check(long_prompts, VAST, "--kv-events", "0", "--record", f"{folder}/traffic.yaml")
 check(many_choices, {})
-check(unread_streams, {"engine": {"num_gpu_blocks": 10**8}, "timing": {"kind": "constant", "pass_ms": 0.001}})
+check(
+    unread_streams,
+    {"engine": {"num_gpu_blocks": 10**8}, "timing": {"kind": "constant", "pass_ms": 0.001}},
+)

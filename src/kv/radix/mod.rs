@@ -1,8 +1,9 @@
 //! SGLang's prefix cache: a radix tree whose nodes are runs of full pages.
 //!
 //! A request locks a path from the root and owns its other pages privately. Eviction takes the
-//! least recent unlocked leaf, whole. Nodes split, and never merge.
+//! least recent unlocked leaf, whole. Nodes split, and never merge as far as eviction can tell.
 
+mod chains;
 mod view;
 
 use std::collections::BTreeSet;
@@ -39,6 +40,9 @@ pub struct RadixCache {
     by_first_page: FxHashMap<(Strand, u32), NodeId>,
     /// Unlocked leaves, least recent first.
     leaves: BTreeSet<(u64, NodeId)>,
+    /// The first page of each node that was joined to its parent, and the depth where that starts.
+    seams: BTreeSet<(Strand, u32)>,
+    join_depth: u32,
     clock: u64,
 }
 
@@ -68,6 +72,8 @@ impl RadixCache {
             vacant: Vec::new(),
             by_first_page: FxHashMap::default(),
             leaves: BTreeSet::new(),
+            seams: BTreeSet::new(),
+            join_depth: chains::JOIN_DEPTH,
             clock: 0,
         }
     }
@@ -126,12 +132,14 @@ impl RadixCache {
     fn descend(&mut self, path: &TokenPath, pages: u32) -> NodeId {
         self.clock += 1;
         let now = self.clock;
-        let mut at = ROOT;
+        let (mut at, mut depth) = (ROOT, 0);
         while let Some((child, reach)) = self.next_on(path, self.node(at).end, pages) {
+            let child = self.part_reached(child, reach);
             self.update(child, |node| node.recency = now);
             if reach < self.node(child).end {
                 return self.split(child, reach);
             }
+            depth += u32::from(depth <= self.join_depth || !self.try_to_join(at, child));
             at = child;
         }
         at
@@ -154,6 +162,7 @@ impl RadixCache {
         let node = self.node_mut(tail);
         (node.start, node.parent) = (at, head);
         self.name(tail);
+        self.open_seam(tail);
         head
     }
 
@@ -272,13 +281,14 @@ impl KvCache for RadixCache {
     }
 
     fn size_in_bytes(&self) -> usize {
-        self.nodes.len() * (size_of::<Node>() + 48)
+        self.nodes.len() * (size_of::<Node>() + 48) + self.seams.len() * 32
     }
 
     fn evict(&mut self, mut pages: u32) {
         while pages > 0
             && let Some((_, id)) = self.leaves.pop_first()
         {
+            self.part_last(id);
             let Node { start, end, parent, .. } = *self.node(id);
             if let Some(path) = self.node_mut(id).path.take() {
                 self.by_first_page.remove(&self.page_name(&path, start));
