@@ -1,6 +1,6 @@
 //! One direction of a link, whose bandwidth the transfers in progress share equally.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::time::{END_OF_TIME, Nanos, round_nanos};
 
@@ -15,12 +15,13 @@ pub struct Link {
     served_at: Nanos,
     /// Each with the value of `served` at which it ends.
     transfers: BTreeSet<(u128, TransferId)>,
+    ends: BTreeMap<TransferId, u128>,
 }
 
 impl Link {
     pub fn new(gigabytes_per_second: f64) -> Self {
-        let transfers = BTreeSet::new();
-        Self { bytes_per_nano: gigabytes_per_second, served: 0, served_at: 0, transfers }
+        let (transfers, ends) = Default::default();
+        Self { bytes_per_nano: gigabytes_per_second, served: 0, served_at: 0, transfers, ends }
     }
 
     pub fn transfers(&self) -> u32 {
@@ -30,7 +31,9 @@ impl Link {
     pub fn start(&mut self, now: Nanos, id: TransferId, bytes: u64) {
         self.advance(now);
         let work = round_nanos(bytes as f64 / self.bytes_per_nano).max(1);
-        self.transfers.insert((self.served + u128::from(work), id));
+        let end = self.served + u128::from(work);
+        self.transfers.insert((end, id));
+        self.ends.insert(id, end);
     }
 
     /// The next transfer to end, and when, if nothing else starts or stops.
@@ -42,8 +45,8 @@ impl Link {
 
     pub fn stop(&mut self, now: Nanos, id: TransferId) {
         self.advance(now);
-        if let Some(&entry) = self.transfers.iter().find(|entry| entry.1 == id) {
-            self.transfers.remove(&entry);
+        if let Some(end) = self.ends.remove(&id) {
+            self.transfers.remove(&(end, id));
         }
     }
 

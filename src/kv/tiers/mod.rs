@@ -18,7 +18,7 @@ use write::Write;
 use super::{BlockPool, KvEvent, Medium, TierStatus, TierTraffic};
 use crate::base::time::Nanos;
 use crate::scenario::OffloadPolicy;
-use crate::workload::{RequestId, Span, TokenPath};
+use crate::workload::{RequestId, Strand, TokenPath};
 
 #[derive(Clone, Debug)]
 pub struct StorageLimits {
@@ -57,6 +57,8 @@ pub struct Storage {
     /// The shared tiers, then the hosts.
     stores: Vec<Store>,
     transfers: BTreeMap<TransferId, Transfer>,
+    /// The transfer that each loading request is on.
+    reads: BTreeMap<RequestId, TransferId>,
     /// The next end on each busy link.
     deadlines: BTreeSet<(Nanos, TransferId)>,
     started: TransferId,
@@ -66,8 +68,8 @@ pub struct Storage {
 struct Store {
     medium: Medium,
     pool: BlockPool,
-    /// Blocks on their way in.
-    incoming: Vec<Span>,
+    /// Blocks on their way in: the start of each span, by its strand and its end.
+    incoming: BTreeMap<(Strand, u32), u32>,
     writes: Link,
     reads: Link,
     traffic: TierTraffic,
@@ -96,7 +98,7 @@ impl Store {
         Self {
             medium,
             pool: BlockPool::new(limits.blocks, block_size),
-            incoming: Vec::new(),
+            incoming: BTreeMap::new(),
             writes: Link::new(limits.gigabytes_per_second),
             reads: Link::new(limits.gigabytes_per_second),
             traffic: TierTraffic::default(),
@@ -112,7 +114,8 @@ impl Storage {
         let shared = limits.shared.iter();
         let stores = shared.map(|&(medium, tier)| Store::new(medium, tier, limits.block_size, 0));
         let stores = stores.collect();
-        Self { limits, stores, transfers: BTreeMap::new(), deadlines: BTreeSet::new(), started: 0 }
+        let (transfers, reads, deadlines) = Default::default();
+        Self { limits, stores, transfers, reads, deadlines, started: 0 }
     }
 
     pub fn add_host(&mut self, block_bytes: u64) -> HostId {
@@ -123,7 +126,10 @@ impl Storage {
 
     /// Empties a host and abandons its transfers. A retired one leaves the capacity figures.
     pub fn wipe_host(&mut self, now: Nanos, host: HostId, retired: bool) {
-        self.abandon(now, |transfer| transfer.host == host);
+        let doomed = self.transfers.iter().filter(|(_, transfer)| transfer.host == host);
+        for id in doomed.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.abandon(now, id);
+        }
         let pool = BlockPool::new(self.limits.host.blocks, self.limits.block_size);
         let store = self.host_mut(host);
         (store.pool, store.retired) = (pool, retired);
@@ -215,6 +221,9 @@ impl Storage {
         };
         *moved = moved.saturating_add(bytes);
         self.change_link(&transfer, |link| link.start(now, id, bytes));
+        if let Cargo::Read(read) = &transfer.cargo {
+            self.reads.insert(read.request, id);
+        }
         self.transfers.insert(id, transfer);
     }
 
@@ -237,19 +246,14 @@ impl Storage {
         self.deadlines.extend(link.next_end());
     }
 
-    /// Stops the matching transfers, and gives back their pins and their room.
-    fn abandon(&mut self, now: Nanos, matches: impl Fn(&Transfer) -> bool) {
-        let doomed = self.transfers.iter().filter(|(_, transfer)| matches(transfer));
-        for id in doomed.map(|(&id, _)| id).collect::<Vec<_>>() {
-            match self.take_off_link(now, id) {
-                Some(Transfer { host, store, cargo: Cargo::Write(write) }) => {
-                    self.close_write(host, store, write);
-                }
-                Some(Transfer { host, cargo: Cargo::Read(read), .. }) => {
-                    self.close_read(host, read);
-                }
-                None => {}
+    /// Stops a transfer, and gives back its pins and its room.
+    fn abandon(&mut self, now: Nanos, id: TransferId) {
+        match self.take_off_link(now, id) {
+            Some(Transfer { host, store, cargo: Cargo::Write(write) }) => {
+                self.close_write(host, store, write);
             }
+            Some(Transfer { host, cargo: Cargo::Read(read), .. }) => self.close_read(host, read),
+            None => {}
         }
     }
 }

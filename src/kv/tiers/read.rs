@@ -18,7 +18,7 @@ pub struct Found {
 
 #[derive(Clone, Debug)]
 pub(super) struct Read {
-    request: RequestId,
+    pub request: RequestId,
     pins: Vec<(usize, Holding)>,
     /// Host room for what the shared tiers send, and what that is.
     staging: Holding,
@@ -85,6 +85,7 @@ impl Storage {
     }
 
     pub(super) fn close_read(&mut self, host: HostId, read: Read) {
+        self.reads.remove(&read.request);
         self.host_mut(host).pool.release(read.staging);
         for (store, pin) in read.pins {
             self.stores[store].pool.release(pin);
@@ -92,9 +93,8 @@ impl Storage {
     }
 
     pub(super) fn cancel_read(&mut self, now: Nanos, request: RequestId) {
-        self.abandon(
-            now,
-            |transfer| matches!(&transfer.cargo, Cargo::Read(read) if read.request == request),
-        );
+        if let Some(&id) = self.reads.get(&request) {
+            self.abandon(now, id);
+        }
     }
 }

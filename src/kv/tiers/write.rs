@@ -32,17 +32,7 @@ impl Store {
     fn lacking(&self, spans: &[Span]) -> Spans {
         let mut lacking = Spans::new();
         for &span in spans {
-            self.pool.missing(span, |gap| lacking.push(gap));
-        }
-        for &coming in &self.incoming {
-            let overlaps = |span: &Span| {
-                span.strand == coming.strand && span.start < coming.end && coming.start < span.end
-            };
-            while let Some(index) = lacking.iter().position(overlaps) {
-                let span = lacking.remove(index);
-                let rest = [Span { end: coming.start, ..span }, Span { start: coming.end, ..span }];
-                lacking.insert_many(index, rest.into_iter().filter(|part| part.start < part.end));
-            }
+            self.pool.missing(span, |gap| self.add_unexpected(gap, &mut lacking));
         }
         let mut room = self.pool.counts.available();
         lacking.retain(|span| {
@@ -51,6 +41,19 @@ impl Store {
             span.blocks() > 0
         });
         lacking
+    }
+
+    /// Adds the parts of `span` that are not on their way in.
+    fn add_unexpected(&self, mut span: Span, parts: &mut Spans) {
+        let later = (span.strand, span.start + 1)..=(span.strand, u32::MAX);
+        for (&(_, end), &start) in self.incoming.range(later) {
+            if start >= span.end {
+                break;
+            }
+            parts.extend((span.start < start).then_some(Span { end: start, ..span }));
+            span.start = end;
+        }
+        parts.extend((span.start < span.end).then_some(span));
     }
 
     /// Labels those of `spans` that are still missing, since a load may have staged some.
@@ -102,7 +105,9 @@ impl Storage {
 
     pub(super) fn close_write(&mut self, host: HostId, store: usize, write: Write) {
         let store = &mut self.stores[store];
-        store.incoming.retain(|span| !write.spans.contains(span));
+        for span in &write.spans {
+            store.incoming.remove(&(span.strand, span.end));
+        }
         store.pool.release(write.room);
         if let Origin::Host(pin) = write.source {
             let host = self.host_mut(host);
@@ -136,7 +141,8 @@ impl Storage {
         let blocks = spans.iter().map(|span| span.blocks()).sum();
         let mut room = Holding::default();
         self.stores[store].pool.grow(&mut room, blocks);
-        self.stores[store].incoming.extend_from_slice(&spans);
+        let incoming = spans.iter().map(|span| ((span.strand, span.end), span.start));
+        self.stores[store].incoming.extend(incoming);
         let cargo = Cargo::Write(Write { spans, room, source });
         self.put_on_link(now, Transfer { host, store, cargo }, blocks);
         blocks
