@@ -99,6 +99,7 @@ impl Settings {
         let unknown = traffic::unknown_classes(&self.scenario, &workload);
         let unknown = unknown.iter().filter(|_| !self.scenario.workload.is_empty());
         let unknown = unknown.map(|invalid| self.locate(invalid).to_string());
+        let warnings = warnings.into_iter().chain(traffic::pinned_rows(&workload));
         Ok(Loaded {
             scenario: self.scenario.clone(),
             workload: workload.into(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use super::source::{self, Pipe};
-use crate::base::text::nearest;
+use crate::base::text::{count, nearest};
 use crate::scenario::{Invalid, Scenario};
 use crate::trace::{self, Built, WorkloadError};
 use crate::workload::Workload;
@@ -61,6 +61,19 @@ impl Read for Metered {
         }
         Ok(length)
     }
+}
+
+/// Rows that name their workers make any router look like any other.
+pub fn pinned_rows(workload: &Workload) -> Option<String> {
+    let pinned = workload.requests.iter().filter(|request| request.worker.is_some()).count();
+    (pinned > 0).then(|| {
+        format!(
+            "{} of {} rows name their worker, so they bypass the router; to route them, add \
+             --set 'workload.trace.columns.worker=\"\"'",
+            count(pinned as u64),
+            count(workload.requests.len() as u64)
+        )
+    })
 }
 
 /// Classes that the scenario speaks of, and the workload does not have.

@@ -123,6 +123,21 @@ fn a_recording_holds_no_text_and_replays_the_same_passes() {
 }
 
 #[test]
+fn a_recording_of_a_workers_port_warns_that_it_bypasses_the_router() {
+    let mut server = Server::start("--set cluster.workers=2 --worker-ports 0 --record r.yaml");
+    let first = server.next_port();
+    (0..4).for_each(|_| drop(first.complete(&stream(2)).chunks()));
+    server.terminate();
+    server.report();
+    let compared = server.sandbox.run("compare r.yaml --vs router.kind=random");
+    let (_, advice) = compared.stderr.split_once("4 of 4 rows name their worker").unwrap();
+    let setting = advice.split('\'').nth(1).unwrap();
+    let routed = server.sandbox.run(&format!("run r.yaml --json --set {setting}"));
+    assert!(!routed.stderr.contains("warning"), "{routed:?}");
+    assert_eq!(routed.json()["workers"][1]["completed_requests"], 2);
+}
+
+#[test]
 fn a_replay_has_the_bursts_that_came_and_cancels_the_same_clients() {
     let burst = r#"{"requests":3,"input_tokens":9,"output_tokens":40}"#;
     let events =
