@@ -12,30 +12,45 @@ use crossterm::event::{Event, KeyCode};
 use kvscope::internals::Rehearsal;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
-/// The workers, and the most that a frame may take with that many.
-const TARGETS: [(u32, Duration); 2] =
-    [(8, Duration::from_millis(2)), (1024, Duration::from_millis(5))];
-const VIEWS: [&str; 5] = ["Cluster", "Worker", "Requests", "Router", "Report"];
+/// Each view, and the keys that lead to it from the one before.
+const VIEWS: [(&str, &str); 9] = [
+    ("Cluster", "1"),
+    ("Worker", "2"),
+    ("Requests", "3"),
+    ("Router", "4"),
+    ("Report", "5"),
+    ("Schedule", "7"),
+    ("  by time", "y"),
+    ("  whole run", "z"),
+    ("  workers", "zW"),
+];
 const FIRST_FRAME: Duration = Duration::from_millis(100);
 const FRAMES: usize = 200;
 const FRAME: Duration = Duration::from_millis(25);
 
 fn main() -> anyhow::Result<ExitCode> {
     let mut is_met = true;
-    println!("workers  view      median ms  mean ms  p99 ms  target ms");
-    for (workers, target) in TARGETS {
-        let mut screen = busy_cluster(workers)?;
-        for (key, view) in ('1'..).zip(VIEWS) {
-            screen.input(Event::Key(KeyCode::Char(key).into()));
+    println!("load            view         median ms  mean ms  p99 ms  target ms");
+    let loads = [
+        ("8 workers", busy_cluster(8), 2),
+        ("1,024 workers", busy_cluster(1024), 5),
+        ("1,000 running", crowded_worker(), 5),
+        ("128 blocks", small_pool(), 5),
+    ];
+    for (load, set, target) in loads {
+        let target = Duration::from_millis(target);
+        let mut screen =
+            Rehearsal::open("rush-hour", &Vec::from_iter(set.iter().map(String::as_str)), 200, 50)?;
+        screen.play(Duration::from_secs(10));
+        for (view, keys) in VIEWS {
+            keys.chars().for_each(|key| screen.input(Event::Key(KeyCode::Char(key).into())));
             let mut times: Vec<_> = (0..FRAMES).map(|_| frame(&mut screen)).collect();
             times.sort();
             let mean = times.iter().sum::<Duration>() / FRAMES as u32;
             let [median, mean_ms, p99, most] =
                 [times[FRAMES / 2], mean, times[FRAMES * 99 / 100], target]
                     .map(|time| time.as_secs_f64() * 1e3);
-            println!(
-                "{workers:>7}  {view:<8} {median:>10.2} {mean_ms:>8.2} {p99:>7.2} {most:>10.0}"
-            );
+            println!("{load:<15} {view:<11} {median:>10.2} {mean_ms:>8.2} {p99:>7.2} {most:>10.0}");
             is_met &= mean <= target;
         }
     }
@@ -48,17 +63,33 @@ fn main() -> anyhow::Result<ExitCode> {
     Ok(if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Ten seconds into a load that keeps every cache under pressure.
-fn busy_cluster(workers: u32) -> anyhow::Result<Rehearsal> {
-    let set = [
+/// A load that keeps every cache under pressure, for as long as the views take.
+fn busy_cluster(workers: u32) -> Vec<String> {
+    vec![
         format!("cluster.workers={workers}"),
-        format!("workload.synthetic.phases=[{{duration: 40s, rate: {}}}]", workers * 10),
-        "workload.synthetic.duration=40s".into(),
+        format!("workload.synthetic.phases=[{{duration: 60s, rate: {}}}]", workers * 10),
+        "workload.synthetic.duration=60s".into(),
         "dashboard.speed=1".into(),
+    ]
+}
+
+/// One worker that always has 1,000 requests running, and 200 waiting.
+fn crowded_worker() -> Vec<String> {
+    let set = [
+        "cluster.workers=1",
+        "workload={concurrency: 1200, synthetic: {requests: 30000, input_tokens: 100, output_tokens: {min: 50, max: 400}}}",
+        "engine={max_num_seqs: 1000, block_size: 16, num_gpu_blocks: 60000}",
+        "timing={kind: constant, pass_ms: 20}",
+        "dashboard.speed=1",
     ];
-    let mut screen = Rehearsal::open("rush-hour", &set.each_ref().map(String::as_str), 200, 50)?;
-    screen.play(Duration::from_secs(10));
-    Ok(screen)
+    set.map(String::from).into()
+}
+
+/// The largest pool that is drawn block by block.
+fn small_pool() -> Vec<String> {
+    let mut set = busy_cluster(1);
+    set.push("engine={block_size: 128, num_gpu_blocks: 128}".into());
+    set
 }
 
 fn frame(screen: &mut Rehearsal) -> Duration {

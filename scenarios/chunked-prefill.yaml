@@ -2,12 +2,14 @@
 #
 # Chat shares a worker with the odd 24,000-token document. At first each document takes one pass
 # of about a second, in which nobody else gets a token or starts: head-of-line blocking. From 15 s
-# on, chunking lets a document have only 1,024 tokens of a pass, and chat rides along.
+# on, chunking lets a document have only 1,024 tokens of a pass, and chat rides along. The
+# document pays for that: it shares each pass, so its own first token comes later.
 #
 # Try: --set events=null
 version: 1
 name: Chunked prefill
-description: ITL and TTFT spike with each long prompt, until chunked prefill is turned on at 15 s.
+description: >-
+  Each long prompt is a wall across all other requests, until chunking is turned on at 15 s. Then chat flows, and documents take longer.
 workload:
   synthetic:
     duration: 90s
@@ -23,3 +25,5 @@ events:
     engine: {enable_chunked_prefill: true, long_prefill_token_threshold: 1024}
 dashboard:
   speed: 3
+  view: schedule
+  schedule: {span: 8s}

@@ -20,4 +20,4 @@ engine:
   num_gpu_blocks: 8
   max_num_batched_tokens: 16
 timing: {kind: constant, pass_ms: 10}
-dashboard: {paused: true, view: worker, speed: 0.02}
+dashboard: {paused: true, view: schedule, speed: 0.02}

@@ -13,6 +13,7 @@ mod explain;
 mod list;
 mod new;
 mod plan;
+mod render;
 mod run;
 mod scenario_args;
 mod schema;
@@ -54,6 +55,7 @@ enum Command {
     List(list::Args),
     New(new::Args),
     Explain(explain::Args),
+    Render(render::Args),
     Compare(compare::Args),
     Sweep(sweep::Args),
     Plan(plan::Args),
@@ -72,6 +74,7 @@ impl Cli {
             Command::List(args) => list::run(args),
             Command::New(args) => new::run(args),
             Command::Explain(args) => explain::run(args),
+            Command::Render(args) => render::run(args),
             Command::Compare(args) => compare::run(args),
             Command::Sweep(args) => sweep::run(args),
             Command::Plan(args) => plan::run(args),

@@ -9,6 +9,7 @@ use super::{
     WorkerStatus, journey,
 };
 use crate::base::time::Nanos;
+use crate::engine::Pass;
 use crate::engine::Sequence;
 use crate::event::Stage;
 use crate::kv::{Picture, Storage, TierStatus};
@@ -88,6 +89,17 @@ impl Simulation {
             }
         };
         worker.ranks.iter().map(status).collect()
+    }
+
+    /// Oldest first. One in which only other ranks have work is empty.
+    pub fn passes_in_flight(&self, place: Place) -> impl DoubleEndedIterator<Item = &Pass> {
+        let all = self
+            .fleet
+            .workers()
+            .get(place.worker as usize)
+            .into_iter()
+            .flat_map(|it| &it.in_flight);
+        all.filter_map(move |ranks| Some(&ranks.get(place.rank as usize)?.0))
     }
 
     /// The requests in flight, by id.

@@ -140,6 +140,15 @@ pub struct Needs {
     pub candidates: bool,
 }
 
+impl Needs {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            every_pass: self.every_pass || other.every_pass,
+            candidates: self.candidates || other.candidates,
+        }
+    }
+}
+
 impl Observer for () {
     fn observe(&mut self, _: Nanos, _: &Event<'_>) {}
 }
@@ -173,8 +182,7 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     }
 
     fn needs(&self) -> Needs {
-        let (a, b) = (self.0.needs(), self.1.needs());
-        Needs { every_pass: a.every_pass || b.every_pass, candidates: a.candidates || b.candidates }
+        self.0.needs().or(self.1.needs())
     }
 }
 

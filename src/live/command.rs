@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Condition;
+use super::schedule::ScheduleQuery;
 use crate::base::time::Nanos;
 use crate::event::Role;
 use crate::scenario::{TimedEvent, View};
@@ -33,6 +34,9 @@ pub enum Command {
     /// Flat out until this fires; with none, until a breakpoint does, or else a preemption.
     RunToNext(Option<Condition>),
     BackToPrevious(Option<Condition>),
+    /// To the start of a chapter of the captions. It goes on playing, if it was.
+    NextChapter,
+    PreviousChapter,
     AddBreakpoint(Condition),
     /// By its index in the snapshot.
     RemoveBreakpoint(usize),
@@ -108,6 +112,7 @@ pub struct Focus {
     pub inspecting: bool,
     /// Charts cover the run so far, and not only the recent past.
     pub whole_run: bool,
+    pub schedule: ScheduleQuery,
     pub log: LogQuery,
     pub requests: RequestQuery,
     /// The rows of the Router view, counted from the newest decision.

@@ -9,6 +9,7 @@ mod driver;
 mod history;
 mod loader;
 mod run;
+pub mod schedule;
 mod session;
 mod snapshot;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::schedule::Schedule;
 use super::{Chart, Condition, Focus, Speed, WorkerHistory};
 use crate::base::time::Nanos;
 use crate::cluster::{Group, Position, RankStatus, Setup, Tally, TransferStatus, WorkerStatus};
@@ -9,7 +10,7 @@ use crate::event::{RequestRecord, Role, Stage};
 use crate::kv::{KvUsage, TierStatus};
 use crate::report::{Explained, Metric, Report};
 use crate::router::Candidate;
-use crate::scenario::{Scenario, TimedEvent, View};
+use crate::scenario::{Scenario, ScheduleSettings, TimedEvent, View};
 use crate::workload::RequestId;
 
 #[derive(Clone, Debug, Default)]
@@ -101,6 +102,14 @@ pub struct CaptionShown {
     /// Counted from 1, in the order shown.
     pub number: usize,
     pub of: usize,
+    pub chapter: Option<Chapter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chapter {
+    pub title: String,
+    pub number: usize,
+    pub of: usize,
 }
 
 /// What a stop, a caption or a fork wants selected.
@@ -111,6 +120,24 @@ pub struct Cue {
     pub side: Option<usize>,
     pub worker: Option<u32>,
     pub request: Option<RequestId>,
+    /// With no `request`, none is to stay selected.
+    pub deselects: bool,
+    pub schedule: Option<ScheduleSettings>,
+}
+
+impl Cue {
+    /// One that does what this does, and then what `later` does.
+    pub(super) fn then(self, later: Self) -> Self {
+        Self {
+            serial: later.serial,
+            view: later.view.or(self.view),
+            side: later.side.or(self.side),
+            worker: later.worker.or(self.worker),
+            request: later.request.or(self.request.filter(|_| !later.deselects)),
+            deselects: self.deselects || later.deselects,
+            schedule: later.schedule.or(self.schedule),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -155,10 +182,11 @@ pub struct Side {
     pub log: LogPage,
     /// Empty unless the last move was a step.
     pub changes: Changes,
-    /// These four are for the focused side, each in its own view.
+    /// These are for the focused side, each in its own view.
     pub worker: Option<WorkerDetail>,
     pub requests: Option<Arc<RequestPage>>,
     pub router: Option<RouterDetail>,
+    pub schedule: Option<Arc<Schedule>>,
     pub inspection: Option<Arc<Inspection>>,
     /// In the Report view, and in any view when there are two sides. While a long run plays it
     /// lags a little.

@@ -24,6 +24,15 @@ pub struct Caption {
     pub worker: Option<u32>,
     /// Go on at this speed.
     pub speed: Option<f64>,
+    /// Begin a chapter with this title. The keys `(` and `)` move by chapter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chapter: Option<String>,
+    /// Select the request with this id, and its worker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// How to draw the Schedule view.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<ScheduleSettings>,
 }
 
 /// How the dashboard starts.
@@ -36,6 +45,19 @@ pub struct DashboardSettings {
     pub paused: bool,
     /// The first view. Default: cluster.
     pub view: Option<View>,
+    /// How the Schedule view is drawn at first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<ScheduleSettings>,
+}
+
+/// The form of the Schedule view. Default: one worker's requests, with a column for each pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScheduleSettings {
+    /// Give a row to each worker of the cluster, and not to each request of one.
+    pub all_workers: bool,
+    /// Make width duration, with this much time across the screen.
+    pub span: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +69,7 @@ pub enum View {
     Requests,
     Router,
     Report,
+    Schedule,
     // It needs two runs, so a scenario cannot name it.
     #[serde(skip)]
     Compare,

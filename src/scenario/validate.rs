@@ -32,6 +32,7 @@ impl Scenario {
         list("events", &self.events, TimedEvent::validate)?;
         list("captions", &self.captions, caption)?;
         real("dashboard.speed", self.dashboard.speed, DASHBOARD_SPEED)?;
+        optional("dashboard.schedule", &self.dashboard.schedule, schedule)?;
         self.check_totals()
     }
 
@@ -216,7 +217,12 @@ impl TimedEvent {
 
 fn caption(caption: &Caption) -> Checked {
     require("", caption.at.is_some() || caption.when.is_some(), "give `at` or `when`")?;
+    optional("schedule", &caption.schedule, schedule)?;
     real("speed", caption.speed, DASHBOARD_SPEED)
+}
+
+fn schedule(schedule: &ScheduleSettings) -> Checked {
+    require("span", schedule.span.is_none_or(|span| span.0 > 0), "must be longer than 0")
 }
 
 /// Puts `name` before the key of whatever is wrong.

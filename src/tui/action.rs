@@ -7,6 +7,7 @@ use crate::base::time::Nanos;
 use crate::event::Role;
 use crate::export::atomic::Existing;
 use crate::live::{Command, RequestSort};
+use crate::router::Place;
 use crate::workload::RequestId;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +16,7 @@ pub enum Action {
     Move(Move),
     Select(Select),
     Arrange(Arrange),
+    Rescale(Scale),
     Open(Dialog),
     Show(View),
     NextView,
@@ -44,6 +46,8 @@ pub enum Play {
     Seek(Nanos),
     Earliest,
     Latest,
+    NextChapter,
+    PreviousChapter,
     ToNext(Target),
     ToPrevious(Target),
     ClearBreakpoints,
@@ -83,6 +87,9 @@ pub enum Select {
     },
     Request(RequestId),
     Decision(RequestId, Role),
+    /// A row and a column of the schedule.
+    Rank(Place),
+    Column(u64),
     /// A line of the inspector or of a menu.
     Line(usize),
 }
@@ -102,6 +109,15 @@ pub enum Arrange {
     OtherSide,
 }
 
+/// Changes the form of the Schedule view.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    In,
+    Out,
+    Time,
+    Workers,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialog {
     Help,
@@ -119,6 +135,7 @@ pub enum Dialog {
 pub enum Document {
     Scenario,
     Report,
+    Picture,
 }
 
 /// What an update leaves for the driver to do.

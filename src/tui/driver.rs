@@ -15,7 +15,7 @@ use super::action::Effect;
 use super::event_loop::{self, App};
 use super::files::Files;
 use super::signals::Signals;
-use super::state::State;
+use super::state::{State, View};
 use super::terminal::Terminal;
 use super::theme::Theme;
 use super::{update, view};
@@ -53,6 +53,8 @@ impl App for Driver<'_> {
         self.catch_up().await?;
         let canvas = view::draw(&self.state, &self.snapshot, area);
         self.state.regions = canvas.regions;
+        // The room that a view found decides how much detail it asks for.
+        self.send_focus();
         Ok(canvas.buffer)
     }
 
@@ -66,7 +68,11 @@ impl App for Driver<'_> {
     }
 
     async fn on_event(&mut self, event: Event, terminal: &mut Terminal) -> anyhow::Result<bool> {
-        let place = |state: &State| (state.view, state.side, state.inspector.is_some());
+        let place = |state: &State| {
+            let selected =
+                (state.view == View::Schedule).then_some((state.schedule, state.request));
+            (state.view, state.side, state.inspector.is_some(), selected)
+        };
         let before = place(&self.state);
         let effects = update::on_input(&mut self.state, &self.snapshot, event);
         for effect in effects {

@@ -7,7 +7,8 @@ use anyhow::{Context, ensure};
 
 use super::action::Document;
 use super::state::{Menu, MenuKind, Overlay, State};
-use super::{Recipe, source};
+use super::theme::Theme;
+use super::{Recipe, render, source};
 use crate::export::atomic::{self, Existing};
 use crate::export::json;
 use crate::input::{self, InputError, Settings};
@@ -20,11 +21,13 @@ const OPENABLE: [&str; 6] = ["yaml", "yml", "jsonl", "csv", "gz", "zst"];
 pub struct Files {
     /// All that any run so far has read.
     inputs: Vec<PathBuf>,
+    /// Of a picture.
+    theme: Theme,
 }
 
 impl Files {
-    pub fn new(inputs: Vec<PathBuf>) -> Self {
-        Self { inputs }
+    pub fn new(inputs: Vec<PathBuf>, theme: Theme) -> Self {
+        Self { inputs, theme: render::theme(theme.background, theme.ascii) }
     }
 
     /// Adds the working directory's files to the open scenario picker.
@@ -63,6 +66,7 @@ impl Files {
                     let side = snapshot.side().context("nothing is loaded yet")?;
                     input::to_yaml(&side.edited_scenario(), path.parent().unwrap_or(&path))?
                 }
+                Document::Picture => render::screen(state, snapshot, self.theme, &path)?,
                 Document::Report => {
                     let report = reports().into_iter().nth(state.side);
                     json::pretty(&report.context("nothing is loaded yet")?.1.to_json())? + "\n"

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Play::*, Target::*};
+use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Play::*, Scale, Target::*};
 use super::state::View;
 
 pub struct Binding {
@@ -52,6 +52,8 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("]", Play(Later), "later", "Seek a little later"),
         key("{", Play(Earliest), "start", "Seek to the start"),
         key("}", Play(Latest), "latest", "Seek to the furthest point seen"),
+        key(")", Play(NextChapter), "next chapter", "Next chapter of the captions"),
+        key("(", Play(PreviousChapter), "previous", "Previous chapter"),
         key("g", Open(GoTo), "go to", "Go to a time"),
     ]),
     ("What if", &[
@@ -61,6 +63,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("F", Play(Unfork), "keep", "Keep this side, drop the other"),
         key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
         key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
+        key("p", Open(Write(Document::Picture)), "picture", "Save this screen as SVG or text"),
     ]),
     ("Breakpoints", &[
         key("n", Play(ToNext(Preemption)), "next preemption", "Next preemption"),
@@ -85,6 +88,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("4", Show(View::Router), "Router", "Router view"),
         key("5", Show(View::Report), "Report", "Report view"),
         key("6", Show(View::Compare), "Compare", "Compare view"),
+        key("7", Show(View::Schedule), "Schedule", "Schedule view"),
         key("tab", NextView, "view", "Next view"),
         key("shift-tab", PreviousView, "view", "Previous view"),
         key("enter", Inspect, "inspect", "Inspect, or jump there"),
@@ -93,10 +97,16 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("S", Arrange(NextSort), "sort", "Sort by the next column"),
         key("R", Arrange(Reverse), "reverse", "Reverse the order"),
         key("H", Arrange(HeatMap), "heat map", "Heat map of the workers"),
-        key("z", Arrange(WholeRun), "zoom", "Charts: recent or whole"),
+        key("z", Arrange(WholeRun), "zoom", "Recent past or whole run"),
         key("a", Arrange(AllEvents), "all events", "Events: all or notable"),
         key("K", Arrange(OlderEvents), "older", "Scroll to older events"),
         key("J", Arrange(NewerEvents), "newer", "Scroll to newer events"),
+    ]),
+    ("Schedule", &[
+        key("i", Rescale(Scale::In), "zoom in", "Zoom in"),
+        key("u", Rescale(Scale::Out), "zoom out", "Zoom out"),
+        key("y", Rescale(Scale::Time), "width", "Width: passes or time"),
+        key("W", Rescale(Scale::Workers), "workers", "Rows: requests or workers"),
     ]),
     ("Move", &[
         key("↑ k", Move(Up), "up", "Up"),
@@ -129,26 +139,38 @@ pub fn hint(action: Action) -> (&'static str, &'static str) {
     })
 }
 
+const NAMED: [(KeyCode, &str); 13] = [
+    (KeyCode::Char(' '), "space"),
+    (KeyCode::Up, "↑"),
+    (KeyCode::Down, "↓"),
+    (KeyCode::Left, "←"),
+    (KeyCode::Right, "→"),
+    (KeyCode::PageUp, "pgup"),
+    (KeyCode::PageDown, "pgdn"),
+    (KeyCode::Home, "home"),
+    (KeyCode::End, "end"),
+    (KeyCode::Tab, "tab"),
+    (KeyCode::BackTab, "shift-tab"),
+    (KeyCode::Enter, "enter"),
+    (KeyCode::Esc, "esc"),
+];
+
 fn name(key: KeyEvent) -> Option<String> {
-    let name = match key.code {
-        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => &format!("ctrl-{c}"),
-        KeyCode::Char(' ') => "space",
-        KeyCode::Char(c) => &c.to_string(),
-        KeyCode::Up => "↑",
-        KeyCode::Down => "↓",
-        KeyCode::Left => "←",
-        KeyCode::Right => "→",
-        KeyCode::PageUp => "pgup",
-        KeyCode::PageDown => "pgdn",
-        KeyCode::Home => "home",
-        KeyCode::End => "end",
-        KeyCode::Tab => "tab",
-        KeyCode::BackTab => "shift-tab",
-        KeyCode::Enter => "enter",
-        KeyCode::Esc => "esc",
-        _ => return None,
-    };
-    Some(name.into())
+    match (key.code, NAMED.iter().find(|named| named.0 == key.code)) {
+        (KeyCode::Char(c), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
+            Some(format!("ctrl-{c}"))
+        }
+        (_, Some((_, name))) => Some((*name).into()),
+        (code, None) => code.as_char().map(String::from),
+    }
+}
+
+/// Keys by their names, between spaces. Any other word is typed letter by letter.
+pub fn parse(names: &str) -> impl Iterator<Item = KeyEvent> {
+    names.split_whitespace().flat_map(|word| match NAMED.iter().find(|named| named.1 == word) {
+        Some(&(code, _)) => vec![code.into()],
+        None => word.chars().map(|letter| KeyCode::Char(letter).into()).collect(),
+    })
 }
 
 #[cfg(test)]

@@ -14,8 +14,8 @@ mod event_loop;
 mod files;
 mod keys;
 mod pareto;
-#[cfg(any(test, feature = "internals"))]
 mod rehearsal;
+mod render;
 mod signals;
 mod source;
 mod state;
@@ -30,12 +30,13 @@ mod widget;
 use std::path::PathBuf;
 
 pub use self::pareto::Picker;
-#[cfg(any(test, feature = "internals"))]
 pub use self::rehearsal::Rehearsal;
+pub use self::render::{Format, Shot, render};
 pub use self::signals::Signals;
-pub use self::source::{Recipe, source};
+pub use self::source::{Recipe, source, subject};
 pub use self::terminal::is_present as has_terminal;
 use self::theme::{Background, Theme};
+pub use self::update::parse_time;
 use crate::live::Handle;
 
 /// How to draw, where the terminal cannot be trusted to say.
@@ -64,5 +65,5 @@ impl Appearance {
 pub fn run(handle: &Handle, appearance: Appearance, inputs: Vec<PathBuf>) -> anyhow::Result<()> {
     let theme = appearance.theme();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(driver::run(handle, theme, files::Files::new(inputs)))
+    runtime.block_on(driver::run(handle, theme, files::Files::new(inputs, theme)))
 }

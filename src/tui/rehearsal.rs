@@ -1,4 +1,4 @@
-//! The dashboard with no terminal, thread or clock, for tests and benchmarks.
+//! The dashboard with no terminal, thread or clock, for `render`, tests and benchmarks.
 
 use std::time::Duration;
 
@@ -8,10 +8,9 @@ use ratatui::layout::Rect;
 
 use super::action::Effect;
 use super::state::State;
-use super::theme::{Background, Depth, Theme};
-use super::{source, update, view};
-use crate::input::{InputError, Settings};
-use crate::live::{Command, Options, Session, Snapshot};
+use super::theme::Theme;
+use super::{render, update, view};
+use crate::live::{Command, Options, Session, Snapshot, Subject};
 
 /// A session and a screen that move only when told to.
 pub struct Rehearsal {
@@ -25,20 +24,31 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    /// Starts a built-in scenario or a file, with overrides, on a screen of this size.
-    pub fn open(name: &str, set: &[&str], columns: u16, rows: u16) -> Result<Self, InputError> {
-        let overrides: Vec<_> = set.iter().map(|&assignment| assignment.into()).collect();
-        let subject = source::subject(&Settings::open(name.as_ref(), &overrides)?, &mut |_| {})?;
+    pub(super) fn new(subject: Subject, options: &Options, area: Rect) -> Self {
         let mut rehearsal = Self {
-            session: Session::new(subject, None, &Options::default()),
+            session: Session::new(subject, None, options),
             snapshot: Snapshot::default(),
             state: State::default(),
-            theme: Theme { depth: Depth::True, background: Some(Background::Dark), ascii: false },
-            area: Rect::new(0, 0, columns, rows),
+            theme: render::theme(None, false),
+            area,
             effects: Vec::new(),
         };
         rehearsal.settle();
-        Ok(rehearsal)
+        rehearsal
+    }
+
+    /// Starts a built-in scenario or a file, with overrides, on a screen of this size.
+    #[cfg(any(test, feature = "internals"))]
+    pub fn open(name: &str, set: &[&str], columns: u16, rows: u16) -> anyhow::Result<Self> {
+        let overrides: Vec<_> = set.iter().map(|&assignment| assignment.into()).collect();
+        let settings = crate::input::Settings::open(name.as_ref(), &overrides)?;
+        let subject = super::subject(&settings, &mut |_| {})?;
+        Ok(Self::new(subject, &Options::default(), Rect::new(0, 0, columns, rows)))
+    }
+
+    pub(super) fn command(&mut self, command: Command) {
+        self.session.perform(command);
+        self.settle();
     }
 
     /// Lets this much real time pass. The next frame shows it.
@@ -67,11 +77,18 @@ impl Rehearsal {
         canvas.buffer
     }
 
-    /// Goes on until the snapshot is the one that the state calls for. A cue takes a second round.
-    pub(super) fn settle(&mut self) {
-        for _ in 0..2 {
-            self.session.perform(Command::Focus(self.state.focus(&self.snapshot)));
-            self.frame();
+    /// Goes on until the snapshot is the one that the state calls for, and returns its frame. A cue
+    /// takes a second round, and a view that sizes its detail by the last frame a third.
+    pub(super) fn settle(&mut self) -> Buffer {
+        let mut frame = Buffer::default();
+        for _ in 0..4 {
+            let focus = self.state.focus(&self.snapshot);
+            self.session.perform(Command::Focus(focus.clone()));
+            frame = self.frame();
+            if self.state.focus(&self.snapshot) == focus {
+                break;
+            }
         }
+        frame
     }
 }

@@ -9,6 +9,7 @@ mod layers;
 mod plan;
 #[cfg(unix)]
 mod pty;
+mod render;
 mod run;
 mod scenarios;
 mod serve;

@@ -12,6 +12,7 @@ use self::router::Decisions;
 use self::throttle::{Moment, Throttled};
 use super::history::{Entry, kv_in_service};
 use super::run::Run;
+use super::schedule::{Reader, Schedule};
 use super::{
     Changes, Focus, Inspection, LogLine, LogPage, LogQuery, RequestPage, RequestQuery, Side,
     Totals, Transfer, WorkerDetail,
@@ -29,6 +30,8 @@ pub struct Details {
     requests: Throttled<(RequestQuery, Option<RequestId>), Arc<RequestPage>>,
     inspection: Throttled<RequestId, Option<Arc<Inspection>>>,
     decisions: Decisions,
+    pub reader: Reader,
+    schedule: Throttled<Focus, Option<Arc<Schedule>>>,
 }
 
 /// Enough of a run to tell later what has changed.
@@ -80,6 +83,7 @@ impl Details {
             changes: before.map(|was| was.changes(&workers, worker.as_ref())).unwrap_or_default(),
             requests: shows(View::Requests).then(|| self.requests(run, focus, now)),
             router: shows(View::Router).then(|| self.decisions.detail(run, focus, now)),
+            schedule: shows(View::Schedule).then(|| self.schedule(run, focus, now)).flatten(),
             inspection: (focus.request.filter(|_| wanted.is_focused && focus.inspecting))
                 .and_then(|id| self.inspection(run, id, now)),
             report: (wanted.is_compared || shows(View::Report)).then(|| self.report(run, now)),
@@ -93,6 +97,15 @@ impl Details {
             let (page, work) = requests::page(run, &focus.requests, focus.request);
             (Arc::new(page), work)
         })
+    }
+
+    fn schedule(&mut self, run: &Run, focus: &Focus, now: Moment) -> Option<Arc<Schedule>> {
+        let picture = || self.reader.picture(run, focus);
+        if run.tape.is_some() {
+            self.schedule.get(focus.clone(), now, picture)
+        } else {
+            picture().0
+        }
     }
 
     fn inspection(&mut self, run: &Run, id: RequestId, now: Moment) -> Option<Arc<Inspection>> {

@@ -63,6 +63,11 @@ impl Checkpoints {
         &self.all[self.count_to(position) - 1]
     }
 
+    /// The last of those at the start for which `holds`, or else the first.
+    pub fn last_where(&self, holds: impl Fn(&Checkpoint) -> bool) -> &Checkpoint {
+        &self.all[self.all.partition_point(|checkpoint| holds(checkpoint)).max(1) - 1]
+    }
+
     pub fn before(&self, position: Position) -> Option<&Checkpoint> {
         let count = self.all.partition_point(|checkpoint| checkpoint.position() < position);
         Some(&self.all[count.checked_sub(1)?])

@@ -13,6 +13,7 @@ use self::checkpoints::{Checkpoint, Checkpoints};
 pub use self::player::{Input, Inputs, Player, end_of, start_of};
 pub use self::rewind::{BackSearch, Searched};
 use super::history::History;
+use super::schedule::Tape;
 use super::watch::Watch;
 use super::{Granularity, MarkKind, Subject, Timeline, TimelineMark};
 use crate::base::time::{Duration, Nanos};
@@ -39,6 +40,8 @@ pub struct Run {
     pub state: State,
     pub recorder: Recorder,
     pub inputs: Inputs,
+    /// While the schedule is on screen. It cannot go back, so a rewind drops it.
+    pub tape: Option<Tape>,
     checkpoints: Checkpoints,
     frontier: Frontier,
 }
@@ -67,6 +70,7 @@ struct Listeners<'a> {
     recorder: &'a mut Recorder,
     history: &'a mut History,
     watch: &'a mut Watch,
+    tape: &'a mut Option<Tape>,
     work: &'a mut u64,
 }
 
@@ -78,13 +82,14 @@ impl Observer for Listeners<'_> {
             Event::TokenGaps { gaps, .. } => *self.work += gaps.len() as u64 / PASSES_PER_WORK,
             _ => {
                 self.watch.observe(at, event);
+                self.tape.observe(at, event);
                 *self.work += 1;
             }
         }
     }
 
     fn needs(&self) -> Needs {
-        self.watch.needs()
+        self.watch.needs().or(self.tape.needs())
     }
 }
 
@@ -108,6 +113,7 @@ impl Run {
             state,
             recorder,
             inputs: Inputs::default(),
+            tape: None,
             frontier: Frontier::default(),
         }
     }
@@ -187,9 +193,10 @@ impl Run {
         if self.checkpoints.is_due(&self.state) {
             self.checkpoints.push(Checkpoint::new(self.state.clone(), self.recorder.mark()));
         }
-        let State { player, history, stall, work } = &mut self.state;
+        let State { player, history, stall, work, .. } = &mut self.state;
         *work += 1;
-        let mut listeners = Listeners { recorder: &mut self.recorder, history, watch, work };
+        let (recorder, tape) = (&mut self.recorder, &mut self.tape);
+        let mut listeners = Listeners { recorder, history, watch, tape, work };
         by(player, &self.inputs, &mut listeners).map_err(|error| *stall = Some(error)).ok()
     }
 
@@ -235,7 +242,7 @@ impl Run {
     fn replay_to(&mut self, target: Position) {
         let checkpoint = self.checkpoints.at_or_before(target);
         if !(checkpoint.position()..=target).contains(&self.position()) {
-            self.state = checkpoint.state.clone();
+            (self.state, self.tape) = (checkpoint.state.clone(), None);
             self.recorder.restore(&checkpoint.mark);
         }
         self.forward(target, &mut Watch::new(self.simulation(), &[]), u64::MAX);
@@ -244,6 +251,15 @@ impl Run {
     /// The latest checkpoint at or before `position`, to replay without moving the run itself.
     pub fn replica(&self, position: Position) -> Player {
         self.checkpoints.at_or_before(position).state.player.clone()
+    }
+
+    /// The latest checkpoint that `is_early_enough`, or else the first.
+    pub fn replica_where(&self, is_early_enough: impl Fn(&Simulation) -> bool) -> Player {
+        let present = self.position();
+        let is_usable = |it: &Checkpoint| {
+            it.position() <= present && is_early_enough(&it.state.player.simulation)
+        };
+        self.checkpoints.last_where(is_usable).state.player.clone()
     }
 
     /// Like `replica`, but `old` if that is nearer.

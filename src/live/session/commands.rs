@@ -1,6 +1,6 @@
 //! What each command does.
 
-use super::motion::Goal;
+use super::motion::{Goal, Mode};
 use super::{FORK_NAME, Lane, PlayState, Session};
 use crate::base::time::END_OF_TIME;
 use crate::cluster::Position;
@@ -48,6 +48,8 @@ impl Session {
             Command::BackToPrevious(condition) => {
                 self.start(Goal::Previous(BackSearch::new(self.run(), self.sought(condition))));
             }
+            Command::NextChapter => self.go_to_chapter(true),
+            Command::PreviousChapter => self.go_to_chapter(false),
             Command::AddBreakpoint(condition) => self.add_breakpoint(condition),
             Command::RemoveBreakpoint(index) if index < self.breakpoints.len() => {
                 self.breakpoints.remove(index);
@@ -75,10 +77,11 @@ impl Session {
         self.halt();
         if self.state.is_paused() {
             self.state = PlayState::PLAYING;
+            self.show_captions_due(Mode::Playing);
         }
     }
 
-    fn start(&mut self, goal: Goal) {
+    pub(super) fn start(&mut self, goal: Goal) {
         self.halt();
         self.state = PlayState::Pursuing(goal);
     }
@@ -121,6 +124,7 @@ impl Session {
     /// Moves every side to a point that the clock has visited.
     pub(super) fn jump(&mut self, target: Position) {
         self.lanes.iter_mut().for_each(|lane| lane.run.seek(target));
+        self.captions.arrive(self.caption_position());
     }
 
     fn furthest(&self) -> Position {
@@ -130,9 +134,9 @@ impl Session {
     fn seek(&mut self, target: Position) {
         let unfinished = self.runs().filter(|run| !run.has_seen_end());
         let visited = unfinished.map(Run::furthest).min().unwrap_or(self.furthest());
-        let view = self.captions.view_at(self.lanes[0].run.position());
+        let selected = self.selection();
         self.jump(target.min(visited));
-        self.start(Goal::Seek { target: target.min(self.horizon()), view });
+        self.start(Goal::Seek { target: target.min(self.horizon()), selected });
     }
 
     fn seek_latest(&mut self) {

@@ -8,6 +8,7 @@ mod commands;
 mod mirror;
 mod motion;
 mod state;
+mod talk;
 
 use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
@@ -36,6 +37,8 @@ pub struct Session {
     captions: Captions,
     stop: Option<Stop>,
     cue: Option<Cue>,
+    /// A snapshot has carried it.
+    is_cue_sent: bool,
     notice: Option<Notice>,
     /// Numbers cues and notices.
     serial: u64,
@@ -59,7 +62,6 @@ impl Session {
         let scenario = &subjects[0].setup.scenario;
         let listed = scenario.breakpoints.iter().filter_map(|text| text.parse().ok());
         let breakpoints: Vec<_> = listed.chain(options.breakpoints.iter().cloned()).collect();
-        let view = scenario.dashboard.view;
         let speed = Speed::Times(scenario.dashboard.speed.unwrap_or(1.0).max(Speed::SLOWEST));
         let state = match mirror {
             Some(_) => PlayState::Following,
@@ -78,14 +80,16 @@ impl Session {
             captions: Captions::default(),
             stop: None,
             cue: None,
+            is_cue_sent: false,
             notice: None,
             serial: 0,
             mirror,
             subjects,
         };
         breakpoints.into_iter().for_each(|condition| session.add_breakpoint(condition));
-        if view.is_some() {
-            session.give_cue(Cue { view, ..Cue::default() });
+        let first = session.first_selection();
+        if first != Cue::default() {
+            session.give_cue(first);
         }
         session.restart();
         session
@@ -187,7 +191,7 @@ impl Session {
 
     fn give_cue(&mut self, cue: Cue) {
         self.serial += 1;
-        self.cue = Some(Cue { serial: self.serial, ..cue });
+        (self.cue, self.is_cue_sent) = (Some(Cue { serial: self.serial, ..cue }), false);
     }
 
     fn tell(&mut self, text: impl Into<String>) {
@@ -206,6 +210,7 @@ impl Session {
     }
 
     pub fn snapshot(&mut self) -> Snapshot {
+        self.is_cue_sent = true;
         let last_worker = self.run().simulation().workers().len().saturating_sub(1) as u32;
         let worker = self.focus.worker.min(last_worker);
         let focus = Focus { side: self.side(), worker, ..self.focus.clone() };
@@ -227,7 +232,7 @@ impl Session {
             timeline: self.timeline(),
             breakpoints: self.breakpoints.clone(),
             stop: self.stop.clone(),
-            caption: self.captions.at(self.lanes[0].run.position()),
+            caption: self.captions.current(),
             cue: self.cue,
             notice: self.notice.clone(),
             loading: None,
@@ -252,8 +257,7 @@ impl Session {
     }
 }
 
-/// For tests and benchmarks, which have no need to answer keys.
-#[cfg(any(test, feature = "internals"))]
+/// For those who have no keys to answer meanwhile.
 impl Session {
     /// Obeys to the end.
     pub fn perform(&mut self, command: super::Command) {

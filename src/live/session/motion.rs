@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{PlayState, Session};
+use super::{Lane, PlayState, Session};
 use crate::base::text;
 use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
 use crate::cluster::Position;
@@ -20,10 +20,16 @@ const REST: Duration = Duration::from_secs(6);
 /// What a command set going. A search that finds nothing returns to its `origin`.
 #[derive(Debug)]
 pub enum Goal {
-    /// `view` is the one that the captions had chosen where it began.
+    /// `selected` is what the captions had selected where it began.
     Seek {
         target: Position,
-        view: Option<View>,
+        selected: Cue,
+    },
+    /// To the caption with this index, and then playing or not.
+    Chapter {
+        caption: usize,
+        origin: Position,
+        plays: bool,
     },
     Step {
         until: Condition,
@@ -67,7 +73,7 @@ impl Session {
             }
             PlayState::PausedFor(_) | PlayState::RestartsIn(_) => {
                 self.resume();
-                if is_finished {
+                if is_finished && !self.state.is_paused() {
                     self.restart();
                 }
             }
@@ -97,7 +103,7 @@ impl Session {
         }
         let now = self.now();
         let steps = self.runs().filter_map(|run| run.state.player.next_time(&run.inputs));
-        let next = steps.chain(self.captions.next_time(now)).min()?;
+        let next = steps.chain(self.next_caption().map(|next| next.time)).min()?;
         (next.saturating_sub(now) > self.simulated(LONGEST_LULL)).then(|| {
             let target = next - self.simulated(LULL_KEPT);
             self.tell(format!("skipped {} in which nothing happens", text::duration(target - now)));
@@ -108,6 +114,22 @@ impl Session {
     /// Does a slice of what is to be done. False: nothing is left, until time passes or a command
     /// or a server's traffic comes.
     pub fn work(&mut self) -> bool {
+        // Playing waits for the schedule to catch up. A step does not.
+        let is_pursuing = matches!(self.state, PlayState::Pursuing(_));
+        (!is_pursuing && self.read_schedule()) || self.move_on() || self.read_schedule()
+    }
+
+    /// Does a slice of the replay that the Schedule view needs, if it needs any.
+    fn read_schedule(&mut self) -> bool {
+        let shown = (self.focus.view == View::Schedule).then_some(self.side());
+        let mut is_reading = false;
+        for (side, Lane { run, details, .. }) in self.lanes.iter_mut().enumerate() {
+            is_reading |= details.reader.work(run, (shown == Some(side)).then_some(&self.focus));
+        }
+        is_reading
+    }
+
+    fn move_on(&mut self) -> bool {
         match self.state {
             PlayState::Playing { due: Some(due) } => {
                 self.play_to(start_of(due).min(self.horizon()))
@@ -133,7 +155,7 @@ impl Session {
     }
 
     /// A looping session has nobody to press a key, so it pauses only for a while.
-    fn pause_in_play(&mut self) {
+    pub(super) fn pause_in_play(&mut self) {
         self.state =
             if self.options.looping { PlayState::PausedFor(REST) } else { PlayState::Paused };
     }
@@ -142,6 +164,10 @@ impl Session {
         let PlayState::Pursuing(mut goal) = std::mem::take(&mut self.state) else { return false };
         let moved = match &mut goal {
             Goal::Seek { target, .. } => self.slice(*target, &[], Mode::Seeking),
+            Goal::Chapter { caption, .. } if self.captions.position(*caption).is_some() => {
+                Moved::Reached
+            }
+            Goal::Chapter { .. } => self.slice(self.horizon(), &[], Mode::Seeking),
             Goal::Step { until, .. } => {
                 let other = (self.side() + 1) % self.lanes.len();
                 let side = if self.run().is_over() { other } else { self.side() };
@@ -158,15 +184,21 @@ impl Session {
             },
         };
         match (moved, goal) {
+            (_, Goal::Chapter { caption, plays, .. })
+                if let Some(position) = self.captions.position(caption) =>
+            {
+                self.open_chapter(caption, position, plays);
+            }
             (Moved::Further, goal) => {
                 self.state = PlayState::Pursuing(goal);
                 return true;
             }
-            (_, Goal::Seek { view: before, .. }) => {
-                let view = self.captions.view_at(self.lanes[0].run.position());
-                if view != before {
-                    self.give_cue(Cue { view, ..Cue::default() });
-                }
+            (_, Goal::Seek { selected, .. }) if self.selection() != selected => {
+                self.give_cue(Cue { deselects: true, ..self.selection() });
+            }
+            (_, Goal::Chapter { origin, .. }) => {
+                self.jump(origin);
+                self.tell("the run ends before the next chapter begins");
             }
             // A server may yet get the traffic that is waited for.
             (Moved::Reached, goal @ (Goal::Step { .. } | Goal::Next { .. }))
@@ -207,18 +239,19 @@ impl Session {
         let Hit { index, text, worker, request } = hit;
         self.stop = Some(Stop { condition: conditions[index].clone(), text });
         // A caption shown at this same step keeps its view.
-        let view = self.cue.filter(|_| self.caption_is_new()).and_then(|cue| cue.view);
-        self.give_cue(Cue { serial: 0, view, side: Some(side), worker, request });
+        let staged = self.cue.filter(|_| self.captions.was_shown_at(self.caption_position()));
+        let stop = Cue { side: Some(side), worker, request, ..Cue::default() };
+        self.give_cue(staged.unwrap_or_default().then(stop));
     }
 
-    fn caption_is_new(&self) -> bool {
-        self.captions.was_shown_at(self.lanes[0].run.position())
+    fn next_caption(&self) -> Option<Position> {
+        self.captions.next_after(self.runs().map(Run::position).max()?)
     }
 
     /// Moves all sides together towards `target`, and shows the captions that it meets.
     fn slice(&mut self, target: Position, conditions: &[Condition], mode: Mode) -> Moved {
         let now = self.now();
-        let limit = self.captions.next_time(now).map_or(target, |next| target.min(start_of(next)));
+        let limit = self.next_caption().map_or(target, |next| target.min(next));
         let armed: Vec<_> = self.captions.armed(now).map(|(index, _)| index).collect();
         let mut watches: Vec<_> = (self.runs().enumerate())
             .map(|(side, run)| {
@@ -234,7 +267,11 @@ impl Session {
         for side in fired {
             for hit in watches[side].take_hits(self.lanes[side].run.simulation()) {
                 match hit.index.checked_sub(first_caption).filter(|_| side == 0) {
-                    Some(caption) => self.show_caption(armed[caption], Some(&hit), mode),
+                    Some(caption) => self.captions.find(
+                        armed[caption],
+                        self.lanes[0].run.simulation(),
+                        Some(&hit),
+                    ),
                     None => stop = stop.or(Some(Moved::Fired(side, hit))),
                 }
             }
@@ -277,28 +314,6 @@ impl Session {
         }
         fired.extend((followed == Advanced::Fired).then_some(follower));
         (followed, fired)
-    }
-
-    pub(super) fn show_captions_due(&mut self, mode: Mode) {
-        while let Some(index) = self.captions.due(self.now()) {
-            self.show_caption(index, None, mode);
-        }
-    }
-
-    fn show_caption(&mut self, index: usize, hit: Option<&Hit>, mode: Mode) {
-        let caption = self.captions.show(index, self.lanes[0].run.position());
-        if mode == Mode::Seeking {
-            return;
-        }
-        let worker = caption.worker.or(hit.and_then(|hit| hit.worker));
-        let request = hit.and_then(|hit| hit.request);
-        self.give_cue(Cue { view: caption.view, worker, request, ..Cue::default() });
-        if let Some(speed) = caption.speed {
-            self.set_speed(Speed::Times(speed.max(Speed::SLOWEST)));
-        }
-        if caption.pause && mode == Mode::Playing {
-            self.pause_in_play();
-        }
     }
 }
 

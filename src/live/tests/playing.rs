@@ -82,7 +82,7 @@ fn caption(session: &mut Session) -> (String, usize) {
 }
 
 #[test]
-fn captions_show_once_and_keep_their_places() {
+fn captions_keep_their_places_and_pause_again() {
     let mut session = session_with(&storm(&[TOUR]), &Options::default());
     assert_eq!(caption(&mut session), ("Hello".into(), 1));
     (0..2).for_each(|_| session.play(Duration::from_secs(60)));
@@ -92,8 +92,10 @@ fn captions_show_once_and_keep_their_places() {
     assert_eq!(sides[0].workers[cue.unwrap().worker.unwrap() as usize].counters.preemptions, 1);
     session.perform(Command::Seek(100 * MILLISECOND));
     assert_eq!(caption(&mut session), ("Slowly".into(), 2));
+    session.perform(Command::Resume);
+    session.play(Duration::from_secs(60));
+    assert_eq!((caption(&mut session).0, session.snapshot().playback), ("There".into(), playback));
     play_to_end(&mut session);
-    assert_eq!(caption(&mut session).0, "There");
 
     let mut skipping = paused(&storm(&[TOUR]));
     skipping.perform(Command::Seek(2 * SECOND));

@@ -1,17 +1,21 @@
 //! What the user has chosen to look at. All else on screen comes from the snapshot.
 
 mod dialog;
+mod schedule;
 mod what_if;
 mod workers;
 
 use std::ops::Range;
 
 pub use self::dialog::{Choice, Entry, Menu, MenuKind, Overlay, Prompt, Question};
+pub use self::schedule::ScheduleLayout;
 pub use self::what_if::Setting;
 pub use self::workers::{WorkerList, WorkerSort};
 use super::widget::Regions;
+use super::widget::rect::cells;
 use crate::cluster::Resident;
 use crate::event::{Role, Stage};
+use crate::live::schedule::{Body, ScheduleQuery};
 use crate::live::{
     Focus, LogQuery, RequestPage, RequestQuery, RequestSort, RouterDetail, Side, Snapshot,
     WorkerDetail,
@@ -24,7 +28,7 @@ impl View {
     pub(super) fn available(snapshot: &Snapshot) -> Vec<Self> {
         let compare = (snapshot.sides.len() > 1).then_some(Self::Compare);
         let always = [Self::Cluster, Self::Worker, Self::Requests, Self::Router, Self::Report];
-        always.into_iter().chain(compare).collect()
+        always.into_iter().chain(compare).chain([Self::Schedule]).collect()
     }
 }
 
@@ -42,6 +46,7 @@ pub struct State {
     pub requests: RequestList,
     pub decisions: DecisionList,
     pub log: Log,
+    pub schedule: ScheduleQuery,
     /// Of the Report and Compare views.
     pub scroll: usize,
     pub whole_run: bool,
@@ -117,6 +122,14 @@ impl State {
             role: self.decisions.role,
             inspecting: self.inspector.is_some(),
             whole_run: self.whole_run || self.view == View::Report,
+            schedule: match self.view {
+                View::Schedule => ScheduleQuery {
+                    width: ScheduleLayout::new(self.regions.screen.width).plot,
+                    height: cells(self.regions.page),
+                    ..self.schedule
+                },
+                _ => ScheduleQuery::default(),
+            },
             log: LogQuery {
                 rows: self.log.scroll..self.log.scroll + self.screenful(),
                 notable_only: !snapshot.side().is_none_or(|side| self.shows_routine(side)),
@@ -126,6 +139,11 @@ impl State {
             requests: RequestQuery { rows: self.rows_around(row), sort, reversed, filter },
             decisions: self.rows_around(self.decisions.row),
         }
+    }
+
+    /// Steps are then by that worker's passes.
+    pub fn shows_one_worker(&self) -> bool {
+        self.view == View::Worker || (self.view == View::Schedule && !self.schedule.all_workers)
     }
 
     fn screenful(&self) -> usize {
@@ -197,6 +215,12 @@ pub fn label(side: &Side, id: RequestId) -> String {
     let mut decisions = side.router.iter().flat_map(|router| &router.decisions);
     (rows.find(|row| row.record.id == id).map(|row| row.record.label()))
         .or_else(|| decisions.find(|row| row.request == id).map(|row| row.label.clone()))
+        .or_else(|| match &side.schedule.as_ref()?.body {
+            Body::Requests(table) => {
+                Some(table.rows.iter().find(|row| row.request == id)?.label.clone())
+            }
+            _ => None,
+        })
         .or_else(|| side.worker.as_ref().map(|worker| worker.label(id)))
         .unwrap_or_else(|| id.label(None))
 }

@@ -58,8 +58,8 @@ fn the_inspector_jumps_to_the_moment_of_a_phase() {
 
 #[test]
 fn the_kv_map_lights_a_request_and_what_it_shares() {
-    at("tour", 77.0).press("2").lacks("◆").press("j").shows("◆").shows("◇ 24 it shares");
-    at("tiny", 0.0).press("n").shows("◇ 3 cy would hit").lacks("◆");
+    at(BUSY, 7.0).press("2").lacks("◆").press("j").shows("◆").shows("◇ 12 it shares");
+    at(BUSY, 0.0).press("2n").shows("would hit").lacks("◆");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The dashboard driven by keys and clicks, and judged by what it shows.
 
+mod captions;
 mod debugger;
 mod keys;
 mod robustness;
+mod schedule;
 mod tour;
 mod views;
 

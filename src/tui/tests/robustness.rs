@@ -9,8 +9,10 @@ use crate::tui::Rehearsal;
 use crate::tui::theme::Depth;
 
 /// Keys that lead from any view to each screen there is, given two sides.
-const SCREENS: [&str; 15] =
-    ["1", "1H", "1H", "2j", "3", "3\n", "4", "5", "6", "?", ":", "o", "b", "w", "g"];
+const SCREENS: [&str; 20] = [
+    "1", "1H", "1H", "2j", "3", "3\n", "4", "5", "6", "7jh", "u", "y", "W", "W", "?", ":", "o",
+    "b", "w", "g",
+];
 
 fn each_screen(screen: &mut Rehearsal, mut check: impl FnMut(&mut Rehearsal)) {
     screen.press("f⎋");
@@ -22,7 +24,9 @@ fn each_screen(screen: &mut Rehearsal, mut check: impl FnMut(&mut Rehearsal)) {
 
 #[test]
 fn every_screen_draws_at_every_size() {
-    for mut screen in [with(BUSY, POOLS, 1.0), with(BUSY, TIERS, 1.0), with(BUSY, RANKS, 1.0)] {
+    for mut screen in
+        [at("tiny", 0.05), with(BUSY, POOLS, 1.0), with(BUSY, TIERS, 1.0), with(BUSY, RANKS, 1.0)]
+    {
         each_screen(&mut screen, |screen| {
             let small = (0..=30).flat_map(|rows| [1, 6, 21].map(|columns| (columns, rows)));
             let narrow = (0..=90).map(|columns| (columns, 4 + columns % 13));
@@ -50,13 +54,18 @@ fn with_every_request_rejected_there_are_dashes_and_no_nan() {
     let mut screen = with("tiny", &["engine.max_model_len=2", "slo.ttft_ms=5"], 1.0);
     assert_eq!(screen.side().tally.rejected, 4);
     each_screen(screen.resize(200, 50), |screen| {
-        screen.lacks("NaN").lacks(" inf").shows("rejected 4").shows("hit -");
+        screen.lacks("NaN").lacks(" inf");
+        if screen.state.overlay.is_none() {
+            screen.shows("rejected 4").shows("hit -");
+        }
     });
 }
 
 #[test]
 fn ascii_has_a_stand_in_for_every_glyph_and_no_color_means_none() {
-    for mut screen in [at(BUSY, 9.0), with(BUSY, POOLS, 1.0), with(BUSY, SGLANG, 1.0)] {
+    for mut screen in
+        [at("tiny", 0.09), at(BUSY, 9.0), with(BUSY, POOLS, 1.0), with(BUSY, SGLANG, 1.0)]
+    {
         each_screen(screen.resize(160, 40), |screen| {
             let questions = screen.text().matches('?').count();
             let theme = screen.theme;
@@ -104,7 +113,7 @@ proptest! {
 
     #[test]
     fn any_keys_leave_the_selection_within_the_run(
-        keys in "[1-6hjklGHJKSRzadtTnNvfFwgbcC.,>\\[\\]{}r/:? \n\n\t⎋]{60}",
+        keys in "[1-7iuyW()hjklGHJKSRzadtTnNvfFwgbcC.,>\\[\\]{}r/:? \n\n\t⎋]{60}",
         size in (1..130u16, 1..40u16),
     ) {
         let mut screen = at("tiny", 0.02);

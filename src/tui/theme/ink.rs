@@ -2,6 +2,8 @@
 
 use ratatui::style::{Color, Style};
 
+use crate::workload::RequestId;
+
 /// One colour for each concept, in every view. Red is only for trouble.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ink {
@@ -24,12 +26,21 @@ pub enum Ink {
     Shared,
     /// The background of the selected row.
     Selection,
+    /// These tell requests apart.
+    Sky,
+    Gold,
+    Lime,
+    Violet,
+    Peach,
+    Aqua,
+    Blue,
+    Sand,
 }
 
 pub(super) type Rgb = [u8; 3];
 
 /// An ink on a dark background, on a light one, and among the terminal's own 16 colours.
-pub(super) const PALETTE: [(Ink, Rgb, Rgb, Color); 13] = [
+pub(super) const PALETTE: [(Ink, Rgb, Rgb, Color); 21] = [
     (Ink::Accent, [0x7a, 0xa2, 0xf7], [0x24, 0x57, 0xc5], Color::LightBlue),
     (Ink::Dim, [0x8b, 0x93, 0xa7], [0x62, 0x69, 0x78], Color::Reset),
     (Ink::Faint, [0x44, 0x4b, 0x60], [0xb0, 0xb5, 0xc0], Color::DarkGray),
@@ -43,11 +54,25 @@ pub(super) const PALETTE: [(Ink, Rgb, Rgb, Color); 13] = [
     (Ink::Cached, [0x4f, 0xa3, 0x9e], [0x2f, 0x80, 0x7a], Color::Blue),
     (Ink::Shared, [0xf0, 0x8f, 0xd0], [0xb0, 0x2f, 0x8a], Color::Magenta),
     (Ink::Selection, [0x28, 0x30, 0x48], [0xdf, 0xe6, 0xf7], Color::Reset),
+    (Ink::Sky, [0x6c, 0xc8, 0xff], [0x00, 0x6c, 0xb8], Color::Cyan),
+    (Ink::Gold, [0xe9, 0xcb, 0x59], [0x79, 0x60, 0x00], Color::Yellow),
+    (Ink::Lime, [0xa4, 0xda, 0x61], [0x3d, 0x72, 0x00], Color::Green),
+    (Ink::Violet, [0xd0, 0xa0, 0xff], [0x86, 0x3c, 0xd0], Color::Magenta),
+    (Ink::Peach, [0xff, 0xb0, 0x88], [0xb0, 0x52, 0x1c], Color::LightYellow),
+    (Ink::Aqua, [0x5c, 0xe0, 0xca], [0x00, 0x74, 0x68], Color::LightCyan),
+    (Ink::Blue, [0x94, 0xa4, 0xff], [0x45, 0x50, 0xd8], Color::LightBlue),
+    (Ink::Sand, [0xd2, 0xc0, 0xa0], [0x7d, 0x66, 0x40], Color::LightGreen),
 ];
 
 impl Ink {
     /// The shares of something that runs out at which it is a warning, and trouble.
     pub const ALARMS: [f64; 2] = [0.8, 0.95];
+
+    /// Requests take the colours in turn, so neighbours differ.
+    pub fn of_request(id: RequestId) -> Self {
+        use Ink::*;
+        [Sky, Gold, Lime, Violet, Peach, Aqua, Blue, Sand][id.index() % 8]
+    }
 
     /// `self` while there is room, then the alarms.
     pub fn or_alarm(self, share: f64) -> Self {

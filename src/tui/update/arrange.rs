@@ -38,7 +38,9 @@ impl Update<'_> {
                 (state.request, state.requests.row, state.inspector) = (None, 0, None);
             }
             Arrange::HeatMap => state.workers.heat_map = Some(!state.workers.shows_heat_map(side)),
-            Arrange::WholeRun => state.whole_run ^= true,
+            Arrange::WholeRun => {
+                (state.whole_run, state.schedule.cursor) = (!state.whole_run, None)
+            }
             Arrange::AllEvents => {
                 state.log.shows_routine = Some(!state.shows_routine(side));
                 state.log.scroll = 0;

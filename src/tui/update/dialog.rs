@@ -42,7 +42,13 @@ impl Update<'_> {
                 self.state.show(View::Requests);
                 ask(Question::RequestFilter, &self.state.requests.filter)
             }
-            Dialog::Write(document) => ask(Question::Path(document), &self.file_name(document)),
+            Dialog::Write(document) => {
+                // The picture is of the screen as it is now, not once its name has been typed.
+                if document == Document::Picture && !self.snapshot.playback.paused {
+                    self.send(Command::Pause);
+                }
+                ask(Question::Path(document), &self.file_name(document))
+            }
         };
         self.state.overlay = Some(overlay);
     }
@@ -53,6 +59,7 @@ impl Update<'_> {
         let ending = match document {
             Document::Scenario => "what-if.yaml",
             Document::Report => "report.json",
+            Document::Picture => "screen.svg",
         };
         let name = words.take(4).chain([ending]).collect::<Vec<_>>().join("-");
         name.replace("what-if-what-if", "what-if")
@@ -220,7 +227,7 @@ fn starts_search(menu: &Menu, letter: char) -> bool {
 }
 
 /// Reads `90`, `1:30.5` or `1m 30s`; after `+` or `-`, counted from `now`.
-fn parse_time(text: &str, now: Nanos) -> Result<Nanos, String> {
+pub fn parse_time(text: &str, now: Nanos) -> Result<Nanos, String> {
     let length = text.trim_start_matches(['+', '-']);
     let seconds = length.split(':').try_fold(0.0, |sum, part| {
         part.trim()

@@ -4,15 +4,19 @@ mod arrange;
 mod dialog;
 mod navigate;
 mod run;
+mod schedule;
 
 use crossterm::event::{Event, MouseButton, MouseEventKind};
 use ratatui::layout::Position;
 
+pub use self::dialog::parse_time;
 use super::action::{Action, Arrange, Effect, Move, Play};
 use super::keys;
 use super::state::{State, View};
 use super::widget::Regions;
+use crate::live::schedule::ScheduleQuery;
 use crate::live::{Command, Snapshot};
+use crate::scenario::ScheduleSettings;
 
 /// Handles one event from the terminal.
 pub fn on_input(state: &mut State, snapshot: &Snapshot, event: Event) -> Vec<Effect> {
@@ -42,7 +46,12 @@ pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
         }
         state.side = cue.side.unwrap_or(state.side);
         state.worker = cue.worker.unwrap_or(state.worker);
-        if cue.request.is_some() {
+        if let Some(ScheduleSettings { all_workers, span }) = cue.schedule {
+            let (by_time, span) = (span.is_some(), span.map(|span| span.0));
+            state.schedule = ScheduleQuery { all_workers, by_time, span, ..Default::default() };
+            state.whole_run = false;
+        }
+        if cue.request.is_some() || cue.deselects {
             (state.request, state.decisions.role) = (cue.request, None);
         }
     }
@@ -112,6 +121,7 @@ impl Update<'_> {
             Action::Move(direction) => self.move_cursor(direction),
             Action::Select(thing) => self.select(thing),
             Action::Arrange(arrange) => self.arrange(arrange),
+            Action::Rescale(scale) => self.rescale(scale),
             Action::Open(dialog) => self.open(dialog),
             Action::Show(view) if View::available(self.snapshot).contains(&view) => {
                 self.state.show(view);
@@ -136,7 +146,7 @@ impl Update<'_> {
 }
 
 impl State {
-    fn show(&mut self, view: View) {
+    pub(super) fn show(&mut self, view: View) {
         self.view = view;
         self.trail.clear();
         self.inspector = None;

@@ -48,6 +48,7 @@ impl Update<'_> {
             View::Worker => self.move_among_residents(side, direction),
             View::Requests => self.move_among_requests(side, direction),
             View::Router => self.move_among_decisions(side, direction),
+            View::Schedule => self.move_in_schedule(side, direction),
             View::Compare if is_sideways => self.arrange(Arrange::OtherSide),
             View::Report | View::Compare => {
                 state.scroll = direction.from(state.scroll, state.regions.most_scroll + 1, page);
@@ -110,13 +111,15 @@ impl Update<'_> {
             Select::Decision(id, role) => {
                 (state.request, state.decisions.role) = (Some(id), Some(role));
             }
+            Select::Rank(place) => return self.select_rank(place),
+            Select::Column(column) => return self.select_column(Some(column)),
             Select::Line(line) => state.inspector = Some(line),
         }
         if selection(state) == before {
             match thing {
                 Select::Worker { .. } => self.descend_to(View::Worker),
                 Select::Request(_) | Select::Decision(..) => state.inspector = Some(0),
-                Select::Line(_) => self.inspect(),
+                Select::Line(_) | Select::Rank(_) | Select::Column(_) => self.inspect(),
             }
         }
     }
@@ -126,6 +129,7 @@ impl Update<'_> {
         match (self.state.inspector, self.state.view) {
             (Some(line), _) => side.inspection.iter().for_each(|it| self.jump(it, line)),
             (None, View::Cluster | View::Compare) => self.descend_to(View::Worker),
+            (None, View::Schedule) => self.inspect_in_schedule(side),
             (None, View::Report) => self.descend_to(View::Requests),
             (None, View::Worker | View::Requests | View::Router) => {
                 let first = side.worker.iter().flat_map(state::residents).next();
@@ -168,6 +172,8 @@ impl Update<'_> {
             self.send(Command::Pause);
         } else if state.inspector.is_some() {
             state.inspector = None;
+        } else if state.view == View::Schedule && state.schedule.cursor.is_some() {
+            state.schedule.cursor = None;
         } else if !filter.is_empty() {
             filter.clear();
         } else if let Some(view) = state.trail.pop() {

@@ -3,7 +3,7 @@
 use super::Update;
 use crate::live::{Command, Condition, Speed};
 use crate::tui::action::{Dialog, Play, Target};
-use crate::tui::state::{self, View};
+use crate::tui::state::{self};
 
 /// How many presses of a seek key cross the timeline.
 const SEEKS_ACROSS: u64 = 50;
@@ -14,6 +14,7 @@ impl Update<'_> {
             Ok(command) => self.send(command),
             Err(why) => return self.state.complain(why),
         }
+        self.state.schedule.cursor = None;
         let log = &mut self.state.log;
         log.scroll = 0;
         log.stepping = matches!(run, Play::StepPass | Play::StepBack | Play::StepEvent);
@@ -36,7 +37,7 @@ impl Update<'_> {
     }
 
     fn command_for(&self, run: Play) -> Result<Command, String> {
-        let worker = (self.state.view == View::Worker).then_some(self.state.worker);
+        let worker = self.state.shows_one_worker().then_some(self.state.worker);
         let (now, timeline) = (self.snapshot.playback.now, &self.snapshot.timeline);
         let stride = (timeline.end.saturating_sub(timeline.start) / SEEKS_ACROSS).max(1);
         Ok(match run {
@@ -54,6 +55,8 @@ impl Update<'_> {
             Play::Seek(time) => Command::Seek(time),
             Play::Earliest => Command::SeekEarliest,
             Play::Latest => Command::SeekLatest,
+            Play::NextChapter => Command::NextChapter,
+            Play::PreviousChapter => Command::PreviousChapter,
             Play::ToNext(target) => Command::RunToNext(self.condition(target)?),
             Play::ToPrevious(target) => Command::BackToPrevious(self.condition(target)?),
             Play::ClearBreakpoints => Command::ClearBreakpoints,

@@ -9,6 +9,7 @@ mod overlay;
 mod report;
 mod requests;
 mod router;
+mod schedule;
 mod vocabulary;
 mod worker;
 
@@ -50,6 +51,7 @@ fn body(canvas: &mut Canvas, area: Rect, scene: Scene) {
         View::Requests => requests::draw(canvas, area, scene),
         View::Router => router::draw(canvas, area, scene),
         View::Report => report::draw(canvas, area, scene),
+        View::Schedule => schedule::draw(canvas, area, scene),
         View::Compare => compare::draw(canvas, area, scene),
     }
 }

@@ -13,6 +13,7 @@ use crate::router::Place;
 use crate::tui::theme::Ink;
 use crate::tui::widget::bar::{self, Swatch};
 use crate::tui::widget::{Canvas, format};
+use crate::workload::RequestId;
 
 pub const ACTIVE: Swatch = Swatch('■', Ink::Active);
 pub const CACHED: Swatch = Swatch('□', Ink::Cached);
@@ -113,6 +114,11 @@ pub fn role(role: Role) -> Span<'static> {
 
 pub fn group_name(group: &Group) -> Span<'_> {
     Span::styled(&*group.name, role(group.role).style)
+}
+
+/// A request's name, in the colour that it has in every view.
+pub fn name(id: RequestId, label: &str) -> Span<'static> {
+    label.to_owned().fg(Ink::of_request(id))
 }
 
 /// `w3`, or `w3.1` on a worker with several ranks.

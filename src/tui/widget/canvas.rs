@@ -15,6 +15,7 @@ use crate::tui::theme::Ink;
 #[derive(Clone, Debug, Default)]
 pub struct Regions {
     clicks: Vec<(Rect, Action)>,
+    pub screen: Rect,
     /// Where the wheel scrolls the events.
     pub log: Rect,
     /// How far a page key moves.
@@ -38,7 +39,10 @@ pub struct Canvas {
 
 impl Canvas {
     pub fn new(area: Rect) -> Self {
-        Self { buffer: Buffer::empty(area), regions: Regions::default() }
+        Self {
+            buffer: Buffer::empty(area),
+            regions: Regions { screen: area, ..Regions::default() },
+        }
     }
 
     /// Later regions lie over earlier ones.

@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use crate::live::Snapshot;
+use crate::live::{CaptionShown, Chapter, Snapshot};
 use crate::tui::state::State;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
@@ -40,12 +40,18 @@ pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
             .stop
             .as_ref()
             .map(|s| boxed(&format!("Stopped: {}", s.condition), &s.text, Ink::Queue)),
-        (snapshot.caption.as_ref())
-            .map(|it| boxed(&format!("{} of {}", it.number, it.of), &it.text, Ink::Accent)),
+        snapshot.caption.as_ref().map(|it| boxed(&heading(it), &it.text, Ink::Accent)),
         warnings.map(|all| quiet(format!("warning: {}", all.join("; ")), Ink::Warning)),
         description.map(|text| quiet(text.replace('\n', " "), Ink::Dim)),
     ];
     candidates.into_iter().flatten().find(|banner| state.dismissed.as_ref() != Some(&banner.text))
+}
+
+fn heading(caption: &CaptionShown) -> String {
+    match &caption.chapter {
+        Some(Chapter { title, number, of }) => format!("{number} of {of}: {title}"),
+        None => format!("{} of {}", caption.number, caption.of),
+    }
 }
 
 /// Takes its rows from the bottom of `area`.

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use crate::tui::action::{Action, Arrange, Dialog, Document, Move, Play, Target};
+use crate::tui::action::{Action, Arrange, Dialog, Document, Move, Play, Scale, Target};
 use crate::tui::keys;
 use crate::tui::state::View;
 use crate::tui::theme::Ink;
@@ -18,6 +18,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         let (key, word) = match (keys::hint(action), action) {
             ((key, _), Action::Play(Play::TogglePause)) if playback.paused => (key, "resume"),
             ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
+            ((key, _), Action::Move(Move::Left)) => (key, "earlier pass"),
+            ((key, _), Action::Arrange(Arrange::WholeRun)) => (key, "whole run"),
             (hint, _) => hint,
         };
         Line::from(vec![key.fg(Ink::Accent).bold(), format!(" {word}").fg(Ink::Dim)])
@@ -42,6 +44,9 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
         true => run(Play::Restart),
         false => run(Play::TogglePause),
     }];
+    if snapshot.caption.as_ref().is_some_and(|caption| caption.chapter.is_some()) {
+        actions.extend([run(Play::NextChapter), run(Play::PreviousChapter)]);
+    }
     let steps = [run(Play::StepPass), run(Play::StepBack)];
     let speeds = [run(Play::Faster), run(Play::Slower)];
     let (filter, what_if) = (Open(Dialog::Filter), Open(Dialog::WhatIf));
@@ -70,6 +75,13 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
         }
         View::Router => actions.extend([Inspect, run(Play::StepEvent), what_if]),
         View::Report => actions.extend([Open(Dialog::Write(Document::Report)), run(Play::FlatOut)]),
+        View::Schedule => {
+            actions.extend(steps);
+            actions.extend([Scale::Out, Scale::In].map(Action::Rescale));
+            actions.extend((!state.schedule.all_workers).then_some(Action::Rescale(Scale::Time)));
+            actions.extend((side.workers.len() > 1).then_some(Action::Rescale(Scale::Workers)));
+            actions.extend([Action::Move(Move::Left), arrange(Arrange::WholeRun), Inspect]);
+        }
         View::Compare => {
             actions.extend([what_if, arrange(Arrange::OtherSide), run(Play::Unfork), save]);
         }

@@ -6,7 +6,7 @@ use ratatui::style::Stylize;
 use crate::live::Side;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
-use crate::tui::view::vocabulary::{MOVING, place};
+use crate::tui::view::vocabulary::{MOVING, name, place};
 use crate::tui::widget::rect::Cut;
 use crate::tui::widget::{Canvas, bar, format};
 
@@ -19,7 +19,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
     for (mut row, transfer) in inside.rows().zip(&side.transfers) {
         let status = transfer.status;
         canvas.on_click(row, Action::Select(Select::Request(status.request)));
-        canvas.text(row.cut_left(7), &*transfer.label);
+        canvas.text(row.cut_left(7), name(transfer.status.request, &transfer.label));
         canvas.text_right(
             row.cut_right(10),
             format!("{} tok", format::compact(status.tokens.into())),

@@ -29,6 +29,7 @@ pub fn draw(canvas: &mut Canvas, mut screen: Rect, prompt: &Prompt) {
         Question::Path(Document::Scenario) => {
             ("Save", "a scenario that replays this run, edits and all")
         }
+        Question::Path(Document::Picture) => ("Picture", "this screen, as an .svg or a .txt file"),
         Question::Path(Document::Report) => {
             ("Export", "the report so far, as `run --json` prints it")
         }

@@ -103,7 +103,7 @@ fn draw_cell(
 ) {
     let record = &row.record;
     let span = match cell.key {
-        Key::Label => record.label().into(),
+        Key::Label => vocabulary::name(record.id, &record.label()),
         Key::Status => vocabulary::status(row),
         Key::Session => {
             let Some(turn) = &record.turn else { return };

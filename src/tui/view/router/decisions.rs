@@ -8,7 +8,7 @@ use crate::live::RouterDetail;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
-use crate::tui::view::vocabulary::{self, CACHED};
+use crate::tui::view::vocabulary::{self, CACHED, name};
 use crate::tui::widget::rect::first_visible;
 use crate::tui::widget::table::{self, Column, Table};
 use crate::tui::widget::{Canvas, bar, format};
@@ -57,7 +57,7 @@ pub fn draw(
         for cell in table.cells(row) {
             match cell.key {
                 Key::Time => cell.write(canvas, format::clock(decision.at).fg(Ink::Dim)),
-                Key::Request => cell.write(canvas, &*decision.label),
+                Key::Request => cell.write(canvas, name(decision.request, &decision.label)),
                 Key::Pool => cell.write(canvas, vocabulary::role(decision.role)),
                 Key::Place => cell.write(canvas, vocabulary::place(side, chosen.place).bold()),
                 Key::OverlapBar => {

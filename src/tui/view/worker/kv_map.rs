@@ -15,6 +15,7 @@ use crate::tui::widget::rect::{Cut, cells};
 use crate::workload::RequestId;
 
 /// The selected request's blocks: those that it alone holds, and those that it shares or would hit.
+/// They are drawn in its colour.
 const OWN: Swatch = Swatch('◆', Ink::Queue);
 const COMMON: Swatch = Swatch('◇', Ink::Queue);
 
@@ -29,7 +30,11 @@ pub fn draw(
     let label = truncate(label.as_deref().unwrap_or_default(), 10);
     let holds = rank.requests.iter().any(|it| Some(it.id) == id && it.blocks > 0);
     let total: u64 = rank.blocks.iter().map(|run| u64::from(run.blocks)).sum();
-    let mut legend = legend(&rank.blocks, (&label, holds), area.width.saturating_sub(4));
+    let own = |Swatch(glyph, ink)| match id {
+        Some(id) if [OWN.0, COMMON.0].contains(&glyph) => Swatch(glyph, Ink::of_request(id)),
+        _ => Swatch(glyph, ink),
+    };
+    let mut legend = legend(&rank.blocks, (&label, holds), own, area.width.saturating_sub(4));
     legend.truncate(usize::from(area.height.saturating_sub(3) * 2 / 3));
     let room = (area.width.saturating_sub(4), area.height.saturating_sub(2 + cells(legend.len())));
     // Where there is room, a space after each block makes the grid square.
@@ -42,7 +47,9 @@ pub fn draw(
     canvas.lines(inside.cut_bottom(cells(legend.len())), legend);
 
     let places = inside.positions().filter(|at| (at.x - inside.x).is_multiple_of(stride));
-    for (at, Swatch(glyph, ink)) in places.zip(swatches(&rank.blocks, holds, per_cell)) {
+    for (at, Swatch(glyph, ink)) in
+        places.zip(swatches(&rank.blocks, holds, per_cell).into_iter().map(own))
+    {
         canvas.put(at.x, at.y, glyph, Style::from(ink));
     }
 }
@@ -52,12 +59,6 @@ fn swatch(run: &BlockRun, holds: bool) -> Swatch {
     match run.state {
         BlockState::Active { holders: ..=1 } if run.selected && holds => OWN,
         _ if run.selected => COMMON,
-        _ => plain_swatch(run),
-    }
-}
-
-fn plain_swatch(run: &BlockRun) -> Swatch {
-    match run.state {
         BlockState::Active { holders: 2.. } => SHARED,
         BlockState::Active { .. } => ACTIVE,
         BlockState::Offloading => MOVING,
@@ -80,22 +81,27 @@ fn swatches(runs: &[BlockRun], holds: bool, per_cell: u64) -> Vec<Swatch> {
     swatches
 }
 
-fn legend(runs: &[BlockRun], (label, holds): (&str, bool), width: u16) -> Vec<Line<'static>> {
-    let entry = |classify: &dyn Fn(&BlockRun) -> Swatch, wanted: Swatch, name: &str| {
-        let matching = runs.iter().filter(|run| classify(run) == wanted);
+/// Each block is counted once, under the mark that it is drawn with.
+fn legend(
+    runs: &[BlockRun],
+    (label, holds): (&str, bool),
+    colour: impl Fn(Swatch) -> Swatch,
+    width: u16,
+) -> Vec<Line<'static>> {
+    let entry = |wanted: Swatch, name: &str| {
+        let matching = runs.iter().filter(|run| swatch(run, holds) == wanted);
         let blocks: u64 = matching.map(|run| u64::from(run.blocks)).sum();
-        (blocks > 0).then(|| bar::legend([(wanted, format!("{} {name}", count(blocks)))]))
+        (blocks > 0).then(|| bar::legend([(colour(wanted), format!("{} {name}", count(blocks)))]))
     };
-    let lit = |run: &BlockRun| swatch(run, holds);
     let common = if holds { "it shares".into() } else { format!("{label} would hit") };
     let entries = [
-        entry(&lit, OWN, &format!("{label}'s own")),
-        entry(&lit, COMMON, &common),
-        entry(&plain_swatch, ACTIVE, "active"),
-        entry(&plain_swatch, SHARED, "shared"),
-        entry(&plain_swatch, MOVING, "offloading"),
-        entry(&plain_swatch, CACHED, "cached"),
-        entry(&plain_swatch, EMPTY, "free"),
+        entry(OWN, &format!("{label}'s own")),
+        entry(COMMON, &common),
+        entry(ACTIVE, "active"),
+        entry(SHARED, "shared"),
+        entry(MOVING, "offloading"),
+        entry(CACHED, "cached"),
+        entry(EMPTY, "free"),
     ];
     let mut lines: Vec<Line> = Vec::new();
     for entry in entries.into_iter().flatten() {

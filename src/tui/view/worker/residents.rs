@@ -103,7 +103,10 @@ fn draw_cell(
     match cell.key {
         Key::Label => {
             let is_changed = side.changes.requests.contains(&request.id);
-            cell.write(canvas, changed(worker.label(request.id).into(), is_changed));
+            cell.write(
+                canvas,
+                changed(vocabulary::name(request.id, &worker.label(request.id)), is_changed),
+            );
         }
         Key::Rank => cell.write(canvas, rank.place.rank.to_string().fg(Ink::Dim)),
         Key::Stage => cell.write(canvas, vocabulary::stage_span(request.stage)),

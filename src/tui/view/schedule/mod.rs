@@ -1,0 +1,61 @@
+//! The Schedule view: who ran in which pass and why, or what each worker computed and when.
+
+mod decisions;
+mod marks;
+mod requests;
+mod ruler;
+mod totals;
+mod workers;
+
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{Scene, log};
+use crate::base::text::{count, duration, percent};
+use crate::live::schedule::{Axis, Body, Grid};
+use crate::tui::widget::Canvas;
+use crate::tui::widget::bar::{self, Swatch};
+use crate::tui::widget::rect::Cut;
+
+pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
+    let Some(schedule) = &scene.side.schedule else { return };
+    let below = (area.height / 5 + 1).clamp(5, 10).min(area.height / 2);
+    match &schedule.body {
+        Body::Reading(share) => {
+            let inside = canvas.panel(area, "Schedule", "");
+            canvas.placeholder(inside, &format!("replaying the run so far: {}", percent(*share)));
+        }
+        Body::Requests(table) => {
+            decisions::draw(canvas, area.cut_bottom(below), scene, table);
+            requests::draw(canvas, area, scene, schedule, table);
+        }
+        Body::Workers(fleet) => {
+            let needed = workers::height(fleet.total).min(area.height - below);
+            workers::draw(canvas, area.cut_top(needed), scene, schedule, fleet);
+            log::draw(canvas, area, scene);
+        }
+    }
+}
+
+fn scale(grid: Grid) -> String {
+    match (grid.axis, grid.step) {
+        (Axis::Time, step) => format!("width is time: {} a column", duration(step)),
+        (_, 1) => "a column for each pass".into(),
+        (_, step) => format!("{} passes a column", count(step)),
+    }
+}
+
+/// Explains the marks in the lower border of `panel`, and where that is short, on the row above.
+fn legend(canvas: &mut Canvas, panel: Rect, inside: &mut Rect, mut entries: &[(Swatch, &str)]) {
+    let line = |entries: &[(Swatch, &str)]| -> Line { bar::legend(entries.iter().copied()) };
+    let fits =
+        |count: &usize| line(&entries[entries.len() - count..]).width() <= inside.width.into();
+    let in_border = (0..=entries.len()).rfind(fits).unwrap_or(0);
+    if let Some(first) = entries.split_off(..entries.len() - in_border).filter(|it| !it.is_empty())
+    {
+        canvas.text_right(inside.cut_bottom(1), line(first));
+    }
+    if !entries.is_empty() {
+        canvas.footnote(panel, line(entries));
+    }
+}
