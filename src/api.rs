@@ -74,7 +74,11 @@ impl Scenario {
         let figures = report::Report::new(&simulation, &recorder);
         Ok(Report {
             title: settings.title(),
-            warnings: loaded.warnings,
+            warnings: loaded
+                .warnings
+                .into_iter()
+                .chain(report::shortened(recorder.records()))
+                .collect(),
             json: figures.to_json().into(),
             figures,
             simulation,

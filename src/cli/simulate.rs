@@ -16,7 +16,7 @@ use crate::export::passes::PassLog;
 use crate::export::perfetto::Perfetto;
 use crate::export::series::Series;
 use crate::input::{InputError, Settings};
-use crate::report::{Recorder, too_late};
+use crate::report::{Recorder, shortened, too_late};
 
 /// About how long the run goes between two stops, on the wall clock.
 const STRIDE: Duration = Duration::from_millis(50);
@@ -95,6 +95,7 @@ pub fn run(
     exports.series.map(Series::finish).transpose()?;
     console::warn(ignored.0);
     console::warn(too_late(&simulation.setup().scenario, recorder.records()));
+    console::warn(shortened(recorder.records()));
     if simulation.tally().extrapolated {
         console::warn(["some passes lie outside the timing table; their times are extrapolated"]);
     }

@@ -45,6 +45,11 @@ pub struct RequestRecord {
 }
 
 impl RequestRecord {
+    /// It completed with fewer tokens than it was to have, for lack of room in the context.
+    pub fn is_shortened(&self) -> bool {
+        self.outcome == Outcome::Completed && self.output_length < self.requested_output_length
+    }
+
     pub fn label(&self) -> String {
         self.id.label(self.name.as_deref())
     }

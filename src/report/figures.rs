@@ -11,6 +11,8 @@ pub struct Figures {
     pub completed: u64,
     pub rejected: u64,
     pub failed: u64,
+    /// Of the completed.
+    pub shortened: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub request_throughput: f64,
@@ -37,6 +39,7 @@ pub struct Sums {
     pub last_completion: Nanos,
     rejected: u64,
     failed: u64,
+    shortened: u64,
     completed: Volume,
     /// Completed and past the warm-up, and those of them that met the objective.
     measured: Volume,
@@ -77,6 +80,7 @@ impl Sums {
             Outcome::Failed(_) => return self.failed += 1,
             Outcome::Completed | Outcome::InFlight => self.completed.add(record),
         }
+        self.shortened += u64::from(record.is_shortened());
         self.last_completion = self.last_completion.max(record.end);
         if measured {
             self.measured.add(record);
@@ -116,6 +120,7 @@ impl Figures {
             completed: sums.completed.requests,
             rejected: sums.rejected,
             failed: sums.failed,
+            shortened: sums.shortened,
             input_tokens: sums.completed.input_tokens,
             output_tokens: sums.completed.output_tokens,
             request_throughput: per_second(sums.measured.requests),

@@ -86,6 +86,7 @@ fn figures(figures: &Figures) -> Object {
         "completed_requests": figures.completed,
         "rejected_requests": figures.rejected,
         "failed_requests": figures.failed,
+        "shortened_requests": figures.shortened,
         "total_input_tokens": figures.input_tokens,
         "total_output_tokens": figures.output_tokens,
         "request_throughput_rps": figures.request_throughput,

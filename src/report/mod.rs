@@ -11,6 +11,7 @@ mod json;
 mod objective;
 mod recorder;
 mod rules;
+mod shortened;
 mod stats;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use objective::missed;
 pub use objective::{Metric, Verdict, percentile_of};
 pub use recorder::{Mark, Recorder};
 pub use rules::Rules;
+pub use shortened::shortened;
 pub use stats::{Stats, rank_of};
 pub use too_late::too_late;
 

@@ -161,7 +161,10 @@ impl Sweep {
         let (slo_met, extrapolated) =
             (finished.report.meets_objective(), finished.report.tally.extrapolated);
         let late = too_late(&settings.scenario, finished.recorder.records());
-        let warnings = [&loaded.warnings[..], &settings.warnings, &late].concat();
+        let shortened = (finished.report.overall.shortened > 0)
+            .then(|| "some outputs were cut short; see shortened_requests".to_owned());
+        let warnings =
+            [&loaded.warnings[..], &settings.warnings, &late, shortened.as_slice()].concat();
         Ok((Entry { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
 }
