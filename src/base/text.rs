@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use rust_decimal::Decimal;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -72,6 +73,20 @@ pub fn count(number: impl Into<u64>) -> String {
         text.push(digit);
     }
     text
+}
+
+/// Reads `178880`, `178_880`, `178,880`, and vLLM's suffixes: `k`, `m`, `g` and `t` are powers of
+/// 1,000, and their capitals of 1,024.
+pub fn parse_count(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "");
+    let last = text.chars().last()?;
+    let Some(power) = "kmgt".find(last.to_ascii_lowercase()) else {
+        let number = text.replace(',', "").parse().ok()?;
+        return (!text.contains(',') || count(number) == text).then_some(number);
+    };
+    let unit = if last.is_uppercase() { 1024_u64 } else { 1000 }.pow(power as u32 + 1);
+    let size: Decimal = text[..text.len() - 1].parse().ok()?;
+    size.checked_mul(unit.into()).filter(Decimal::is_integer)?.try_into().ok()
 }
 
 /// `1 block`, `2,304 blocks`.
@@ -166,6 +181,16 @@ mod tests {
         assert_eq!(number(-1_234_567.8), "-1,234,568");
         assert_eq!(number(f64::NAN), DASH);
         assert_eq!([0.0, 0.002, 0.471, 0.9999].map(percent), ["0%", "0.2%", "47%", "99.9%"]);
+    }
+
+    #[test]
+    fn counts_may_have_commas_or_a_suffix() {
+        let read = ["178,880", "1_000", "128K", "128k", "25.6k", "1M"].map(parse_count);
+        assert_eq!(read, [178_880, 1000, 131_072, 128_000, 25_600, 1 << 20].map(Some));
+        assert_eq!(
+            ["1,5", "12,34,567", "0.1K", "-1k", "K", "", "1e99T"].map(parse_count),
+            [None; 7]
+        );
     }
 
     #[test]

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 use super::{ScenarioArgs, console};
 use crate::base::text::{millis, percent};
 use crate::export::table::Table;
-use crate::input::to_yaml;
-use crate::scenario::Scenario;
+use crate::input::{to_yaml, yaml};
+use crate::scenario::{Scenario, SharedPrefix};
 use crate::sizing::calibrate::{Calibrated, Evidence};
 
 const EXAMPLES: &str = "\
 Examples:
   kvscope calibrate server.yaml results/*.json
+  kvscope calibrate server.yaml chat.json --shared-prefix tokens=768,groups=5
   kvscope calibrate server.yaml measured.csv --set engine.kv_cache_tokens=447000";
 
 /// Fit the timing to a real server's benchmark results
@@ -22,18 +23,31 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
-    /// JSON from `vllm bench serve --save-result --save-detailed`, or a CSV of results
+    /// The JSON of `vllm bench serve`, SGLang's bench_serving, AIPerf or GuideLLM, or a CSV
     #[arg(value_name = "RESULT", required = true, value_hint = clap::ValueHint::FilePath)]
     results: Vec<PathBuf>,
+    /// How the benchmarks' prompts start alike, like tokens=768,groups=5; or ratio=0.75, for a hit
+    /// rate of 75%
+    #[arg(long, value_name = "KEY=VALUE,...", value_parser = shared_prefix)]
+    shared_prefix: Option<SharedPrefix>,
     /// Print the fit as JSON
     #[arg(long)]
     json: bool,
 }
 
+/// The keys, and their ranges, are those of a trace's `shared_prefix`.
+fn shared_prefix(text: &str) -> Result<SharedPrefix, String> {
+    let section = format!("{{{}}}", text.replace('=', ": "));
+    let keys = yaml::parse(&section).map_err(|error| error.message)?;
+    let prefix: SharedPrefix = yaml::decode(&keys).map_err(|invalid| invalid.to_string())?;
+    prefix.validate_rotating("--shared-prefix").map_err(|invalid| invalid.to_string())?;
+    Ok(prefix)
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.scenario.settings()?;
     console::warn(&settings.warnings);
-    let evidence = Evidence::read(&settings, &args.results)?;
+    let evidence = Evidence::read(&settings, &args.results, args.shared_prefix)?;
     console::warn(&evidence.warnings);
     let spinner = console::spinner("fitting");
     let fit = evidence.calibrate().map_err(anyhow::Error::msg)?;
@@ -42,7 +56,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (before, after) = fit.median_errors();
     if after > 0.1 {
         console::warn([
-            "the fit is poor; check that `engine` and `timing` describe the real server",
+            "the fit is poor; check that `cluster`, `engine` and `timing` describe the real server, \
+             and tell of prefix hits with --shared-prefix",
         ]);
     }
     if args.json {

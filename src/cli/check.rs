@@ -1,7 +1,10 @@
 //! `kvscope check`.
 
+use std::path::PathBuf;
+
 use super::{ScenarioArgs, console, scenario_args};
 use crate::export::table::labelled;
+use crate::input::Settings;
 use crate::input::resolved_yaml;
 
 const EXAMPLES: &str = "\
@@ -15,10 +18,13 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// More files of the same trace
+    #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    more: Vec<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let settings = args.scenario.settings()?;
+    let settings = Settings::open_all(&args.scenario.scenario, &args.more, &args.scenario.set)?;
     let traffic = if settings.scenario.workload.is_empty() {
         console::warn(&settings.warnings);
         console::warn(["there is no workload, so only `kvscope serve` can run this"]);

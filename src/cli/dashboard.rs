@@ -14,6 +14,9 @@ pub struct Args {
     /// A YAML file, a built-in scenario (see `kvscope list`), a trace file, or - for stdin
     #[arg(default_value = crate::input::DEFAULT_SCENARIO, value_hint = clap::ValueHint::FilePath)]
     scenario: PathBuf,
+    /// More files of the same trace
+    #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    more: Vec<PathBuf>,
     /// Change a key of the scenario, like cluster.workers=4; repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -50,7 +53,7 @@ impl From<Appearance> for WatchArgs {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let recipe = Recipe::new(Settings::open(&args.scenario, &args.set)?, args.set)?;
+    let recipe = Recipe::new(Settings::open_all(&args.scenario, &args.more, &args.set)?, args.set)?;
     if !tui::has_terminal() {
         let scenario = args.scenario.display();
         let advice = format!("for a report without one, use `kvscope run {scenario}`");

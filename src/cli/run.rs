@@ -34,6 +34,9 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// More files of the same trace
+    #[arg(value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    more: Vec<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
@@ -63,7 +66,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let settings = args.scenario.settings()?;
+    let settings = Settings::open_all(&args.scenario.scenario, &args.more, &args.scenario.set)?;
     args.check(&settings)?;
     let mut simulation = simulate::start(&settings)?;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::source::is_stdin;
-use super::timing;
+use super::{shards, timing};
 use crate::scenario::Scenario;
 
 /// Replaces each path in the scenario with what `change` makes of its key and itself.
@@ -27,7 +27,10 @@ pub fn rewrite(scenario: &mut Scenario, mut change: impl FnMut(&str, &Path) -> P
 /// The files that the scenario reads. Standard input may be one too.
 pub fn named_in(scenario: &Scenario) -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    rewrite(&mut scenario.clone(), |_, path| {
+    let mut scenario = scenario.clone();
+    // A folder that cannot be listed is refused when it is loaded.
+    let _ = scenario.workload.trace.as_mut().map(shards::expand);
+    rewrite(&mut scenario, |_, path| {
         paths.push(if is_stdin(path) { "/dev/stdin".into() } else { path.into() });
         path.into()
     });

@@ -10,6 +10,7 @@ mod files;
 mod keys;
 mod save;
 mod settings;
+mod shards;
 mod sheet;
 mod source;
 #[cfg(test)]
@@ -24,4 +25,5 @@ pub use files::rewrite as rewrite_paths;
 pub use save::{resolved_yaml, to_yaml};
 pub use settings::{Loaded, Settings};
 pub use sheet::{Row, Sheet};
+pub use source::read_utf8;
 pub use timing::{read_measurements, sections as timing_sections};

@@ -10,7 +10,7 @@ use crate::base::text::{sanitize, truncate};
 use crate::cluster::Setup;
 use crate::condition::check_conditions;
 use crate::scenario::{Invalid, Scenario, TimingSettings};
-use crate::trace::{Built, Summary, WorkloadError};
+use crate::trace::{Built, Summary, WorkloadError, recognize};
 use crate::workload::Workload;
 
 /// What a trace is replayed on when it is given in place of a scenario.
@@ -58,10 +58,36 @@ impl Settings {
         let label = source::label(source);
         match InputKind::find(source)? {
             InputKind::Scenario { text, file } => {
-                Document::parse(&text, label)?.settle(file, overrides)
+                let document = Document::parse(&text, label.clone());
+                document.and_then(|document| document.settle(file, overrides)).map_err(|error| {
+                    let what =
+                        recognize(&text).filter(|_| !source::looks_like_scenario(text.as_bytes()));
+                    what.map_or(error, |what| InputError::new(format!("{label}: {what}")))
+                })
             }
             InputKind::Trace(pipe) => Document::around_trace(source, pipe)?.settle(None, overrides),
         }
+    }
+
+    /// Several files of one trace, as a shell lists them for `shards/*`; or with no `more`, any source.
+    pub fn open_all(
+        source: &Path,
+        more: &[PathBuf],
+        overrides: &[String],
+    ) -> Result<Self, InputError> {
+        let Some(second) = more.first() else { return Self::open(source, overrides) };
+        let InputKind::Trace(pipe) = InputKind::find(source)? else {
+            return Err(InputError::new(format!(
+                "{} is a scenario, and cannot be followed by {}; only a trace comes in several files",
+                source.display(),
+                second.display()
+            )));
+        };
+        let mut document = Document::around_trace(source, pipe)?;
+        let paths = serde_json::Value::from_iter(more.iter().map(|path| path.to_string_lossy()));
+        let assignment = format!("workload.trace.more_paths={paths}");
+        document.root.assign(&assignment, Origin::Line(1)).map_err(InputError::new)?;
+        document.settle(None, overrides)
     }
 
     /// From the text of a scenario, whose paths lead from the working directory.
@@ -131,7 +157,7 @@ impl Document {
         let path = trace.to_str().ok_or_else(|| {
             InputError::new(format!("{}: the file's name is not UTF-8; rename it", document.label))
         })?;
-        let name = trace.file_name().map(Path::new).map(source::label).unwrap_or_default();
+        let name = source::label(trace.file_name().map_or(trace, Path::new));
         for (key, text) in [("workload.trace.path", path), ("name", &name)] {
             let assignment = format!("{key}={}", serde_json::Value::from(text));
             document.root.assign(&assignment, Origin::Line(1)).map_err(InputError::new)?;
@@ -152,16 +178,25 @@ impl Document {
                 InputError::new(format!("{}: {message}", self.place(Some(origin))))
             })?;
         }
-        let setup = self.setup(path.as_deref()).map_err(|invalid| self.locate(&invalid))?;
+        let (setup, assumed) =
+            self.setup(path.as_deref()).map_err(|invalid| self.locate(&invalid))?;
         let scenario = setup.scenario.clone();
-        let unused = scenario.unused_keys().into_iter().map(|key| self.locate(&key).to_string());
+        let unused = scenario
+            .unused_keys()
+            .into_iter()
+            .chain(assumed)
+            .map(|key| self.locate(&key).to_string());
         let others = setup.warnings.iter().map(|warning| format!("{}: {warning}", self.label));
         let warnings = unused.chain(others).collect();
         Ok(Settings { scenario, setup: setup.into(), warnings, path, document: self })
     }
 
-    fn setup(&self, file: Option<&Path>) -> Result<Setup, Invalid> {
-        let mut scenario: Scenario = yaml::decode(&self.root)?;
+    /// With what was assumed of the files that it names.
+    fn setup(&self, file: Option<&Path>) -> Result<(Setup, Vec<Invalid>), Invalid> {
+        let mut root = self.root.clone();
+        root.split_list(&["workload", "trace"], "path", "more_paths")
+            .map_err(|why| Invalid::new("workload.trace.path", why))?;
+        let mut scenario: Scenario = yaml::decode(&root)?;
         // The workers assumed for a bare trace give way to pools or groups.
         let cluster = &mut scenario.cluster;
         let is_assumed = !self.has_lines && !self.is_overridden("cluster.workers");
@@ -173,7 +208,7 @@ impl Document {
         let folder = file.and_then(Path::parent).unwrap_or(Path::new(""));
         files::rewrite(&mut scenario, |key, path| {
             // A path on the command line was most likely completed by the shell.
-            let is_typed = self.is_overridden(key);
+            let is_typed = matches!(root.origin_of(key), Some(Origin::Override(_)));
             if source::is_stdin(path) || is_typed && path.exists() {
                 path.into()
             } else {
@@ -183,13 +218,13 @@ impl Document {
         inherit_timing(&mut scenario);
         scenario.validate()?;
         check_conditions(&scenario)?;
-        timing::read_files(&mut scenario)?;
+        let assumed = timing::read_files(&mut scenario)?;
         for (section, timing) in timing::sections(&mut scenario) {
             let within =
                 |inner: Invalid| Invalid::new(format!("{section}.{}", inner.key), inner.message);
             crate::timing::deployment(timing).map_err(within)?;
         }
-        Setup::new(&scenario)
+        Ok((Setup::new(&scenario)?, assumed))
     }
 
     fn is_overridden(&self, key: &str) -> bool {

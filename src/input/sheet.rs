@@ -1,95 +1,111 @@
-//! A small CSV of measurements, as a script or a spreadsheet saves it.
+//! A small CSV of measurements, read by the rules of a trace's.
 
-use csv::{ReaderBuilder, StringRecord, Trim};
+use std::cell::{Cell, RefCell};
+use std::io::Cursor;
 
 use crate::base::text::truncate;
+use crate::trace::{Csv, Lines, Notation, normalize, unread_warning};
+
+const REMEDY: &str = "write it without thousands separators or padded decimals";
 
 pub struct Sheet {
-    columns: Vec<String>,
+    /// Each name, and whether anybody has asked for it.
+    columns: Vec<(String, Cell<bool>)>,
     /// Each with its line.
-    rows: Vec<(usize, StringRecord)>,
-    decimal_comma: bool,
+    rows: Vec<(u32, Vec<String>)>,
+    notation: RefCell<Notation>,
+    left_out: Vec<String>,
 }
 
 pub struct Row<'a> {
-    pub line: usize,
+    pub line: u32,
     sheet: &'a Sheet,
-    cells: &'a StringRecord,
+    cells: &'a [String],
 }
 
 impl Sheet {
     /// The header is the first row that has all of `required`. Titles above it are skipped.
     pub fn parse(text: &str, required: &[&str]) -> Result<Self, String> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let sheet = [b',', b';', b'\t', b'|']
-            .into_iter()
-            .find_map(|delimiter| Self::split(&text, delimiter, required))
-            .ok_or_else(|| format!("no header row with the columns {}", required.join(", ")))?;
-        let width = sheet.columns.len();
-        let overflows =
-            |cells: &StringRecord| cells.iter().skip(width).any(|cell| !cell.is_empty());
-        match sheet.rows.iter().find(|(_, cells)| overflows(cells)) {
-            Some((line, _)) => Err(format!("line {line}: more cells than the {width} columns")),
-            None if sheet.rows.is_empty() => Err("no rows below the header".into()),
-            None => Ok(sheet),
-        }
-    }
-
-    fn split(text: &str, delimiter: u8, required: &[&str]) -> Option<Self> {
-        let mut builder = ReaderBuilder::new();
-        builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(delimiter);
-        let mut records =
-            builder.from_reader(text.as_bytes()).into_records().map_while(Result::ok).filter(
-                |cells| cells.iter().any(|cell| !cell.is_empty()) && !cells[0].starts_with('#'),
-            );
-        let columns = records
-            .by_ref()
-            .map(|cells| column_names(&cells))
-            .find(|names| required.iter().all(|&wanted| names.iter().any(|name| name == wanted)))?;
-        // A record's position is before the blank lines that lead up to it.
-        let line = |at: &csv::Position| {
-            let blanks = text.bytes().skip(at.byte() as usize).take_while(|&byte| byte == b'\n');
-            at.line() as usize + blanks.count()
+        let mut lines = Lines::open(Box::new(Cursor::new(text.to_owned())))?;
+        let copies = |csv: &Csv, wanted| {
+            csv.names.iter().filter(|name| normalize(name) == normalize(wanted)).count()
         };
-        let rows = records
-            .filter(|cells| column_names(cells) != columns)
-            .map(|cells| (cells.position().map_or(0, line), cells))
-            .collect();
-        Some(Self { columns, rows, decimal_comma: delimiter == b';' })
+        let mut rows_above = 0;
+        let mut csv = loop {
+            if !lines.advance()? {
+                return Err(format!("no header row with the columns {}", required.join(", ")));
+            }
+            match Csv::headers(&lines).find(|csv| required.iter().all(|name| copies(csv, name) > 0))
+            {
+                Some(csv) => break csv,
+                None => rows_above += u64::from(Csv::headers(&lines).any(|csv| csv.has_numbers())),
+            }
+        };
+        if let Some(name) = required.iter().find(|name| copies(&csv, name) > 1) {
+            return Err(format!("line {}: there are two columns called {name}", lines.number));
+        }
+        csv.starts_with_text =
+            required.iter().all(|name| normalize(name) != normalize(&csv.names[0]));
+        let mut rows = Vec::new();
+        while csv.advance(&mut lines)? {
+            csv.check(&lines).map_err(|why| format!("line {}: {why}", csv.line))?;
+            rows.push((csv.line, csv.cells().map(str::to_owned).collect()));
+        }
+        if rows.is_empty() {
+            return Err("no rows below the header".into());
+        }
+        let left_out = csv.warnings(rows_above).collect();
+        let notation = Notation::new(csv.delimiter, None, REMEDY).into();
+        let columns = csv.names.into_iter().map(|name| (name, false.into())).collect();
+        Ok(Self { columns, rows, notation, left_out })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.rows.iter().map(|(line, cells)| Row { line: *line, sheet: self, cells })
     }
-}
 
-fn column_names(cells: &StringRecord) -> Vec<String> {
-    cells.iter().map(|cell| cell.to_lowercase().replace([' ', '-'], "_")).collect()
+    /// What was assumed or left out, once the rows have been read.
+    pub fn warnings(self) -> impl Iterator<Item = String> {
+        let unread = self.columns.iter().filter(|(_, is_read)| !is_read.get());
+        let unread = unread_warning(unread.map(|(name, _)| name.as_str()));
+        self.left_out.into_iter().chain(self.notation.into_inner().doubt()).chain(unread)
+    }
 }
 
 impl Row<'_> {
     /// None if the cell is empty, or there is no such column.
     pub fn text(&self, column: &str) -> Option<&str> {
-        let index = self.sheet.columns.iter().position(|name| name == column)?;
-        self.cells.get(index).filter(|cell| !cell.is_empty())
+        let (columns, wanted) = (&self.sheet.columns, normalize(column));
+        let index = columns.iter().position(|(name, _)| normalize(name) == wanted)?;
+        columns[index].1.set(true);
+        self.cells.get(index).map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
     /// A time in ms.
     pub fn time(&self, column: &str) -> Result<Option<f64>, String> {
-        self.parse(column, "a number of ms above 0, like 12.5", |cell| {
-            let cell = if self.sheet.decimal_comma { cell.replace(',', ".") } else { cell.into() };
-            cell.parse().ok().filter(|ms| (1e-6..1e12).contains(ms))
+        let ms = self.number(column, Notation::real)?;
+        self.parse(column, "a number of ms above 0", |_| ms.filter(|ms| (1e-6..1e12).contains(ms)))
+    }
+
+    pub fn count(&self, column: &str, min: u32, max: u32) -> Result<Option<u32>, String> {
+        let count = self.number(column, |notation, cell| notation.count(cell, max))?;
+        self.parse(column, &format!("a whole number from {min} to {max}"), |_| {
+            count.filter(|&count| count >= min)
         })
     }
 
-    /// A whole number. `2.0` is one; `2.000` may mean two thousand, and is refused.
-    pub fn count(&self, column: &str, min: u32, max: u32) -> Result<Option<u32>, String> {
-        let expected = format!("a whole number from {min} to {max}, without separators");
-        self.parse(column, &expected, |cell| {
-            let zeros = [".0", ",0", ".00", ",00"];
-            let digits = zeros.iter().find_map(|zeros| cell.strip_suffix(zeros)).unwrap_or(cell);
-            digits.parse().ok().filter(|count| (min..=max).contains(count))
-        })
+    /// None for a cell that is no such number, unless it would be with another decimal mark.
+    fn number<T>(
+        &self,
+        column: &str,
+        read: impl FnOnce(&mut Notation, &str) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        match self.text(column).map(|cell| read(&mut self.sheet.notation.borrow_mut(), cell)) {
+            Some(Err(why)) if why.ends_with(REMEDY) => {
+                Err(format!("line {}: {column}: {why}", self.line))
+            }
+            number => Ok(number.and_then(Result::ok)),
+        }
     }
 
     /// The cell as `read` understands it. An error names the line, the column and the cell.
@@ -100,13 +116,9 @@ impl Row<'_> {
         read: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
         let Some(cell) = self.text(column) else { return Ok(None) };
-        read(cell).map(Some).ok_or_else(|| {
-            format!(
-                "line {}: {column} is `{}`; it must be {expected}",
-                self.line,
-                truncate(cell, 40)
-            )
-        })
+        let (line, short) = (self.line, truncate(cell, 40));
+        let refusal = || format!("line {line}: {column} is `{short}`; it must be {expected}");
+        read(cell).map(Some).ok_or_else(refusal)
     }
 
     pub fn missing(&self, column: &str) -> String {

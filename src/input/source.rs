@@ -68,6 +68,9 @@ impl InputKind {
     }
 
     fn read(path: &Path) -> io::Result<Self> {
+        if path.is_dir() {
+            return Ok(Self::Trace(None));
+        }
         let mut reader = open(path)?;
         let mut head = Vec::new();
         reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
@@ -111,6 +114,12 @@ pub fn describe(error: &io::Error) -> String {
     }
 }
 
+/// All of a file that kvscope wrote.
+pub fn read_utf8(path: &Path) -> Result<String, String> {
+    const MOST_BYTES: u64 = 1 << 30;
+    open(path).and_then(|reader| read_text(reader, MOST_BYTES)).map_err(|error| describe(&error))
+}
+
 /// All of a small text file, in UTF-8 or UTF-16, without its byte order mark.
 pub fn read_text(reader: impl Read, most_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
@@ -135,7 +144,7 @@ fn to_utf8(bytes: &[u8]) -> io::Result<Vec<u8>> {
     Ok(utf8)
 }
 
-fn looks_like_scenario(head: &[u8]) -> bool {
+pub fn looks_like_scenario(head: &[u8]) -> bool {
     let Ok(head) = to_utf8(head) else { return false };
     let head = String::from_utf8_lossy(&head);
     if !head.trim_start().starts_with('{') {

@@ -1,9 +1,11 @@
 //! The second half of loading: the workload.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc;
 
+use super::shards;
 use super::source::{self, Pipe};
 use crate::base::text::{count, nearest};
 use crate::scenario::{Invalid, Scenario};
@@ -19,7 +21,13 @@ pub fn build(
     pipe: Option<&Pipe>,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Built, WorkloadError> {
-    let paths = scenario.workload.trace.iter().flat_map(|trace| trace.paths());
+    let mut workload = Cow::Borrowed(&scenario.workload);
+    let mut left_out = Vec::new();
+    if let Some(mut trace) = scenario.workload.trace.clone() {
+        left_out = shards::expand(&mut trace)?;
+        workload.to_mut().trace = Some(trace);
+    }
+    let paths = workload.trace.iter().flat_map(|trace| trace.paths());
     let total: u64 =
         paths.filter_map(|path| std::fs::metadata(path).ok()).map(|file| file.len()).sum();
     let step = if total == 0 { u64::MAX } else { total.div_ceil(STEPS) };
@@ -32,16 +40,16 @@ pub fn build(
         Ok(Box::new(Metered { reader, untold: 0, step, sender: sender.clone() }))
     };
     // A reader cannot borrow `progress`, so this thread listens while another reads.
-    std::thread::scope(|scope| {
-        let builder =
-            scope.spawn(move || trace::build(&scenario.workload, scenario.seed, &mut open));
+    let built = std::thread::scope(|scope| {
+        let builder = scope.spawn(move || trace::build(&workload, scenario.seed, &mut open));
         let mut read = 0;
         for bytes in receiver {
             read += bytes;
             progress((read as f64 / total as f64).min(1.0));
         }
         builder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    })?;
+    Ok(Built { warnings: [left_out, built.warnings].concat(), ..built })
 }
 
 /// Tells how many bytes it has read, each time that they come to `step`.

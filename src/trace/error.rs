@@ -62,6 +62,12 @@ impl Fault {
     pub fn in_field(field: &str, message: impl Into<String>) -> Self {
         Self { field: Some(text::sanitize(field).into()), message: message.into() }
     }
+
+    /// The same, for a row that lies in the field `outer` of another.
+    pub fn within(self, outer: &str) -> Self {
+        let field = self.field.map_or_else(|| outer.to_owned(), |field| format!("{outer}.{field}"));
+        Self { field: Some(field), ..self }
+    }
 }
 
 /// Text from a file, made short and safe to print.

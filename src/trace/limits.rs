@@ -2,8 +2,8 @@
 
 const MIB: u64 = 1 << 20;
 
-/// One line, or one record that spans several.
-pub const LINE_BYTES: usize = 64 * MIB as usize;
+/// On one line or several. A Weka trace is one row, with the ids of a thousand long prompts.
+pub const ROW_BYTES: usize = 256 * MIB as usize;
 pub const LINES: u32 = 200_000_000;
 /// Above the 1,048,576 rows of a spreadsheet.
 pub const BLANK_LINES_IN_A_ROW: u32 = 2_000_000;

@@ -4,17 +4,31 @@ use super::error::{Fault, Location, TraceError, WorkloadError};
 use crate::base::text;
 use crate::scenario::{BadRowPolicy, Invalid, TraceSettings};
 
+/// How many lines are searched for a good row, after a bad first one.
+const LOOK_AHEAD: u32 = 100;
+
 pub struct Log<'a> {
     /// Inline rows have none.
     trace: Option<&'a TraceSettings>,
     skipped: u64,
     first_skipped: Option<WorkloadError>,
     warnings: Vec<String>,
+    /// Skipping bad rows would leave something.
+    pub has_good_row: bool,
+    /// A bad row that was read before any good one.
+    held: Option<(Location, Fault)>,
 }
 
 impl<'a> Log<'a> {
     pub fn new(trace: Option<&'a TraceSettings>) -> Self {
-        Self { trace, skipped: 0, first_skipped: None, warnings: Vec::new() }
+        Self {
+            trace,
+            skipped: 0,
+            first_skipped: None,
+            warnings: Vec::new(),
+            has_good_row: false,
+            held: None,
+        }
     }
 
     pub fn is_inline(&self) -> bool {
@@ -51,10 +65,35 @@ impl<'a> Log<'a> {
         }
     }
 
+    /// [`Self::bad_row`] while a file is read. Before the first good row it is held back, to learn
+    /// whether skipping is worth advising.
+    pub fn unreadable_row(
+        &mut self,
+        location: Location,
+        fault: Fault,
+    ) -> Result<(), WorkloadError> {
+        if self.has_good_row || self.skips_bad_rows() || self.is_inline() {
+            return self.bad_row(location, fault);
+        }
+        let (first, _) = self.held.get_or_insert((location, fault));
+        if location.line.saturating_sub(first.line) > LOOK_AHEAD { self.release() } else { Ok(()) }
+    }
+
+    pub fn good_row(&mut self) -> Result<(), WorkloadError> {
+        self.has_good_row = true;
+        self.release()
+    }
+
+    /// Fails with the row that was held back, if any was.
+    pub fn release(&mut self) -> Result<(), WorkloadError> {
+        self.held.take().map_or(Ok(()), |(location, fault)| self.bad_row(location, fault))
+    }
+
     /// Fails, unless bad rows are to be skipped.
     pub fn bad_row(&mut self, location: Location, mut fault: Fault) -> Result<(), WorkloadError> {
         if !self.skips_bad_rows() {
-            if !self.is_inline() {
+            // A fault that names its own key is not mended by losing rows.
+            if !self.is_inline() && self.has_good_row && !fault.message.contains("set workload.") {
                 fault.message += " (to leave out such rows, set workload.trace.on_bad_row: skip)";
             }
             return Err(self.error(location, fault));
@@ -67,7 +106,21 @@ impl<'a> Log<'a> {
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
-        self.warnings.push(warning.into());
+        let warning = warning.into();
+        if self.warnings.last() != Some(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// What holds for one file of several names that file, unless it was said of the first.
+    pub fn warn_of_file(&mut self, file: u32, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            match self.path(file).filter(|_| file > 0) {
+                _ if self.warnings.contains(&warning) => {}
+                Some(path) => self.warn(format!("{path}: {warning}")),
+                None => self.warn(warning),
+            }
+        }
     }
 
     /// Says how many rows `what` is true of, and where the first is.

@@ -6,6 +6,7 @@
 
 mod assemble;
 mod error;
+mod foreign;
 mod limits;
 mod log;
 mod read;
@@ -19,10 +20,13 @@ mod value;
 use std::io::{self, Read};
 
 pub use self::error::WorkloadError;
+pub use self::foreign::recognize;
 use self::log::Log;
 use self::read::Reader;
 use self::summary::Origin;
 pub use self::summary::Summary;
+pub use self::text::{Csv, Lines};
+pub use self::value::{Notation, normalize, unread_warning};
 use crate::base::text::sanitize;
 use crate::base::time::END_OF_TIME;
 use crate::scenario::{InlineRow, Invalid, TraceSettings, WorkloadSettings};

@@ -117,6 +117,8 @@ impl Origin {
             TraceFormat::Burstgpt => "BurstGPT",
             TraceFormat::Vidur => "Vidur",
             TraceFormat::Bailian => "Qwen-Bailian",
+            TraceFormat::Llmservingsim => "LLMServingSim",
+            TraceFormat::Weka => "Weka",
             TraceFormat::Custom => "custom columns",
         };
         format!("{name} ({container})")

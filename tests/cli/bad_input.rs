@@ -76,7 +76,7 @@ fn a_missing_source_is_named() {
     let sandbox = Sandbox::new();
     sandbox.run("run stedy").refused(&["no such file", "`steady`"]);
     sandbox.run("chek steady").refused(&["`check`?"]);
-    sandbox.run("run .").refused(&["a folder"]);
+    sandbox.write("notes/a.txt", "").run("run notes").refused(&["this folder has no file"]);
     sandbox.write("empty.yaml", "").run("run empty.yaml").refused(&["empty.yaml", "workload"]);
     sandbox
         .write("a.yaml", "workload: {trace: {path: gone.csv}}")

@@ -170,3 +170,106 @@ fn shared_real_measurements_give_plausible_constants() {
     }
     assert!(number(&fit, "median_error") < number(&fit, "median_error_before").min(0.08));
 }
+
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/results/{name}", env!("CARGO_MANIFEST_DIR"))).expect(name)
+}
+
+/// A figure of the first benchmark that has it: as measured, and as fitted.
+#[track_caller]
+fn figure(fit: &Value, name: &str) -> (f64, f64) {
+    let rows = fit["comparisons"].as_array().unwrap();
+    let row = rows.iter().find(|row| row["figure"] == name).expect(name);
+    (number(row, "measured_ms"), number(row, "simulated_ms"))
+}
+
+#[test]
+fn gaps_between_chunks_are_not_taken_for_gaps_between_tokens() {
+    let mut summary: Value = serde_json::from_slice(&sample("bench-chunks-of-10.json")).unwrap();
+    let detailed = summary.to_string();
+    summary.as_object_mut().unwrap().retain(|_, value| !value.is_array());
+    for result in [detailed, summary.to_string()] {
+        let finished = sandbox().write("r.json", result).run("calibrate s.yaml r.json --json");
+        assert!(finished.stderr.contains("between chunks of several tokens"));
+        assert!((figure(&finished.json(), "mean TPOT").1 - 8.0).abs() < 0.05);
+    }
+}
+
+#[test]
+fn a_sweeps_summary_is_a_benchmark_for_each_run() {
+    let sandbox = sandbox();
+    sandbox.write("r.json", sample("bench-sweep-summary.json"));
+    let text = sandbox.run("calibrate s.yaml r.json").ok().stdout;
+    assert!(text.contains("r.json #1") && text.contains("r.json #2"), "{text}");
+}
+
+#[test]
+fn the_exports_of_aiperf_and_guidellm_are_fitted() {
+    for name in
+        ["aiperf-closed.json", "aiperf-closed.jsonl", "aiperf-poisson.jsonl", "guidellm.json"]
+    {
+        let fit = sandbox()
+            .write(name, sample(name))
+            .run(&format!("calibrate s.yaml {name} --json"))
+            .json();
+        let ((ttft, _), (tpot, fitted)) = (figure(&fit, "mean TTFT"), figure(&fit, "mean TPOT"));
+        assert!((55.0..95.0).contains(&ttft) && (18.0..19.5).contains(&tpot), "{name}: {fit}");
+        assert!((fitted / tpot - 1.0).abs() < 0.03, "{name}: {fit}");
+    }
+}
+
+#[test]
+fn sglangs_result_is_read_with_its_server_and_its_hits() {
+    let result = |cached: u32| {
+        format!(
+            r#"{{"backend": "sglang", "request_rate":Infinity, "max_concurrency": 1, "accept_length": NaN,
+            "server_info": {{"model_path": "my/tuned", "tp_size": 2, "schedule_policy": "fcfs"}},
+            "completed": 2, "input_lens": [9000, 9000], "output_lens": [3, 3], "ttfts": [0.3, 0.05],
+            "itls": [[0.01, 0.01], [0.01, 0.01]], "cached_tokens": [0, {cached}]}}"#
+        )
+    };
+    let sandbox = sandbox();
+    let run =
+        |cached| sandbox.write("r.jsonl", result(cached)).run("calibrate s.yaml r.jsonl --json");
+    for part in ["measured my/tuned", "another engine", "tensor_parallel of 2, not 1"] {
+        assert!(run(0).stderr.contains(part), "{part}");
+    }
+    let before = |cached| number(&run(cached).json()["comparisons"][0], "before_ms");
+    assert!(before(8960) < 0.65 * before(0));
+}
+
+#[test]
+fn the_stated_cluster_and_shared_prefixes_are_simulated() {
+    let sandbox = sandbox();
+    let traffic =
+        "{requests: 24, input_tokens: 4000, output_tokens: 20, shared_prefix: {tokens: 3000}}";
+    let result = bench(&sandbox, traffic, Some(6));
+    sandbox.write("r.json", result.to_string()).write("true.yaml", format!("{SERVER}{TRUTH}"));
+    let error = |more: &str| {
+        let finished = sandbox.run(&format!("calibrate true.yaml r.json --json {more}"));
+        assert_eq!(finished.stderr.contains("all 2 workers"), more.ends_with('2'));
+        number(&finished.json(), "median_error_before")
+    };
+    let told = "--shared-prefix tokens=3000";
+    assert!(error(told) < 1e-6 && error("") > 0.1);
+    assert!(error(&format!("{told} --set cluster.workers=2")) > 0.02);
+    assert!(error(&format!("{told} --set cluster.workers=2 --set cluster=null")) < 1e-6);
+    sandbox.run("calibrate s.yaml r.json --shared-prefix groups=2").refused(&["tokens and ratio"]);
+}
+
+#[test]
+fn a_result_that_cannot_be_used_has_its_true_cause() {
+    let sandbox = sandbox();
+    let lengths = r#""completed": 5, "total_input_tokens": 50"#;
+    for (text, cause) in [
+        (r#"{"completed": 0, "total_input_tokens": 0}"#.into(), "every request in it failed"),
+        (format!("{{{lengths}}}"), "embedding model"),
+        (format!(r#"{{{lengths}, "total_output_tokens": 50, "mean_ttft_ms": 0}}"#), "streaming"),
+        (format!(r#"{{{lengths}, "ttfts": "none"}}"#), "ttfts: invalid type"),
+        (r#"{"avg_latency": 1.5}"#.into(), "vllm bench latency"),
+        (r#"{"aiperf_version": "0.13.0"}"#.into(), "profile_export.jsonl"),
+        ("Metric,avg,min\n".into(), "AIPerf's CSV"),
+    ] {
+        sandbox.write("r", text).run("calibrate s.yaml r").refused(&[cause]);
+    }
+}

@@ -126,3 +126,80 @@ fn a_csv_whose_title_looks_like_a_key_is_still_a_trace() {
         .write("t.csv", "cluster: east\narrived_at,num_prefill_tokens,num_decode_tokens\n0,9,9\n");
     assert_eq!(sandbox.run("run t.csv --json").json()["completed_requests"], 1);
 }
+
+#[test]
+fn shards_are_one_trace_as_a_folder_a_list_or_arguments() {
+    let sandbox = Sandbox::new();
+    for (name, time) in [("part-10", 1000), ("part-2", 0)] {
+        let row = format!(r#"{{"timestamp": {time}, "input_length": 9, "output_length": 1}}"#);
+        sandbox.write(&format!("shards/{name}.jsonl"), row);
+    }
+    sandbox
+        .write("shards/README.md", "About")
+        .write("folder.yaml", "workload: {trace: {path: shards}}");
+    sandbox.write("shards/.list.yaml", "workload: {trace: {path: [part-2.jsonl, part-10.jsonl]}}");
+    for source in
+        ["shards", "folder.yaml", "shards/.list.yaml", "shards/part-2.jsonl shards/part-10.jsonl"]
+    {
+        let finished = sandbox.run(&format!("run {source} --requests r.jsonl")).ok();
+        assert_eq!(finished.stderr.contains("README.md"), !source.contains('/'));
+        let rows = sandbox.json_lines("r.jsonl");
+        let arrivals: Vec<_> =
+            rows.iter().map(|row| (row["request_id"].clone(), number(row, "arrival_ms"))).collect();
+        assert_eq!(arrivals, [("r0".into(), 0.0), ("r1".into(), 1000.0)]);
+    }
+    sandbox.run("run shards --requests shards/part-2.jsonl").refused(&["is an input"]);
+    sandbox.run("run folder.yaml trace.jsonl").refused(&["only a trace comes in several files"]);
+}
+
+#[test]
+fn shortened_outputs_are_counted_and_the_advice_mends_them() {
+    let sandbox = Sandbox::new();
+    let row = "{input_length: 8, output_length: 100}";
+    sandbox.write(
+        "s.yaml",
+        format!("workload: {{requests: [{row}, {row}]}}\nengine: {{max_model_len: 16}}"),
+    );
+    let cut = sandbox.run("run s.yaml --json");
+    assert!(
+        cut.stderr.contains("shortened 2 requests") && cut.stderr.contains("engine.max_model_len")
+    );
+    assert_eq!(cut.json()["shortened_requests"], 2);
+    let whole = sandbox.run("run s.yaml --json --set engine.max_model_len=108");
+    assert_eq!(whole.stderr, "");
+    assert_eq!(whole.json()["shortened_requests"], 0);
+}
+
+#[test]
+fn counts_are_read_as_logs_and_flags_write_them() {
+    let sandbox = Sandbox::new();
+    let engine = "engine:\n  kv_cache_tokens: 178,880\n  max_model_len: 128K\n";
+    for workload in [
+        "{requests: [{input_length: 2K, output_length: 0.1k}]}",
+        "{synthetic: {requests: 1, input_tokens: 2K, output_tokens: {mean: 0.1k, stddev: 0}}}",
+    ] {
+        sandbox.write("s.yaml", format!("{engine}workload: {workload}"));
+        let report = sandbox.run("run s.yaml --json").json();
+        assert_eq!(
+            number(&report, "total_input_tokens") + number(&report, "total_output_tokens"),
+            2148.0
+        );
+    }
+    let resolved = sandbox.run("check s.yaml").ok().stdout;
+    assert!(resolved.contains("131072") && resolved.contains("num_gpu_blocks: 2795"), "{resolved}");
+    for text in [
+        "engine: {kv_cache_tokens: 178,880}",
+        "workload: {requests: [{input_length: 8,192, output_length: 1}]}",
+    ] {
+        sandbox.write("s.yaml", text).run("check s.yaml").refused(&["a comma ends a number"]);
+    }
+}
+
+#[test]
+fn a_deployments_yaml_is_not_taken_for_a_scenario() {
+    let compose = "services:\n  llm:\n    image: vllm/vllm-openai\n";
+    Sandbox::new()
+        .write("c.yaml", compose)
+        .run("check c.yaml")
+        .refused(&["launch script or description"]);
+}

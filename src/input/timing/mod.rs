@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use super::source::{describe, read_text};
 use crate::scenario::{Invalid, Scenario, TimingFile, TimingSettings};
+use crate::trace::Lines;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -29,24 +30,38 @@ pub fn sections(scenario: &mut Scenario) -> Vec<(String, &mut TimingSettings)> {
 }
 
 /// Fills in the `file` of every section that names one. Paths lead from the working directory.
-pub fn read_files(scenario: &mut Scenario) -> Result<(), Invalid> {
+/// Returns the warnings.
+pub fn read_files(scenario: &mut Scenario) -> Result<Vec<Invalid>, Invalid> {
+    let mut warnings = Vec::new();
     for (section, timing) in sections(scenario) {
         timing.validate(&section)?;
         let Some((key, path)) = timing.path_mut() else { continue };
-        let file = if key == "model" { read_model(path) } else { read_table(path) };
-        let file = file.map_err(|why| {
-            Invalid::new(format!("{section}.{key}"), format!("{}: {why}", path.display()))
-        })?;
+        let mut assumed = Vec::new();
+        let file = if key == "model" { read_model(path) } else { read_table(path, &mut assumed) };
+        let about =
+            |text| Invalid::new(format!("{section}.{key}"), format!("{}: {text}", path.display()));
+        let file = file.map_err(about)?;
+        warnings.extend(assumed.into_iter().map(about));
         timing.file = Some(Arc::new(file));
     }
-    Ok(())
+    Ok(warnings)
 }
 
 /// All of a text file of measurements.
-pub fn read_measurements(path: &Path) -> Result<String, String> {
-    const MOST_BYTES: u64 = 1 << 30;
-    let text = super::source::open(path).and_then(|reader| read_text(reader, MOST_BYTES));
-    text.map_err(|error| describe(&error))
+pub fn read_measurements(path: &Path, warnings: &mut Vec<String>) -> Result<String, String> {
+    const MOST_BYTES: usize = 1 << 30;
+    let mut lines = Lines::open(super::source::open(path).map_err(|error| describe(&error))?)?;
+    let (mut text, mut line) = (String::new(), 1);
+    while lines.advance()? {
+        if text.len() > MOST_BYTES {
+            return Err(format!("larger than the limit of {} MB", MOST_BYTES >> 20));
+        }
+        text.extend((line..lines.number).map(|_| '\n'));
+        text += &lines.text;
+        line = lines.number;
+    }
+    warnings.extend(lines.warning());
+    Ok(text + "\n")
 }
 
 fn read_model(path: &Path) -> Result<TimingFile, String> {
@@ -54,13 +69,14 @@ fn read_model(path: &Path) -> Result<TimingFile, String> {
     model_config::parse(&text.map_err(|error| describe(&error))?).map(TimingFile::Model)
 }
 
-fn read_table(path: &Path) -> Result<TimingFile, String> {
-    let read = || {
-        let mut file = File::open(path)?;
-        let mut magic = [0; 2];
-        let is_zip = file.read_exact(&mut magic).is_ok() && magic == *b"PK";
-        file.rewind()?;
-        Ok(if is_zip { profile::parse(file) } else { table::parse(&read_text(file, MAX_BYTES)?) })
+fn read_table(path: &Path, warnings: &mut Vec<String>) -> Result<TimingFile, String> {
+    let mut file = File::open(path).map_err(|error| describe(&error))?;
+    let mut magic = [0; 2];
+    let is_zip = file.read_exact(&mut magic).is_ok() && magic == *b"PK";
+    let measured = match file.rewind() {
+        Ok(()) if is_zip => profile::parse(file),
+        Ok(()) => table::parse(&read_measurements(path, warnings)?, warnings),
+        Err(error) => Err(describe(&error)),
     };
-    read().map_err(|error| describe(&error))?.map(TimingFile::Table)
+    measured.map(TimingFile::Table)
 }

@@ -3,9 +3,10 @@
 use crate::input::Sheet;
 use crate::scenario::{MeasuredPass, MeasuredPasses};
 
-pub fn parse(text: &str) -> Result<MeasuredPasses, String> {
+pub fn parse(text: &str, warnings: &mut Vec<String>) -> Result<MeasuredPasses, String> {
     let mut measured = MeasuredPasses::default();
-    for row in Sheet::parse(text, &["phase", "tokens", "ms"])?.rows() {
+    let sheet = Sheet::parse(text, &["phase", "tokens", "ms"])?;
+    for row in sheet.rows() {
         let phase =
             row.parse("phase", "prefill or decode", |cell| match cell.to_lowercase().as_str() {
                 "prefill" => Some(&mut measured.prefill),
@@ -24,5 +25,6 @@ pub fn parse(text: &str) -> Result<MeasuredPasses, String> {
             return Err(format!("no {phase} rows; a table needs both phases"));
         }
     }
+    warnings.extend(sheet.warnings());
     Ok(measured)
 }

@@ -22,6 +22,10 @@ decode,1,1100,6
 decode,5,1100,10.5
 ";
 
+fn parse_table(text: &str) -> Result<MeasuredPasses, String> {
+    table::parse(text, &mut Vec::new())
+}
+
 fn timing_of(measured: MeasuredPasses) -> Timing {
     let file = Some(Arc::new(TimingFile::Table(measured)));
     build(&TimingSettings { kind: Some(TimingKind::Table), file, ..TimingSettings::default() })
@@ -29,7 +33,7 @@ fn timing_of(measured: MeasuredPasses) -> Timing {
 
 #[test]
 fn a_table_interpolates_and_says_when_it_extrapolates() {
-    let timing = timing_of(table::parse(TABLE).unwrap());
+    let timing = timing_of(parse_table(TABLE).unwrap());
     let mixed = PassShape { decode_requests: 1, decode_context: 100, ..prefill(100, 0) };
     for (shape, ms, outside) in [
         (prefill(550, 9000), 55.0, false),
@@ -49,7 +53,20 @@ fn a_table_interpolates_and_says_when_it_extrapolates() {
 fn a_spreadsheets_table_reads_the_same() {
     let saved = TABLE.replace(',', ";").replace('.', ",").replace('\n', "\r\n;;;\r\n");
     let saved = format!("My timings\r\n\r\n{}", saved.replace("phase", " Phase"));
-    assert_eq!(table::parse(&saved), table::parse(TABLE));
+    assert_eq!(parse_table(&saved), parse_table(TABLE));
+}
+
+#[test]
+fn a_table_has_a_traces_numbers_and_says_what_it_leaves_out() {
+    let text =
+        "phase,tokens,ms,ctx,note\nprefill,\"8,192\",240,0,x\n#decode,9,9\ndecode,1.0,7,5,x\n";
+    let mut warnings = Vec::new();
+    let measured = table::parse(text, &mut warnings).unwrap();
+    assert_eq!((measured.prefill[0].tokens, measured.decode.len()), (8192.0, 1));
+    assert_eq!(
+        warnings,
+        ["left out 1 row marked as a comment (first: line 3)", "left unread: `ctx`"]
+    );
 }
 
 #[test]
@@ -59,12 +76,14 @@ fn a_bad_table_says_where() {
         ("phase,tokens,ms\n", "no rows"),
         ("phase,tokens,ms\nprefill,1,2", "no decode rows"),
         ("phase,tokens,ms\n\n\nboth,1,2", "line 4: phase is `both`"),
-        ("phase,tokens,ms\ndecode,2.000,2", "line 2: tokens is `2.000`"),
-        ("phase,tokens,ms\ndecode,1,2,5", "line 2: more cells"),
+        ("phase;tokens;ms\ndecode;2.000;2", "line 2: tokens: `2.000` is ambiguous"),
+        ("phase,tokens,ms\nprefill,1,2\n#N/A,4096,130", "line 3: phase is `#N/A`"),
+        ("phase,tokens,ms,MS\n", "line 1: there are two columns called ms"),
+        ("phase,tokens,ms\ndecode,1,2,5", "line 2: there are 4 cells"),
         ("phase,tokens,ms\ndecode,1,NaN", "line 2: ms is `NaN`"),
-        ("phase,tokens,ms\ndecode,1", "line 2: ms is empty"),
+        ("phase,tokens,ms\ndecode,1\n", "line 2: ms is empty"),
     ] {
-        let error = table::parse(text).unwrap_err();
+        let error = parse_table(text).unwrap_err();
         assert!(error.starts_with(complaint), "{error}");
     }
 }

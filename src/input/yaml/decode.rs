@@ -8,9 +8,9 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected, V
 
 use super::scalar::{Number, truth};
 use super::{Node, Value};
-use crate::base::text::{count, nearest, truncate};
+use crate::base::text::{count, nearest, parse_count, truncate};
 use crate::input::keys;
-use crate::scenario::Invalid;
+use crate::scenario::{COMMA_IN_BRACES, Invalid};
 
 pub fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Invalid> {
     T::deserialize(node).map_err(|mut error| {
@@ -48,6 +48,7 @@ impl de::Error for Error {
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
         let likely = nearest(key, known.iter().copied()).map(str::to_owned);
         let advice = match likely.or_else(|| keys::home_of(key)) {
+            _ if key.len() == 3 && key.parse::<u16>().is_ok() => COMMA_IN_BRACES.into(),
             Some(_) if key.contains('.') => "write each part of a dotted key as a section".into(),
             Some(likely) => format!("did you mean `{likely}`?"),
             None if known.is_empty() => "there are no other keys here".into(),
@@ -90,8 +91,13 @@ impl Node {
         de::Error::custom(format_args!("expected {expected}, found {found}"))
     }
 
+    fn number(&self) -> Option<Number> {
+        let text = self.text()?;
+        Number::parse(text).or_else(|| Some(Number::Whole(parse_count(text)?.into())))
+    }
+
     fn whole<T: TryFrom<i128>>(&self, range: RangeInclusive<i128>) -> Decoded<T> {
-        let whole = self.text().and_then(Number::parse).and_then(Number::whole);
+        let whole = self.number().and_then(Number::whole);
         let whole = whole.ok_or_else(|| self.mismatch("a whole number"))?;
         T::try_from(whole).map_err(|_| match *range.start() {
             least if whole < least => {
@@ -102,7 +108,10 @@ impl Node {
     }
 
     fn real(&self) -> Decoded<f64> {
-        match self.text().and_then(Number::parse).map(Number::real) {
+        // `1,500` may be one and a half, and `5m` minutes or thousandths.
+        let is_clear =
+            |text: &str| Number::parse(text).is_some() || text.ends_with(['k', 'K', 'M']);
+        match self.number().filter(|_| self.text().is_some_and(is_clear)).map(Number::real) {
             Some(real) if real.is_finite() => Ok(real),
             Some(_) => Err(self.mismatch("a finite number")),
             None => Err(self.mismatch("a number")),

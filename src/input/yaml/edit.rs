@@ -25,6 +25,32 @@ impl Node {
         Ok(())
     }
 
+    /// Where the section `within` has a list at `first`, moves all but its first item to the front
+    /// of the list at `rest`.
+    pub fn split_list(&mut self, within: &[&str], first: &str, rest: &str) -> Result<(), String> {
+        let section = within.iter().try_fold(&*self, |node, name| node.child(name));
+        let Some(Node { origin, value: Value::List(items) }) =
+            section.and_then(|node| node.child(first)).cloned()
+        else {
+            return Ok(());
+        };
+        let section = within.iter().try_fold(self, |node, name| node.entry(name, origin))?;
+        let (head, tail) = items.split_first().ok_or("the list is empty")?;
+        *section.entry(first, origin)? = head.clone();
+        let more = section.entry(rest, origin)?;
+        more.value = Value::List(match &more.value {
+            Value::List(given) => [tail, given].concat().into(),
+            Value::Null => tail.to_vec().into(),
+            _ => return Err(format!("{rest} must be a list too")),
+        });
+        Ok(())
+    }
+
+    fn child(&self, name: &str) -> Option<&Node> {
+        let Value::Map(entries) = &self.value else { return None };
+        entries.iter().find(|(key, _)| **key == *name).map(|(_, node)| node)
+    }
+
     fn entry(&mut self, name: &str, origin: Origin) -> Result<&mut Node, String> {
         let vacant = Node { origin, value: Value::Null };
         if matches!(self.value, Value::Null) {

@@ -15,6 +15,10 @@ pub const MAX_WORKLOAD_REQUESTS: u32 = 30_000_000;
 /// The most tokens in one prompt, and in one output.
 pub const MAX_REQUEST_TOKENS: u32 = 20_000_000;
 
+/// What to say of a key that is only digits, like the `192` of `{input_length: 8,192}`.
+pub const COMMA_IN_BRACES: &str =
+    "inside braces a comma ends a number; write it without one, like 8192, or in quotes";
+
 /// The traffic: give one of `trace`, `synthetic` and `requests`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::{self, IntoDeserializer, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::base::text::parse_count;
 use crate::base::time::Duration;
 
 /// A count of tokens, turns or requests.
@@ -115,10 +116,9 @@ impl<'de, F: Deserialize<'de>, T: Deserialize<'de>> de::Visitor<'de> for Quantit
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        match text.replace('_', "").parse() {
-            Ok(number) => self.visit_u64(number),
-            Err(_) => F::deserialize(text.into_deserializer()).map(Quantity::Fixed),
-        }
+        // `5m` is minutes where a duration is wanted, and millions elsewhere.
+        let as_written = F::deserialize(text.into_deserializer()).map(Quantity::Fixed);
+        as_written.or_else(|error| self.visit_u64(parse_count(text).ok_or(error)?))
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {

@@ -12,7 +12,9 @@ use crate::base::time::Duration;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TraceSettings {
-    /// The file, relative to the scenario: plain, gzip or zstd. `-` is standard input.
+    /// The file, relative to the scenario: plain, gzip or zstd. It may also be a folder of such
+    /// files, or a list of them. `-` is standard input.
+    #[schemars(extend("type" = ["string", "array"], "items" = {"type": "string"}))]
     pub path: String,
     /// More files of the same format and on the same clock, read after `path`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -31,6 +33,16 @@ pub struct TraceSettings {
     pub time_unit: Option<TimeUnit>,
     /// How to read a date like 03/05/2024. Needed only where it matters and cannot be told.
     pub date_order: Option<DateOrder>,
+    /// How to read a number like 2.000. Needed only where the file does not show it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal_mark: Option<DecimalMark>,
+    /// The output tokens of a row that gives none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_output_length: Option<u32>,
+    /// Spreads requests that share a coarse timestamp evenly over its tick. Default: false, with a
+    /// warning where it matters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spread: Option<bool>,
     /// What to do with a row that cannot be read. Default: fail.
     pub on_bad_row: Option<BadRowPolicy>,
     /// For a trace without `hash_ids`: makes its conversations start alike, in rotating groups.
@@ -74,6 +86,11 @@ pub enum TraceFormat {
     /// Qwen-Bailian.
     #[serde(alias = "qwen_bailian")]
     Bailian,
+    /// LLMServingSim: requests, and sessions of them.
+    #[serde(alias = "servingsim")]
+    Llmservingsim,
+    /// Weka's kv-cache-tester: a conversation of a coding agent in each object.
+    Weka,
     /// Any CSV or JSON Lines file, read through `columns`.
     Custom,
 }
@@ -147,11 +164,23 @@ impl TimeUnit {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::enum_variant_names, reason = "they are the YAML's words")]
 pub enum DateOrder {
     /// 03/05/2024 is in May.
     DayFirst,
     /// 03/05/2024 is in March.
     MonthFirst,
+    /// 24-03-05 is in 2024.
+    YearFirst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DecimalMark {
+    /// 2.000 is two, and 2,000 two thousand.
+    Point,
+    /// 2,000 is two, and 2.000 two thousand.
+    Comma,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -76,14 +76,22 @@ impl WorkloadSettings {
 fn check_trace(trace: &TraceSettings, key: &Key) -> Checked {
     key.at("path").require(!trace.path.is_empty(), "names no file")?;
     key.at("block_size").within(trace.block_size, 1..=MAX_REQUEST_TOKENS)?;
+    key.at("default_output_length").within(trace.default_output_length, 1..=MAX_REQUEST_TOKENS)?;
     key.at("limit").within(trace.limit, 1..=u32::MAX)?;
     if let Some(TimeWindow { start, end: Some(end) }) = trace.window {
         key.at("window.end").require(end > start.unwrap_or_default(), "must be after start")?;
     }
-    let Some(prefix) = &trace.shared_prefix else { return Ok(()) };
     let key = key.at("shared_prefix");
-    key.at("skew").require(prefix.skew.is_none(), "applies only to synthetic traffic")?;
-    check_prefix(prefix, &key)
+    trace.shared_prefix.map_or(Ok(()), |prefix| prefix.validate_rotating(&key.0))
+}
+
+impl SharedPrefix {
+    /// For recorded requests, which take the groups in turn. `key` is where it was given.
+    pub fn validate_rotating(&self, key: &str) -> Checked {
+        let key = Key(key.into());
+        key.at("skew").require(self.skew.is_none(), "applies only to synthetic traffic")?;
+        check_prefix(self, &key)
+    }
 }
 
 fn check_synthetic(settings: &SyntheticSettings, key: &Key) -> Checked {

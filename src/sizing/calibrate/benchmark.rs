@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use crate::base::time::{MILLISECOND, Nanos, to_ms};
 use crate::cluster::Setup;
+use crate::input::timing_sections;
 use crate::scenario::{Scenario, TimingSettings};
 use crate::sizing::Finished;
 use crate::timing::{PassShape, Timing};
-use crate::workload::{RequestId, RequestSpec, TokenPath, Workload};
+use crate::workload::{Interner, RequestId, RequestSpec, Sharing, TokenPath, Workload};
 
 #[derive(Clone, Debug)]
 pub struct Benchmark {
     pub label: String,
-    /// One worker, set up as the server was.
+    /// Set up as the server was, with no traffic.
     pub scenario: Scenario,
     pub load: Load,
     pub measurements: Vec<Measurement>,
@@ -115,12 +116,34 @@ impl Load {
         let requests = (0..).zip(requests).map(request).collect();
         Self::Served(Arc::new(Workload { requests, ..Workload::default() }))
     }
+
+    /// Makes prompts start alike. From a request's position and its prompt's length, `prefix` gives
+    /// its group and how many tokens it shares with that.
+    pub fn share(&mut self, prefix: impl Fn(usize, u32) -> (u32, u32)) {
+        let Self::Served(workload) = self else { return };
+        let mut interner = Interner::holding(Vec::new(), 0);
+        let mut requests = Sharing::with_capacity(workload.requests.len());
+        for (index, request) in workload.requests.iter().enumerate() {
+            let (group, tokens) = prefix(index, request.input_length);
+            let mut segments = Vec::new();
+            interner.intern(&[group.into()], u32::MAX, tokens, &mut segments);
+            requests.push(request.input_length, request.output_length, &segments).arrival =
+                request.arrival;
+        }
+        *workload = Arc::new(Workload { requests: requests.finish(), ..Workload::default() });
+    }
 }
 
 impl Benchmark {
     /// Its measurements as a simulation with `timing` gives them, in ms.
     pub fn simulate(&self, timing: TimingSettings) -> Result<Vec<f64>, String> {
-        let scenario = Scenario { timing, ..self.scenario.clone() };
+        let (kind, calibration) = (timing.kind.unwrap_or_default(), timing.calibration);
+        let mut scenario = Scenario { timing, ..self.scenario.clone() };
+        for (_, own) in timing_sections(&mut scenario) {
+            if own.kind.unwrap_or_default() == kind {
+                own.calibration = calibration;
+            }
+        }
         let setup = Setup::new(&scenario).map_err(|invalid| invalid.to_string())?;
         let figures = self.measurements.iter().map(|measurement| measurement.figure);
         let workload = match self.load {

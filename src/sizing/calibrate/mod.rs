@@ -4,9 +4,9 @@ mod benchmark;
 mod fit;
 #[cfg(test)]
 mod public_data;
+mod results;
 mod rows;
 mod solver;
-mod vllm;
 
 use std::path::PathBuf;
 
@@ -17,7 +17,7 @@ use self::benchmark::{Benchmark, Figure, median};
 use self::fit::Fit;
 use crate::base::text::plural;
 use crate::input::{InputError, Settings, read_measurements};
-use crate::scenario::{EngineKind, Invalid, Scenario, TimingSettings};
+use crate::scenario::{EngineKind, Invalid, Scenario, SharedPrefix, TimingSettings};
 use crate::timing::{Deployment, deployment};
 
 /// For measurements that can be matched exactly: it only settles what they leave open.
@@ -65,11 +65,15 @@ impl Calibrated {
 }
 
 impl Evidence {
-    /// Each file is the JSON of `vllm bench serve`, or a CSV. The server that they measured is
-    /// taken to be one worker with the scenario's `engine` and `timing`.
-    pub fn read(settings: &Settings, files: &[PathBuf]) -> Result<Self, InputError> {
-        let Scenario { engine, timing, seed, .. } = settings.scenario.clone();
-        let server = Scenario { engine, timing, seed, ..Scenario::default() };
+    /// Each file is a benchmark tool's JSON, which measured the scenario's cluster, or a CSV of
+    /// single servers. `prefix` says how the prompts of every benchmark start alike.
+    pub fn read(
+        settings: &Settings,
+        files: &[PathBuf],
+        prefix: Option<SharedPrefix>,
+    ) -> Result<Self, InputError> {
+        let mut server = settings.scenario.clone();
+        (server.workload, server.events, server.warmup, server.slo) = Default::default();
         let locate = |key: &str, why| settings.locate(&Invalid::new(format!("timing.{key}"), why));
         let ours = deployment(&server.timing)
             .map_err(|invalid| locate(&invalid.key, invalid.message))?
@@ -78,13 +82,30 @@ impl Evidence {
         let (mut benchmarks, mut warnings) = (Vec::new(), Vec::new());
         for file in files {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let read = read_measurements(file).and_then(|text| {
+            let mut assumed = Vec::new();
+            let read = read_measurements(file, &mut assumed).and_then(|text| {
                 let is_json = text.trim_start().starts_with(['{', '[']);
-                let parse = if is_json { vllm::parse } else { rows::parse };
+                let parse = if is_json { results::parse } else { rows::parse };
                 parse(&text, &name, &server, &mut warnings)
             });
+            warnings.extend(assumed.iter().map(|warning| format!("{name}: {warning}")));
             benchmarks
                 .extend(read.map_err(|why| InputError::new(format!("{}: {why}", file.display())))?);
+        }
+        if let Some(prefix) = prefix {
+            let group = |index: usize| index as u32 % prefix.groups.unwrap_or(1);
+            for benchmark in &mut benchmarks {
+                benchmark.load.share(|index, input| (group(index), prefix.length(input)));
+            }
+        }
+        let workers: u32 = settings.setup.groups.iter().map(|group| group.workers).sum();
+        if workers > 1
+            && benchmarks.iter().any(|benchmark| benchmark.scenario.cluster == server.cluster)
+        {
+            warnings.push(format!(
+                "the results are taken to be of all {workers} workers; if they are of one, add \
+                 --set cluster=null"
+            ));
         }
         keep_closest(&mut benchmarks, &ours, engine_of(&server), &mut warnings);
         benchmarks.retain(|benchmark| {

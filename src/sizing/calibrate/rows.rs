@@ -24,7 +24,20 @@ pub fn parse(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Benchmark>, String> {
     let mut benchmarks = Vec::new();
-    for row in Sheet::parse(text, &["input_tokens", "output_tokens", "concurrency"])?.rows() {
+    if text.trim_start().starts_with("Metric,") {
+        return Err(
+            "this is AIPerf's CSV, which lacks the load; give its JSON or JSON Lines".into()
+        );
+    }
+    let sheet = Sheet::parse(text, &["input_tokens", "output_tokens", "concurrency"])?;
+    // A row describes one server, whatever cluster the scenario makes of them.
+    let server = &Scenario {
+        cluster: Default::default(),
+        router: Default::default(),
+        kv_tiers: None,
+        ..server.clone()
+    };
+    for row in sheet.rows() {
         let skipped = if row.text("kind") == Some("trace_run") {
             "a trace_run needs its trace".into()
         } else {
@@ -38,6 +51,7 @@ pub fn parse(
         };
         warnings.push(format!("{name}, line {}: left out: {skipped}", row.line));
     }
+    warnings.extend(sheet.warnings().map(|warning| format!("{name}: {warning}")));
     Ok(benchmarks)
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::Grid;
 use crate::base::text::{nearest, plural};
-use crate::input::{InputError, read_measurements};
+use crate::input::{InputError, read_utf8};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -104,7 +104,7 @@ impl Journal {
 pub fn merge(paths: &[PathBuf]) -> Result<(Grid, Runs), InputError> {
     let (mut header, mut runs) = (None, Runs::new());
     for path in paths {
-        read_measurements(path)
+        read_utf8(path)
             .and_then(|text| read(&text, &mut header, &mut runs))
             .map_err(|why| InputError::new(format!("{}: {why}", path.display())))?;
     }

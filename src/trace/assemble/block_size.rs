@@ -13,7 +13,8 @@ use crate::trace::summary::BlockSizeSource;
 use crate::trace::table::{Row, Table};
 
 const USUAL: u32 = 512;
-const BAILIAN: u32 = 16;
+/// That of Bailian's traces, and Vidur's default.
+const SMALL: u32 = 16;
 /// How many rows propose a size, when no size fits all.
 const PROPOSALS: usize = 64;
 
@@ -40,10 +41,30 @@ pub fn settle(
         }
         return Ok(None);
     }
+    let stated = table.block_size.or_else(|| match table.format {
+        Some(TraceFormat::Bailian) if given.is_none() => Some(SMALL),
+        Some(TraceFormat::Llmservingsim) => Some(1),
+        Some(TraceFormat::Vidur) if given.is_none() && covers_output(&table.rows, SMALL) => {
+            log.warn(format!(
+                "there is no block_size column, so an id was taken as {SMALL} tokens"
+            ));
+            Some(SMALL)
+        }
+        _ => None,
+    });
+    match (table.format, stated.or(given)) {
+        (Some(TraceFormat::Vidur), Some(size)) => split_off_output_ids(&mut table.rows, size),
+        (Some(TraceFormat::Weka), Some(size)) if given.is_none_or(|given| given == size) => {
+            // Its players take the length as right, and the ids as far as they go.
+            let misfits = table.rows.iter().filter(|row| !allows(row, size, Tail::Either));
+            let what =
+                "whose hash_ids do not match their length; what has no id is shared with nothing";
+            log.warn_of_rows(misfits.map(|row| row.location), what);
+            return Ok(Some((size, BlockSizeSource::Trace)));
+        }
+        _ => {}
+    }
     let rows = &table.rows;
-    let stated = table
-        .block_size
-        .or((table.format == Some(TraceFormat::Bailian) && given.is_none()).then_some(BAILIAN));
     let (size, source, tail) = match (given, stated) {
         (Some(given), Some(stated)) if given != stated => {
             return Err(log.file_error(
@@ -60,6 +81,7 @@ pub fn settle(
     if tail == Tail::Unnamed {
         log.warn("hash_ids name only full blocks, so the last part of each prompt is shared with nothing");
     }
+    log.has_good_row = rows.iter().any(|row| allows(row, size, tail));
     let mut outcome = Ok(());
     table.rows.retain_mut(|row| {
         let fault = fit(row, size, source, tail).err();
@@ -69,6 +91,23 @@ pub fn settle(
         fault.is_none()
     });
     outcome.map(|()| Some((size, source)))
+}
+
+/// Vidur has an id for each full block of the prompt and the output together.
+fn blocks_with_output(row: &Row, size: u32) -> usize {
+    ((row.input_length() + row.output) / size) as usize
+}
+
+fn covers_output(rows: &[Row], size: u32) -> bool {
+    rows.iter().all(|row| row.ids.len() == blocks_with_output(row, size))
+}
+
+fn split_off_output_ids(rows: &mut [Row], size: u32) {
+    for row in rows.iter_mut().filter(|row| row.ids.len() == blocks_with_output(row, size)) {
+        let prompt_end = row.ids.start + row.input_length() / size;
+        row.details.get_or_insert_default().output_ids = row.ids.end - prompt_end;
+        row.ids.end = prompt_end;
+    }
 }
 
 fn fit(row: &mut Row, size: u32, source: BlockSizeSource, tail: Tail) -> Result<(), Fault> {

@@ -5,6 +5,7 @@ mod block_size;
 mod content;
 mod links;
 mod schedule;
+mod ticks;
 
 use std::sync::Arc;
 
@@ -32,18 +33,24 @@ pub fn assemble(
     }
     let block_size = block_size::settle(&mut table, trace.block_size.or(settings.block_size), log)?;
 
+    ticks::settle(&mut table.rows, trace.spread, settings.concurrency.is_none(), log);
+
     let is_delta = settings.session_prompts == Some(SessionPrompts::Delta);
     let format = match table.format.unwrap_or(Mooncake) {
         Mooncake if is_delta => MooncakeDelta,
         Mooncake if trace.format.is_none() && is_graph(&table.rows) => AgenticMooncake,
-        AgenticMooncake | Dynamo | Bailian if is_delta => {
+        AgenticMooncake | Dynamo | Bailian | Weka if is_delta => {
             let message = "cannot be delta for this format, whose rows hold whole prompts";
             return Err(Invalid::new("workload.session_prompts", message).into());
         }
         format => format,
     };
     let is_delta = is_delta || matches!(format, MooncakeDelta | AppliedComputeAgentic);
-    let links = link(&mut table, format, is_delta, log)?;
+    // Vidur's own `session_id` only steers its router.
+    let names_sessions = trace.columns.as_ref().is_some_and(|named| named.session_id.is_some());
+    let has_labels =
+        matches!(format, AgenticMooncake | Weka) || format == Vidur && !names_sessions && !is_delta;
+    let links = link(&mut table, format, is_delta, has_labels, log)?;
 
     let is_open_loop = settings.concurrency.is_none();
     let needs_time = is_open_loop
@@ -51,6 +58,10 @@ pub fn assemble(
         && !matches!(format, AgenticMooncake | AppliedComputeAgentic);
     if is_open_loop && format == AppliedComputeAgentic {
         log.warn("this format has no timestamps, so all sessions start at once; set workload.concurrency to pace them");
+    }
+    let starts = table.rows.iter().filter(|row| !names_others(row));
+    if is_open_loop && format == Weka && starts.count() > 1 {
+        log.warn("each conversation counts time from its own start, so all start at once; set workload.concurrency to pace them");
     }
     let mut arrivals = schedule::earliest(&table.rows, &links, needs_time, log)?;
     schedule::select(&mut arrivals, trace, log)?;
@@ -60,7 +71,7 @@ pub fn assemble(
     let (ids, size) = (std::mem::take(&mut table.ids), block_size.map_or(1, |(size, _)| size));
     let content = Content::new(&table.rows, ids, size, is_delta, trace.shared_prefix);
     let prompts = if is_delta { SessionPrompts::Delta } else { SessionPrompts::Full };
-    let may_be_delta = !matches!(format, Dynamo | Bailian | AppliedComputeAgentic);
+    let may_be_delta = !matches!(format, Dynamo | Bailian | AppliedComputeAgentic | Llmservingsim);
     let session_prompts = (links.has_later_turns && may_be_delta).then_some(prompts);
     let workload = workload(&table, links, &arrivals, content);
     Ok((workload, format, Summary { block_size, session_prompts, ..Summary::default() }))
@@ -75,10 +86,12 @@ fn is_graph(rows: &[Row]) -> bool {
     rows.iter().any(names_others) && rows.iter().all(|row| row.details().name.is_some())
 }
 
+/// With `has_labels`, the turns of a session do not wait for each other.
 fn link(
     table: &mut Table,
     format: TraceFormat,
     is_delta: bool,
+    has_labels: bool,
     log: &mut Log<'_>,
 ) -> Result<Links, WorkloadError> {
     let mut links = Links::default();
@@ -88,7 +101,7 @@ fn link(
     }
     match format {
         Dynamo => agents::sort(rows),
-        AgenticMooncake => {
+        _ if has_labels => {
             links::sessions(rows).iter().for_each(|(name, turns)| links.label(name, turns))
         }
         _ => links.chain_sessions(rows, is_delta, log)?,

@@ -25,6 +25,7 @@ pub fn earliest(
     links.dependencies.iter().for_each(|dependency| awaited[dependency.request.index()] += 1);
     let first = rows.iter().filter_map(|row| row.time).min().unwrap_or(0);
     let default_time = if first > limits::NANOS { first } else { 0 };
+    log.has_good_row = rows.iter().any(|row| row.time.is_some());
     let mut arrivals = Vec::with_capacity(rows.len());
     for (row, &awaited) in rows.iter().zip(&awaited) {
         let is_timeless = awaited == 0 && needs_time && row.time.is_none();

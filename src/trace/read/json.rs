@@ -3,46 +3,35 @@
 //! Values stay slices of the line: no tree is built, and numbers keep all their digits.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 use rustc_hash::FxHashMap;
-use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
+use smallvec::SmallVec;
 
-use super::layout::{Field, Layout, normalize};
+use super::layout::{Field, Layout};
 use super::record::Record;
-use super::{CUT_OFF, Reader, Stop, flat, is_remark};
+use super::{Reader, Stop};
 use crate::trace::error::{Fault, WorkloadError, quote};
+use crate::trace::foreign::{text_column, text_fault};
 use crate::trace::limits;
-use crate::trace::text::{Lines, Unreadable};
-use crate::trace::value::unquote;
+use crate::trace::text::{CUT_OFF, Lines, is_remark};
+use crate::trace::value::{items, next_json, normalize, unquote};
 
 /// Keys are looked up once each, up to this many different ones.
 const REMEMBERED_KEYS: usize = 1024;
 
-#[derive(Clone, Copy)]
-pub enum Framing {
-    Lines,
-    /// An array, or indented objects.
-    Free,
-}
+const LINES: &str = "JSON Lines";
+/// An array, or indented objects.
+const FREE: &str = "JSON";
 
-impl Framing {
-    /// That of a file that starts with `line`, if it is JSON.
-    pub fn of(line: &str) -> Option<Self> {
-        let line = line.trim();
-        match line.strip_prefix('[').map(str::trim_start) {
-            Some(rest) => (rest.is_empty() || rest.starts_with(['{', ']'])).then_some(Self::Free),
-            None if line == "{" => Some(Self::Free),
-            None => line.starts_with('{').then_some(Self::Lines),
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Lines => "JSON Lines",
-            Self::Free => "JSON",
+/// That of a file that starts with `line`, if it is JSON.
+pub fn syntax_of(line: &str) -> Option<&'static str> {
+    let line = line.trim();
+    match line.strip_prefix('[').map(str::trim_start) {
+        Some(rest) => (rest.is_empty() || rest.starts_with(['{', ']'])).then_some(FREE),
+        None => {
+            line.starts_with('{').then_some(if line.ends_with(['{', '[']) { FREE } else { LINES })
         }
     }
 }
@@ -51,26 +40,15 @@ pub fn not_an_object(text: &str) -> Fault {
     Fault::new(format!("{} is not a JSON object", quote(text.trim())))
 }
 
-/// What is known of a file's objects from those before.
-#[derive(Default)]
-pub struct Objects {
-    layout: Option<Layout>,
-    keys: Keys,
-}
-
-impl Objects {
-    pub fn with_layout(layout: Layout) -> Self {
-        Self { layout: Some(layout), keys: Keys::default() }
-    }
-}
-
 /// What the keys of one object, and of those inside it, have turned out to mean.
 #[derive(Default)]
-struct Keys {
+pub struct Keys {
     /// The normalized path to the object.
     path: String,
     meanings: FxHashMap<Box<str>, Meaning>,
     inner: Vec<Keys>,
+    /// The keys that mean nothing.
+    unread: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -82,12 +60,11 @@ enum Meaning {
 }
 
 impl Keys {
-    /// `key` is JSON, quotes and all.
     fn meaning(&mut self, key: &str, layout: &Layout) -> Meaning {
         if let Some(&known) = self.meanings.get(key) {
             return known;
         }
-        let name = normalize(&unquote(key));
+        let name = normalize(&unescape(key));
         let path = self.path.clone() + &name;
         let meaning = match layout.field(&path) {
             Some(field) => Meaning::Field(field),
@@ -101,84 +78,85 @@ impl Keys {
         };
         if self.meanings.len() < REMEMBERED_KEYS && key.len() < limits::NAME_BYTES {
             self.meanings.insert(key.into(), meaning);
+            self.unread.extend(matches!(meaning, Meaning::Nothing).then(|| unescape(key)));
         }
         meaning
     }
 
-    fn set<'a>(
-        &mut self,
-        record: &mut Record<'a>,
-        key: &'a str,
-        value: &'a str,
-    ) -> Result<(), Fault> {
-        match self.meaning(key, record.layout) {
-            Meaning::Field(field) if value != "null" => {
-                record.set(field, &key[1..key.len() - 1], unquote(value))
-            }
-            Meaning::Object(index) if value.starts_with('{') => {
-                self.inner[index].fill(record, value)
-            }
-            _ => Ok(()),
-        }
-    }
-
     fn fill<'a>(&mut self, record: &mut Record<'a>, object: &'a str) -> Result<(), Fault> {
-        if let Some(members) = flat::members(object) {
-            return members.iter().try_for_each(|&(key, value)| self.set(record, key, value));
+        for (key, value) in members(object)? {
+            match self.meaning(key, record.layout) {
+                Meaning::Field(field)
+                    if value != "null" && (value != "NaN" || field.is_length()) =>
+                {
+                    record.set(field, key, unquote(value))?;
+                }
+                Meaning::Object(index) if value.starts_with('{') => {
+                    self.inner[index].fill(record, value)?;
+                }
+                _ => {}
+            }
         }
-        let mut parser = serde_json::Deserializer::from_str(object);
-        let filled = parser.deserialize_map(Filler { keys: self, record });
-        filled
-            .and_then(|filled| parser.end().map(|()| filled))
-            .map_err(|error| syntax_fault(object, &error))?
+        Ok(())
+    }
+
+    fn into_unread(self) -> Vec<String> {
+        self.unread.into_iter().chain(self.inner.into_iter().flat_map(Self::into_unread)).collect()
     }
 }
 
-struct Filler<'a, 'b> {
-    keys: &'b mut Keys,
-    record: &'b mut Record<'a>,
+type Members<'a> = SmallVec<[(&'a str, &'a str); 12]>;
+
+/// Keys, and values as they are written, quotes and all. jiter knows Python's `NaN`, and serde_json
+/// lets pass half an emoji, as at the end of a prompt that was cut.
+fn members(object: &str) -> Result<Members<'_>, Fault> {
+    let mut rest = object;
+    python_members(&mut rest).or_else(|error| {
+        let members: BTreeMap<&str, &RawValue> =
+            serde_json::from_str(object).map_err(|_| syntax_fault(object, rest, &error))?;
+        Ok(members.into_iter().map(|(key, value)| (key, value.get())).collect())
+    })
 }
 
-impl<'a> Visitor<'a> for Filler<'a, '_> {
-    type Value = Result<(), Fault>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+/// An error's index is into what is left of `rest`.
+fn python_members<'a>(rest: &mut &'a str) -> Result<Members<'a>, JiterError> {
+    let parser = |json: &'a str| Jiter::new(json.as_bytes()).with_allow_inf_nan();
+    let (mut json, mut members) = (parser(rest), SmallVec::new());
+    let mut has_more = json.next_object()?.is_some();
+    while has_more {
+        let key = rest[..json.current_index()].trim_matches(|c| c != '"');
+        json.peek()?;
+        let start = json.current_index();
+        let value = flat_list(&rest[start..]).map_or_else(|| next_json(&mut json, rest), Ok)?;
+        members.push((&key[1..key.len() - 1], value));
+        *rest = &rest[start + value.len()..];
+        json = parser(rest);
+        has_more = json.next_key()?.is_some();
     }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut outcome = Ok(());
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            outcome = outcome.and_then(|()| self.keys.set(self.record, key.get(), value.get()));
-        }
-        Ok(outcome)
-    }
+    json.finish().map(|()| members)
 }
 
-fn syntax_fault(object: &str, error: &serde_json::Error) -> Fault {
-    if !object.starts_with('{') {
-        return not_an_object(object);
-    }
-    if error.is_eof() {
-        return Fault::new("the row seems cut off: its JSON object never ends");
-    }
-    let line = object.lines().nth(error.line().saturating_sub(1)).unwrap_or(object);
-    let (before, rest) = line.split_at(line.floor_char_boundary(error.column().saturating_sub(1)));
-    let key = before.rsplit_once("\":").and_then(|(before, _)| before.rsplit('"').next());
-    let word = rest.split([',', '}', ']']).next().unwrap_or(rest);
-    match key {
-        Some(key) if matches!(word, "NaN" | "Infinity") => {
-            Fault::in_field(key, format!("`{word}` is not a usable number"))
+/// Hash ids are most of a trace's bytes, and are checked when they are read.
+fn flat_list(json: &str) -> Option<&str> {
+    let inside = json.strip_prefix('[')?.as_bytes();
+    let end = memchr::memchr3(b']', b'[', b'"', inside).filter(|&end| inside[end] == b']')?;
+    Some(&json[..end + 2])
+}
+
+fn unescape(key: &str) -> String {
+    unquote(&format!("\"{key}\"")).into()
+}
+
+fn syntax_fault(object: &str, rest: &str, error: &JiterError) -> Fault {
+    let rest = &rest[rest.floor_char_boundary(error.index)..];
+    Fault::new(match &error.error_type {
+        _ if !object.starts_with('{') => return not_an_object(object),
+        _ if rest.trim().is_empty() => "the row seems cut off: its JSON object never ends".into(),
+        JiterErrorType::JsonError(JsonErrorType::TrailingComma) => {
+            "this is not valid JSON: a comma follows the last item".into()
         }
-        _ if before.trim_end().ends_with(',') && rest.starts_with(['}', ']']) => {
-            Fault::new("this is not valid JSON: a comma follows the last item")
-        }
-        _ => {
-            let message = error.to_string();
-            let cause = message.split(" at line ").next().unwrap_or_default();
-            Fault::new(format!("this is not valid JSON: {cause} at {}", quote(rest)))
-        }
-    }
+        cause => format!("this is not valid JSON: {cause} at {}", quote(rest)),
+    })
 }
 
 /// Follows brackets and strings across lines, to find where an object ends.
@@ -209,48 +187,23 @@ impl Nesting {
 
 impl Reader<'_, '_> {
     /// Reads from the current line on.
-    pub(super) fn read_json(&mut self, lines: &mut Lines, framing: Framing) -> Result<(), Stop> {
-        match framing {
-            Framing::Lines => self.read_object_lines(lines),
-            Framing::Free => self.read_free_objects(lines),
-        }
-    }
-
-    fn read_object_lines(&mut self, lines: &mut Lines) -> Result<(), Stop> {
-        let mut objects = Objects::default();
+    pub(super) fn read_json(&mut self, lines: &mut Lines) -> Result<(), Stop> {
+        let (mut layout, mut in_array) = (None, false);
+        let (mut object, mut nesting) = (String::new(), Nesting::default());
         loop {
-            let line = lines.line();
-            self.location.line = line.number;
-            let object = line.text.trim_ascii().trim_end_matches(',');
-            if lines.is_unfinished()
-                && object.starts_with('{')
-                && Nesting::default().scan(object).is_none()
-            {
-                self.bad_row(Fault::new(CUT_OFF))?;
-            } else if object.starts_with('{') || !is_remark(object) {
-                self.read_object(object, &mut objects)?;
-            }
-            if self.is_done() || !lines.advance()? {
-                return Ok(());
-            }
-        }
-    }
-
-    fn read_free_objects(&mut self, lines: &mut Lines) -> Result<(), Stop> {
-        let mut objects = Objects::default();
-        let (mut object, mut nesting, mut in_array) = (String::new(), Nesting::default(), false);
-        loop {
-            let line = lines.line();
-            let mut rest = line.text.trim();
+            let mut rest = lines.text.trim();
             while !rest.is_empty() && !self.is_done() {
                 if object.is_empty() {
-                    self.location.line = line.number;
-                    if let Some(after) = rest.strip_prefix(['[', ']', ',']) {
+                    self.location.line = lines.number;
+                    if is_remark(rest) {
+                        break;
+                    } else if self.syntax == LINES {
+                        self.read_object(rest.trim_end_matches(','), &mut layout)?;
+                        break;
+                    } else if let Some(after) = rest.strip_prefix(['[', ']', ',']) {
                         in_array = rest.starts_with('[') || in_array && rest.starts_with(',');
                         rest = after.trim_start();
                         continue;
-                    } else if is_remark(rest) {
-                        break;
                     } else if !rest.starts_with('{') {
                         return Err(self.error(not_an_object(rest)).into());
                     }
@@ -258,53 +211,66 @@ impl Reader<'_, '_> {
                 let end = nesting.scan(rest);
                 let (part, after) = rest.split_at(end.unwrap_or(rest.len()));
                 object.extend([part, "\n"]);
+                lines.allow_row(object.len())?;
                 rest = after.trim_start();
                 if end.is_some() {
-                    self.read_object(&object, &mut objects)?;
+                    self.read_object(&object, &mut layout)?;
                     object.clear();
-                } else if object.len() > limits::LINE_BYTES {
-                    return Err(Unreadable::too_long().into());
                 }
             }
-            if self.is_done() {
-                return Ok(());
-            } else if !lines.advance()? {
+            if self.is_done() || !lines.advance()? {
                 break;
             }
         }
         if !object.is_empty() {
             self.bad_row(Fault::new(CUT_OFF))?;
-        } else if in_array {
+        } else if in_array && !self.is_done() {
             self.bad_row(Fault::new("the file seems cut off: its array never ends"))?;
         }
+        let unread = std::mem::take(&mut self.keys).into_unread();
+        self.log
+            .warn_of_file(self.location.file, layout.and_then(|layout| layout.warning(&unread)));
         Ok(())
     }
 
+    /// The first object that can be read settles the file's `layout`.
     pub(super) fn read_object(
         &mut self,
         object: &str,
-        objects: &mut Objects,
+        layout: &mut Option<Layout>,
     ) -> Result<(), WorkloadError> {
-        let layout = match &objects.layout {
+        let layout = match layout {
             Some(layout) => layout,
             None => match self.layout_of(object) {
-                Ok(layout) => objects.layout.insert(layout),
+                Ok(found) => layout.insert(found),
                 Err(fault) => return self.bad_row(fault),
             },
         };
         let mut record = Record::new(layout);
-        let filled = objects.keys.fill(&mut record, object);
+        let filled = self.keys.fill(&mut record, object);
         self.take(filled.map(|()| &record))
     }
 
+    /// Calls `add` with each object in the list that `field` holds.
+    pub(super) fn for_each_in(
+        &mut self,
+        record: &Record<'_>,
+        field: Field,
+        mut add: impl FnMut(&mut Self, &Record<'_>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let Some(list) = record.text(field) else { return Ok(()) };
+        items(list).iter().enumerate().try_for_each(|(index, object)| {
+            let mut inner = Record::new(record.layout);
+            let added = self.keys.fill(&mut inner, object).and_then(|()| add(self, &inner));
+            added.map_err(|fault| fault.within(&format!("{}.{index}", record.layout.name(field))))
+        })
+    }
+
     fn layout_of(&self, object: &str) -> Result<Layout, Fault> {
-        if let Some(members) = flat::members(object) {
-            return self.layout_for(
-                &members.iter().map(|(key, _)| unquote(key).into()).collect::<Vec<_>>(),
-            );
-        }
-        let keys: BTreeMap<String, IgnoredAny> =
-            serde_json::from_str(object).map_err(|error| syntax_fault(object, &error))?;
-        self.layout_for(&keys.into_keys().collect::<Vec<_>>())
+        let members = members(object)?;
+        let names: Vec<String> = members.iter().map(|(key, _)| unescape(key)).collect();
+        let text =
+            text_column(&names).and_then(|index| text_fault(members[index].1, self.settings));
+        text.map_or_else(|| self.layout_for(&names), Err)
     }
 }

@@ -1,6 +1,7 @@
 //! What each format calls its fields, and how a format is told from those names.
 
 use crate::scenario::{ColumnNames, TimeUnit, TraceFormat, TraceSettings};
+use crate::trace::value::{normalize, unread_warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
@@ -37,11 +38,25 @@ pub enum Field {
     Responses,
     ToolOutputs,
     ToolLatencies,
+    Calls,
+    Kind,
+    Agent,
+    Scope,
+    Models,
 }
 
 impl Field {
     pub const fn bit(self) -> u64 {
         1 << self as u32
+    }
+
+    pub fn is_length(self) -> bool {
+        matches!(self, Input | Output)
+    }
+
+    /// Whether a word such as `NA` means that it has no value, and cannot be the value.
+    pub fn may_be_absent(self) -> bool {
+        matches!(self, SessionId | Parent | WaitFor | Delay | ToolWait | CancelAfter | Worker)
     }
 }
 
@@ -73,6 +88,7 @@ const MOONCAKE: Names = &[
     ("tool_wait_ms", ToolWait),
     ("wait_for", WaitFor),
     ("dependencies", Dependencies),
+    ("trigger", Kind),
     ("priority", Priority),
     ("strict_priority", StrictPriority),
     ("class", Class),
@@ -97,8 +113,40 @@ const BURSTGPT: Names = &[
     ("Response tokens", Output),
     ("Session ID", SessionId),
 ];
-const VIDUR: Names =
-    &[("arrived_at", Timestamp), ("num_prefill_tokens", Input), ("num_decode_tokens", Output)];
+const VIDUR: Names = &[
+    ("arrived_at", Timestamp),
+    ("num_prefill_tokens", Input),
+    ("num_decode_tokens", Output),
+    ("block_hash_ids", HashIds),
+    ("block_size", BlockSize),
+    ("session_id", SessionId),
+];
+const SERVINGSIM: Names = &[
+    ("arrival_time_ns", TimestampNs),
+    ("input_toks", Input),
+    ("output_toks", Output),
+    ("input_tok_ids", HashIds),
+    ("output_tok_ids", OutputHashIds),
+    ("session_id", SessionId),
+    ("sub_requests", Calls),
+    ("tool_duration_ns", ToolLatencies),
+];
+/// Those of a trace, of its subagents and of their requests.
+const WEKA: Names = &[
+    ("id", SessionId),
+    ("models", Models),
+    ("block_size", BlockSize),
+    ("hash_id_scope", Scope),
+    ("requests", Calls),
+    ("type", Kind),
+    ("agent_id", Agent),
+    ("t", Timestamp),
+    ("in", Input),
+    ("out", Output),
+    ("hash_ids", HashIds),
+    ("api_time", TotalTime),
+    ("think_time", Delay),
+];
 const BAILIAN: Names = &[
     ("timestamp", Timestamp),
     ("input_length", Input),
@@ -150,15 +198,14 @@ const SIGNS: &[(&[&str], TraceFormat)] = &[
     (&["generatedtokens"], TraceFormat::Azure),
     (&["responsetokens"], TraceFormat::Burstgpt),
     (&["numdecodetokens"], TraceFormat::Vidur),
+    (&["inputtoks"], TraceFormat::Llmservingsim),
+    (&["subrequests"], TraceFormat::Llmservingsim),
+    (&["requests", "blocksize"], TraceFormat::Weka),
+    (&["requests", "hashidscope"], TraceFormat::Weka),
     (&["schema", "version", "blocksize"], TraceFormat::AgenticMooncake),
     (&["eventtype"], TraceFormat::Dynamo),
     (&["event"], TraceFormat::Dynamo),
 ];
-
-/// A name without its case, spaces and punctuation.
-pub fn normalize(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
 
 /// The format of a file whose header, or first row, has `names`.
 pub fn detect(names: &[String], settings: &TraceSettings) -> Option<TraceFormat> {
@@ -198,6 +245,8 @@ pub struct Layout {
     pub unit: Option<TimeUnit>,
     /// As written, normalized, and the field. The scenario's come first.
     names: Vec<(String, String, Field)>,
+    /// The format's own, whether the scenario replaces them or not.
+    own: Names,
 }
 
 impl Layout {
@@ -211,6 +260,8 @@ impl Layout {
             Burstgpt => (BURSTGPT, Some(Seconds)),
             Vidur => (VIDUR, Some(Seconds)),
             Bailian => (BAILIAN, Some(Seconds)),
+            Llmservingsim => (SERVINGSIM, None),
+            Weka => (WEKA, Some(Seconds)),
             Custom => (CUSTOM, None),
         };
         let given: Vec<_> = settings.columns.iter().flat_map(mapped).collect();
@@ -228,7 +279,20 @@ impl Layout {
             );
         }
         let names = names.into_iter().map(|(name, field)| (name.clone(), normalize(&name), field));
-        Self { format, unit: unit.filter(|_| !is_given(Timestamp)), names: names.collect() }
+        Self { format, unit: unit.filter(|_| !is_given(Timestamp)), names: names.collect(), own }
+    }
+
+    /// Names those of the `unread` columns that the user may have expected to count.
+    pub fn warning(&self, unread: &[String]) -> Option<String> {
+        // These only repeat what is read, or are results of the recorded server.
+        const IDLE: [&str; 4] = ["totaltokens", "hashidscope", "elapsedtime", "recordedapitimems"];
+        let is_expected = |name: String| {
+            IDLE.contains(&&*name) || self.own.iter().any(|(own, _)| normalize(own) == name)
+        };
+        let has_schema = matches!(self.format, TraceFormat::Dynamo | TraceFormat::Weka);
+        let unread = unread.iter().filter(|name| !has_schema && !is_expected(normalize(name)));
+        let warning = unread_warning(unread.map(String::as_str))?;
+        Some(warning + "; workload.trace.columns can say what a column holds")
     }
 
     /// The field with this normalized name.

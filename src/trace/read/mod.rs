@@ -1,33 +1,36 @@
 //! Reads the rows of a trace, or those written in a scenario, into a [`Table`].
 //!
-//! `csv` and `json` cut text into [`Record`]s by a [`Layout`]; `rows`, `dynamo` and
-//! `applied_compute` give those their meaning.
+//! `csv` and `json` cut text into [`Record`]s by a [`Layout`]; `rows` and the file of each
+//! nested format give those their meaning.
 
 mod applied_compute;
 mod csv;
 mod dynamo;
-mod flat;
 mod inline;
 mod json;
 mod layout;
 mod record;
 mod rows;
+mod servingsim;
+mod weka;
 
 use std::io::Read;
 
 use self::layout::Layout;
 use self::record::Record;
 use super::error::{Fault, Location, WorkloadError, quote};
-use super::limits;
 use super::log::Log;
 use super::summary::TimeStyle;
 use super::table::Table;
-use super::text::{self, Lines, Unreadable};
+use super::text::{CUT_OFF, Lines, Unreadable, is_remark};
 use super::value::{Clock, Notation};
+use super::{limits, recognize};
 use crate::base::text::{count, nearest};
-use crate::scenario::{Invalid, MAX_WORKLOAD_REQUESTS, TraceFormat, TraceSettings};
+use crate::base::time::MILLISECOND;
+use crate::scenario::{Invalid, MAX_WORKLOAD_REQUESTS, TimeUnit, TraceFormat, TraceSettings};
 
-const CUT_OFF: &str = "the file seems cut off: it ends in the middle of this row";
+/// Mooncake's own traces have over 100 ms between requests. Less may mean that they are seconds.
+const USUAL_GAP: u64 = 100 * MILLISECOND;
 
 /// Why reading a file stopped early.
 enum Stop {
@@ -53,6 +56,9 @@ pub struct Reader<'a, 'log> {
     table: Table,
     clock: Clock,
     notation: Notation,
+    keys: json::Keys,
+    /// `CSV`, `JSON` or `JSON Lines`.
+    syntax: &'static str,
     /// The row being read.
     location: Location,
     /// The fields that any row has had.
@@ -67,7 +73,9 @@ impl<'a, 'log> Reader<'a, 'log> {
             log,
             table: Table { format: settings.format, ..Table::default() },
             clock: Clock::new(settings),
-            notation: Notation::default(),
+            notation: notation(b',', settings),
+            keys: json::Keys::default(),
+            syntax: "",
             location: Location::default(),
             seen: 0,
             earliest: u64::MAX,
@@ -82,52 +90,50 @@ impl<'a, 'log> Reader<'a, 'log> {
     /// Reads the `file`th of the trace's files, and says what kind it is.
     pub fn read_file(&mut self, file: u32, bytes: Box<dyn Read>) -> Result<String, WorkloadError> {
         self.location = Location { file, line: 0 };
-        let (text, compression) = text::decode(bytes).map_err(|error| match error.into() {
-            Unreadable::CutOff => self.log.file_error(file, "the file seems cut off"),
-            Unreadable::Refused(message) => self.log.file_error(file, message),
-        })?;
-        let mut lines = Lines::new(text);
-        let mut syntax = "";
-        let outcome = self.read_lines(&mut lines, &mut syntax);
-        self.location.line = lines.number();
-        match outcome {
-            Ok(()) => {}
-            Err(Stop::Unreadable(Unreadable::CutOff)) => self.bad_row(Fault::new(CUT_OFF))?,
-            Err(Stop::Unreadable(Unreadable::Refused(why))) => {
-                return Err(self.error(Fault::new(why)));
+        let mut lines = Lines::open(bytes).map_err(|why| self.log.file_error(file, why.message))?;
+        let outcome = match self.read_lines(&mut lines) {
+            Ok(()) => Ok(()),
+            Err(Stop::Refused(error)) => Err(error),
+            Err(Stop::Unreadable(Unreadable { line, message })) => {
+                self.location.line = line;
+                let fault = Fault::new(message);
+                if fault.message == CUT_OFF { self.bad_row(fault) } else { Err(self.error(fault)) }
             }
-            Err(Stop::Refused(error)) => return Err(error),
+        };
+        if let Some(what) = recognize(&lines.head).filter(|_| self.seen == 0) {
+            return Err(self.log.file_error(file, what));
         }
-        if let Some(doubt) = std::mem::take(&mut self.notation).doubt() {
-            self.log.warn(doubt);
-        }
-        Ok(compression.map_or_else(|| syntax.to_owned(), |name| format!("{syntax}, {name}")))
+        self.log.release()?;
+        outcome?;
+        let doubt = std::mem::replace(&mut self.notation, notation(b',', self.settings)).doubt();
+        self.log.warn_of_file(file, doubt.into_iter().chain(lines.warning()));
+        Ok([self.syntax].into_iter().chain(lines.compression).collect::<Vec<_>>().join(", "))
     }
 
     /// Looks past titles and comments for a JSON row or a CSV header, and reads on from there.
-    fn read_lines(&mut self, lines: &mut Lines, syntax: &mut &'static str) -> Result<(), Stop> {
+    fn read_lines(&mut self, lines: &mut Lines) -> Result<(), Stop> {
         let mut search = csv::HeaderSearch::default();
         let mut titles = Vec::new();
         for _ in 0..=limits::LINES_ABOVE_HEADER {
             if !lines.advance()? {
                 break;
             }
-            let line = lines.line();
-            self.location.line = line.number;
-            if let Some(framing) = json::Framing::of(&line.text) {
+            self.location.line = lines.number;
+            if let Some(syntax) = json::syntax_of(&lines.text) {
                 // JSON has no titles, so these are what is left of damaged rows.
                 for (line, fault) in titles {
-                    self.log.bad_row(Location { line, ..self.location }, fault)?;
+                    self.location.line = line;
+                    self.bad_row(fault)?;
                 }
-                *syntax = framing.name();
-                return self.read_json(lines, framing);
+                self.syntax = syntax;
+                return self.read_json(lines);
             }
-            if let Some(header) = search.consider(&line, self) {
-                *syntax = "CSV";
-                return self.read_csv(lines, &header);
+            if let Some((header, csv)) = search.consider(lines, self) {
+                self.syntax = "CSV";
+                return self.read_csv(lines, &header, csv);
             }
-            if !is_remark(&line.text) {
-                titles.push((line.number, json::not_an_object(&line.text)));
+            if !is_remark(&lines.text) {
+                titles.push((lines.number, json::not_an_object(&lines.text)));
             }
         }
         match search.failure() {
@@ -155,7 +161,7 @@ impl<'a, 'log> Reader<'a, 'log> {
     }
 
     fn bad_row(&mut self, fault: Fault) -> Result<(), WorkloadError> {
-        self.log.bad_row(self.location, fault)
+        self.log.unreadable_row(self.location, fault)
     }
 
     /// Adds the requests of one row, or none of them.
@@ -168,9 +174,14 @@ impl<'a, 'log> Reader<'a, 'log> {
             match record.layout.format {
                 TraceFormat::Dynamo => self.add_dynamo_event(record),
                 TraceFormat::AppliedComputeAgentic => self.add_tool_session(record),
+                TraceFormat::Llmservingsim => self.add_servingsim_row(record),
+                TraceFormat::Weka => self.add_weka_trace(record),
                 _ => self.add_request(record),
             }
         });
+        if outcome.is_ok() && self.table.rows.len() > rows {
+            self.log.good_row()?;
+        }
         if outcome.is_err() || self.table.rows.len() > rows && self.is_past_window() {
             self.table.rows.truncate(rows);
             self.table.ids.truncate(ids);
@@ -222,13 +233,34 @@ impl<'a, 'log> Reader<'a, 'log> {
             return Err(Invalid::new(format!("workload.trace.columns.{key}"), message).into());
         }
         self.clock.warnings().for_each(|warning| self.log.warn(warning));
+        if self.is_unit_in_doubt() {
+            self.log.warn(
+                "timestamps were read as milliseconds, as Mooncake has them; set \
+                 workload.trace.time_unit to be sure",
+            );
+        }
         Ok((self.table, self.clock.style()))
+    }
+
+    /// Other tools use Mooncake's names with seconds.
+    fn is_unit_in_doubt(&self) -> bool {
+        let is_assumed = self.table.format == Some(TraceFormat::Mooncake)
+            && !self.log.is_inline()
+            && self.settings.format.is_none()
+            && self.settings.time_unit.is_none()
+            && self.clock.is_relative_in(TimeUnit::Milliseconds);
+        let times = self.table.rows.iter().filter_map(|row| row.time);
+        let span = times.clone().max().unwrap_or(0) - times.clone().min().unwrap_or(0);
+        let has_fractions = times.clone().any(|time| time % MILLISECOND > 0);
+        let least_gap = if has_fractions { 10 * USUAL_GAP } else { USUAL_GAP };
+        let is_dense = span > 0 && span / (times.count() as u64 - 1) < least_gap;
+        is_assumed && (self.syntax == "CSV" || is_dense)
     }
 }
 
-/// A comment, or the fence around text that was copied from Markdown.
-fn is_remark(line: &str) -> bool {
-    ["#", "//", "```"].iter().any(|start| line.trim_start().starts_with(start))
+fn notation(delimiter: u8, settings: &TraceSettings) -> Notation {
+    let remedy = "set workload.trace.decimal_mark to point or comma";
+    Notation::new(delimiter, settings.decimal_mark, remedy)
 }
 
 /// `; did you mean ...?`, or nothing.

@@ -9,6 +9,10 @@ use super::layout::{Field, Layout};
 use crate::trace::error::{Fault, quote};
 use crate::trace::limits;
 
+/// How R, spreadsheets, databases and pandas write an empty cell.
+const NO_VALUE: [&str; 11] =
+    ["NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"];
+
 pub struct Record<'a> {
     pub layout: &'a Layout,
     /// The [`Field::bit`] of each that has a value.
@@ -32,6 +36,7 @@ impl<'a> Record<'a> {
     pub fn set(&mut self, field: Field, name: &'a str, text: Cow<'a, str>) -> Result<(), Fault> {
         match self.cell(field) {
             _ if text.trim_ascii_start().is_empty() => {}
+            _ if field.may_be_absent() && NO_VALUE.contains(&&*text) => {}
             Some(earlier) if earlier.text != text => {
                 let message = format!("differs from the {} of the same row", quote(earlier.name));
                 return Err(Fault::in_field(name, message));

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use super::Reader;
 use super::layout::Field::{self, *};
 use super::record::{Record, name};
@@ -14,7 +11,7 @@ use crate::scenario::{MAX_REQUEST_TOKENS, TraceFormat};
 use crate::trace::error::{Fault, quote};
 use crate::trace::limits;
 use crate::trace::table::{Details, NamedDependency, Row};
-use crate::trace::value::{items, push_ids, unquote};
+use crate::trace::value::{items, push_ids, scaled};
 use crate::workload::{ClassId, Trigger};
 
 /// A row with only these needs no [`Details`].
@@ -24,24 +21,9 @@ const BASIC: u64 = Timestamp.bit()
     | Output.bit()
     | HashIds.bit()
     | BlockSize.bit();
+pub const NO_OUTPUT: &str = "set workload.trace.default_output_length, or name another column in \
+                             workload.trace.columns.output_length";
 const AGENTIC_SCHEMA: &str = "dynamo.agentic_mooncake";
-
-/// An entry of `dependencies` in version 2 of agentic Mooncake.
-#[derive(Deserialize)]
-struct WrittenDependency<'a> {
-    #[serde(borrow)]
-    request_id: &'a RawValue,
-    trigger: Option<WrittenTrigger>,
-    #[serde(borrow)]
-    delay_ms: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum WrittenTrigger {
-    Dispatch,
-    Completion,
-}
 
 impl Reader<'_, '_> {
     pub(super) fn add_request(&mut self, record: &Record<'_>) -> Result<(), Fault> {
@@ -49,6 +31,12 @@ impl Reader<'_, '_> {
         if record.has(Schema) && !record.has(Output) {
             return self.read_agentic_header(record);
         }
+        let row = self.request(record)?;
+        self.table.rows.push(row);
+        Ok(())
+    }
+
+    pub(super) fn request(&mut self, record: &Record<'_>) -> Result<Row, Fault> {
         let input = record.optional(Input, |text| self.tokens(text))?;
         let output = self.output_length(record)?;
         let ids = self.hash_ids(record, HashIds)?;
@@ -60,8 +48,7 @@ impl Reader<'_, '_> {
         })?;
         let time = if exact.is_some() { exact } else { self.timestamp(record)? };
         let details = (record.present & !BASIC != 0).then(|| self.details(record)).transpose()?;
-        self.table.rows.push(Row { location: self.location, time, input, output, ids, details });
-        Ok(())
+        Ok(Row { location: self.location, time, input, output, ids, details })
     }
 
     pub(super) fn tokens(&mut self, text: &str) -> Result<u32, String> {
@@ -75,7 +62,7 @@ impl Reader<'_, '_> {
     }
 
     pub(super) fn wait(&mut self, text: &str, unit: TimeUnit) -> Result<Nanos, String> {
-        let nanos = self.notation.decimal(text)?.shifted(unit.digits());
+        let nanos = scaled(self.notation.decimal(text)?, unit.digits());
         let nanos = nanos.filter(|&nanos| nanos <= limits::NANOS);
         nanos.ok_or_else(|| format!("{} is over the limit of {} years", quote(text), limits::YEARS))
     }
@@ -117,7 +104,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn output_length(&mut self, record: &Record<'_>) -> Result<u32, Fault> {
+    pub(super) fn output_length(&mut self, record: &Record<'_>) -> Result<u32, Fault> {
         let stated = record.optional(Output, |text| self.tokens(text))?;
         let listed =
             record.optional(OutputTokenIds, |text| self.tokens(&items(text).len().to_string()))?;
@@ -126,7 +113,9 @@ impl Reader<'_, '_> {
                 OutputTokenIds,
                 format!("has {listed} tokens, but the output has {stated}"),
             )),
-            _ => stated.or(listed).ok_or_else(|| record.missing(Output)),
+            (None, None) if self.log.is_inline() => Err(record.missing(Output)),
+            _ => (stated.or(listed).or(self.settings.default_output_length))
+                .ok_or_else(|| record.fault(Output, format!("is missing; {NO_OUTPUT}"))),
         }
     }
 
@@ -145,9 +134,7 @@ impl Reader<'_, '_> {
             parent: record.optional(Parent, name)?.filter(|parent| &**parent != "-1"),
             delay: delay.into_iter().chain(tool_wait).reduce(|delay, wait| delay + wait),
             wait_for: wait_for.unwrap_or_default(),
-            dependencies: record
-                .optional(Dependencies, |text| self.dependencies(text))?
-                .unwrap_or_default(),
+            dependencies: self.dependencies(record)?,
             output_ids: self.hash_ids(record, OutputHashIds)?.len() as u32,
             end: 0,
             priority: record.optional(Priority, |text| self.notation.signed(text))?.unwrap_or(0),
@@ -162,26 +149,24 @@ impl Reader<'_, '_> {
         }))
     }
 
-    fn dependencies(&mut self, list: &str) -> Result<Vec<NamedDependency>, String> {
-        let written: Vec<WrittenDependency<'_>> = serde_json::from_str(list).map_err(|_| {
-            format!(
-                "{} is not a list of {{request_id, trigger: dispatch or completion, delay_ms}}",
-                quote(list)
-            )
+    /// Those of version 2 of agentic Mooncake.
+    fn dependencies(&mut self, record: &Record<'_>) -> Result<Vec<NamedDependency>, Fault> {
+        let mut dependencies = Vec::new();
+        self.for_each_in(record, Dependencies, |reader, entry| {
+            let trigger = match entry.text(Kind) {
+                Some("dispatch") => Trigger::Arrival,
+                Some("completion") | None => Trigger::End,
+                Some(_) => return Err(entry.fault(Kind, "must be dispatch or completion")),
+            };
+            let delay = entry.optional(Delay, |text| reader.wait(text, Milliseconds))?.unwrap_or(0);
+            dependencies.push(NamedDependency {
+                on: entry.required(RequestId, name)?,
+                trigger,
+                delay,
+            });
+            Ok(())
         })?;
-        let read = |written: WrittenDependency<'_>| {
-            Ok(NamedDependency {
-                on: name(unquote(written.request_id.get()).trim())?,
-                trigger: match written.trigger {
-                    Some(WrittenTrigger::Dispatch) => Trigger::Arrival,
-                    Some(WrittenTrigger::Completion) | None => Trigger::End,
-                },
-                delay: written
-                    .delay_ms
-                    .map_or(Ok(0), |delay| self.wait(&unquote(delay.get()), Milliseconds))?,
-            })
-        };
-        written.into_iter().map(read).collect()
+        Ok(dependencies)
     }
 
     fn class(&mut self, text: &str) -> Result<ClassId, String> {

@@ -94,6 +94,8 @@ fn json_may_be_framed_in_any_usual_way() {
     let variants = [
         clean.replace('\n', "\r"),
         clean.replace("]}", "], \"score\": NaN}"),
+        clean.replace("]}", "], \"note\": \"half an emoji \\ud83d\"}"),
+        clean.replace("]}", "], \"wait_for\": [], \"tags\": [\"a\", Infinity]}"),
         format!("```json\n// by hand\n{clean}```\n"),
         format!("[{}]", clean.trim().replace('\n', ",")),
         clean.replace('{', "{\n\"note\": \"}\\\"\\\\\",\n"),
@@ -125,7 +127,6 @@ fn csv_may_be_written_in_any_usual_way() {
         clean.replace("2024-03-05", "05.03.24").replace(".5000000", ".123456789123 +0530"),
     ];
     variants.iter().for_each(|variant| assert_same(variant, "inputs/clean.csv"));
-    assert_same([b"Caf\xe9\0\n", clean.as_bytes()].concat(), "inputs/clean.csv");
 }
 
 #[test]

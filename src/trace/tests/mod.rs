@@ -1,6 +1,8 @@
 //! Traces go in as bytes, and the workload that comes out is checked.
 
+mod agents;
 mod formats;
+mod guesses;
 mod mess;
 mod refusals;
 mod selection;
@@ -94,6 +96,8 @@ fn shared_traces_have_their_published_totals() {
         assert_eq!(workload.lengths(|request| request.output_length).total, output);
         assert_eq!((to_ms(workload.span()) / 60e3).round(), f64::from(minutes));
         assert_eq!(summary.block_size.map(|size| size.0), name.ends_with("jsonl").then_some(512));
-        assert_eq!(warnings, [""; 0]);
+        let ticks = "the trace's clock ticks every 3 s, so its 12,031 requests arrive in 1,180";
+        assert_eq!(warnings.len(), usize::from(name == "mooncake_conversation.jsonl"));
+        assert!(warnings.iter().all(|warning| warning.starts_with(ticks)), "{warnings:?}");
     }
 }

@@ -126,7 +126,7 @@ fn other_kinds_of_file_are_named() {
 #[test]
 fn endless_input_meets_a_limit() {
     let settings = WorkloadSettings { trace: Some(TraceSettings::new("-")), ..Default::default() };
-    for (byte, part) in [(b'x', "64 MiB"), (b'\n', "blank lines")] {
+    for (byte, part) in [(b'x', "256 MiB"), (b'\n', "blank lines")] {
         assert_refused(build(&settings, 0, &mut |_| Ok(Box::new(io::repeat(byte)))), &[part]);
     }
 }

@@ -4,42 +4,13 @@ use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 use std::rc::Rc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::DecodeReaderBytes;
 use flate2::read::MultiGzDecoder;
 
 use super::zstd::Zstd;
-use crate::trace::limits;
+use crate::trace::{foreign, limits};
 
 type Bytes = Box<dyn Read>;
-
-/// Text may start with this many control bytes by accident.
-const STRAY_CONTROLS: usize = 3;
-const UNPACK: &str = "unpack it first; only gzip and zstd are read directly";
-const EXPORT: &str = "export it as CSV or JSON Lines";
-
-/// Files that get mistaken for traces: the offset of a signature, that signature, what it marks,
-/// and what to do.
-const NOT_TRACES: &[(usize, &[u8], &str, &str)] = &[
-    (
-        0,
-        b"version https://git-lfs",
-        "a Git LFS pointer, not the data",
-        "fetch it with `git lfs pull`",
-    ),
-    (0, b"/annex/objects/", "a git-annex pointer, not the data", "fetch it with `git annex get`"),
-    (0, b"<!DOCTYPE", "a web page, not the data", "download the raw file"),
-    (0, b"<!doctype", "a web page, not the data", "download the raw file"),
-    (0, b"<html", "a web page, not the data", "download the raw file"),
-    (0, b"PK\x03\x04", "a zip archive or an Excel workbook", "unpack it, or export it as CSV"),
-    (0, b"\xd0\xcf\x11\xe0", "an Excel workbook", EXPORT),
-    (0, b"PAR1", "a Parquet file", EXPORT),
-    (0, b"ARROW1", "an Arrow file", EXPORT),
-    (0, b"\xfd7zXZ", "compressed with xz", UNPACK),
-    (4, b"1AY&SY", "compressed with bzip2", UNPACK),
-    (257, b"ustar", "a tar archive", UNPACK),
-    (0, b"\xff\xfe\0\0", "UTF-32 text", "save it as UTF-8"),
-    (0, b"\0\0\xfe\xff", "UTF-32 text", "save it as UTF-8"),
-];
 
 /// The text of `file`, and the name of its compression. An error's message says what to do.
 pub fn decode(file: Bytes) -> io::Result<(Bytes, Option<&'static str>)> {
@@ -54,23 +25,18 @@ pub fn decode(file: Bytes) -> io::Result<(Bytes, Option<&'static str>)> {
         _ => (Box::new(file), None),
     };
     let (head, plain) = peek(Box::new(Bounded { inner: plain, stored, bytes: 0 }))?;
-    let is_marked = |at: usize, mark| {
-        head.get(at..).is_some_and(|rest| rest.trim_ascii_start().starts_with(mark))
+    // Without a byte order mark, UTF-16 shows in the zeros of its first two letters.
+    let added_mark: Option<&[u8]> = match head[..] {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some(&[]),
+        [1..=255, 0, 1..=255, 0, ..] => Some(&[0xff, 0xfe]),
+        [0, 1..=255, 0, 1..=255, ..] => Some(&[0xfe, 0xff]),
+        _ => None,
     };
-    if let Some((.., what, remedy)) = NOT_TRACES.iter().find(|(at, mark, ..)| is_marked(*at, mark))
-    {
-        return Err(refusal(format!("this is {what}; {remedy}")));
+    match (foreign::by_signature(&head, added_mark.is_some()), added_mark) {
+        (Some(what), _) => Err(refusal(what)),
+        (_, Some(mark)) => Ok((Box::new(DecodeReaderBytes::new(mark.chain(plain))), compression)),
+        (_, None) => Ok((plain, compression)),
     }
-    let added_mark: &[u8] = match head[..] {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => &[],
-        [1..=255, 0, 1..=255, 0, ..] => &[0xff, 0xfe],
-        [0, 1..=255, 0, 1..=255, ..] => &[0xfe, 0xff],
-        _ if head.iter().filter(|&&byte| byte < b'\t').count() > STRAY_CONTROLS => {
-            return Err(refusal(format!("this is not text; {EXPORT}")));
-        }
-        _ => return Ok((plain, compression)),
-    };
-    Ok((Box::new(DecodeReaderBytesBuilder::new().build(added_mark.chain(plain))), compression))
 }
 
 fn refusal(message: String) -> io::Error {

@@ -1,160 +1,146 @@
 //! Splits text at LF, CRLF or CR, in one reused buffer.
 
-use std::borrow::Cow;
-use std::io::{self, Read};
-use std::ops::Range;
+use std::io::{self, BufRead, BufReader, Read};
 
-use crate::base::text;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
+use super::decode::decode;
+use crate::base::text::count;
 use crate::trace::limits;
 
-const CHUNK: usize = 1 << 16;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub const CUT_OFF: &str = "the file seems cut off: it ends in the middle of this row";
+const HEAD_BYTES: usize = 16 << 10;
 
 pub struct Lines {
-    source: Box<dyn Read>,
-    buffer: Vec<u8>,
-    /// The part of `buffer` that is read but not yet given out.
-    unread: Range<usize>,
-    /// The line given out last.
-    current: Range<usize>,
-    number: u32,
-    after_carriage_return: bool,
-    exhausted: bool,
-}
-
-pub struct Line<'a> {
-    pub text: Cow<'a, str>,
-    /// From 1.
+    source: BufReader<Box<dyn Read>>,
+    pub compression: Option<&'static str>,
+    /// The current line, and its number from 1.
+    pub text: String,
     pub number: u32,
+    /// Whether the file ends in the current line, with no line end.
+    pub is_unfinished: bool,
+    /// The start of what has been read.
+    pub head: String,
+    after_carriage_return: bool,
+    /// That of the lines that are not UTF-8, and the first of them.
+    legacy: Option<(&'static Encoding, u32)>,
 }
 
 /// Why the rest of a file cannot be read.
-pub enum Unreadable {
-    CutOff,
-    Refused(String),
-}
-
-impl From<io::Error> for Unreadable {
-    fn from(error: io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof => Self::CutOff,
-            io::ErrorKind::Unsupported => Self::Refused(error.to_string()),
-            _ => Self::Refused(format!("it cannot be read: {error}")),
-        }
-    }
+pub struct Unreadable {
+    /// 0 for a fault of the whole file.
+    pub line: u32,
+    pub message: String,
 }
 
 impl Unreadable {
-    pub fn too_long() -> Self {
-        let most = limits::LINE_BYTES >> 20;
-        Self::Refused(format!(
-            "the line is over the limit of {most} MiB; put one request on each line"
-        ))
+    fn new(line: u32, error: &io::Error) -> Self {
+        let message = match error.kind() {
+            io::ErrorKind::UnexpectedEof => CUT_OFF.into(),
+            io::ErrorKind::Unsupported => error.to_string(),
+            _ => format!("it cannot be read: {error}"),
+        };
+        Self { line, message }
+    }
+}
+
+impl From<Unreadable> for String {
+    fn from(Unreadable { line, message }: Unreadable) -> Self {
+        if line == 0 { message } else { format!("line {line}: {message}") }
     }
 }
 
 impl Lines {
-    pub fn new(source: Box<dyn Read>) -> Self {
-        Self {
-            source,
-            buffer: vec![0; CHUNK],
-            unread: 0..0,
-            current: 0..0,
+    pub fn open(file: Box<dyn Read>) -> Result<Self, Unreadable> {
+        let (text, compression) = decode(file).map_err(|error| Unreadable::new(0, &error))?;
+        Ok(Self {
+            source: BufReader::with_capacity(1 << 16, text),
+            compression,
+            text: String::new(),
             number: 0,
+            is_unfinished: false,
+            head: String::new(),
             after_carriage_return: false,
-            exhausted: false,
-        }
+            legacy: None,
+        })
     }
 
     /// Moves to the next line that is not blank, if there is one.
     pub fn advance(&mut self) -> Result<bool, Unreadable> {
         for _ in 0..=limits::BLANK_LINES_IN_A_ROW {
-            if !self.split_line()? {
+            if self.is_unfinished {
                 return Ok(false);
             }
-            // Files that were joined end to end have a mark in the middle too.
-            if self.buffer[self.current.clone()].starts_with(BYTE_ORDER_MARK) {
-                self.current.start += BYTE_ORDER_MARK.len();
+            self.split_line()?;
+            // Files that were joined end to end have a byte order mark in the middle too.
+            if self.text.starts_with('\u{feff}') {
+                self.text.remove(0);
             }
-            if !self.buffer[self.current.clone()].trim_ascii_start().is_empty() {
+            if !self.text.trim_ascii_start().is_empty() {
+                if let Some(room) = HEAD_BYTES.checked_sub(self.head.len()) {
+                    self.head.extend([&self.text[..self.text.floor_char_boundary(room)], "\n"]);
+                }
                 return Ok(true);
             }
         }
-        let most = text::count(limits::BLANK_LINES_IN_A_ROW);
-        Err(Unreadable::Refused(format!("there are over {most} blank lines in a row, the limit")))
+        Err(self.over(limits::BLANK_LINES_IN_A_ROW, "blank lines in a row"))
     }
 
-    /// The number of the current line, or of the one that could not be read.
-    pub fn number(&self) -> u32 {
-        self.number
+    /// What was assumed.
+    pub fn warning(&self) -> Option<String> {
+        let (encoding, line) = self.legacy?;
+        Some(format!("line {line} is not UTF-8, and was read as {}", encoding.name()))
     }
 
-    /// Whether the file ends in the current line, with no line end.
-    pub fn is_unfinished(&self) -> bool {
-        self.exhausted
+    pub fn over(&self, most: u32, what: &str) -> Unreadable {
+        let message = format!("there are over {} {what}, the limit", count(most));
+        Unreadable { line: self.number, message }
     }
 
-    /// The current line. One that is not UTF-8 is read as Latin-1, which keeps names distinct.
-    pub fn line(&self) -> Line<'_> {
-        let bytes = &self.buffer[self.current.clone()];
-        let text = match str::from_utf8(bytes) {
-            Ok(text) => Cow::Borrowed(text),
-            Err(_) => bytes.iter().copied().map(char::from).collect(),
-        };
-        Line { text, number: self.number }
+    /// Refuses a row of this many bytes, on one line or several, if it is too long.
+    pub fn allow_row(&self, bytes: usize) -> Result<(), Unreadable> {
+        let most = limits::ROW_BYTES >> 20;
+        if bytes > limits::ROW_BYTES {
+            Err(self.over(most as u32, "MiB in one row"))
+        } else {
+            Ok(())
+        }
     }
 
-    fn split_line(&mut self) -> Result<bool, Unreadable> {
+    fn split_line(&mut self) -> Result<(), Unreadable> {
         self.number += 1;
         if self.number > limits::LINES {
-            let most = text::count(limits::LINES);
-            return Err(Unreadable::Refused(format!("there are over {most} lines, the limit")));
+            return Err(self.over(limits::LINES, "lines"));
         }
-        let mut searched = 0;
-        loop {
-            let unread = &self.buffer[self.unread.clone()];
-            match memchr::memchr2(b'\n', b'\r', &unread[searched..]).map(|at| searched + at) {
-                Some(0) if self.after_carriage_return && unread[0] == b'\n' => {
-                    self.after_carriage_return = false;
-                    self.unread.start += 1;
-                }
-                Some(length) => {
-                    self.after_carriage_return = unread[length] == b'\r';
-                    self.current = self.unread.start..self.unread.start + length;
-                    self.unread.start += length + 1;
-                    return Ok(true);
-                }
-                None if self.exhausted => {
-                    self.current = std::mem::take(&mut self.unread);
-                    return Ok(!self.current.is_empty());
-                }
-                None => {
-                    searched = unread.len();
-                    self.refill()?;
-                }
-            }
+        let mut line = std::mem::take(&mut self.text).into_bytes();
+        line.clear();
+        let mut end = None;
+        while end.is_none() && !self.is_unfinished {
+            let buffer = match self.source.fill_buf() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                buffer => buffer.map_err(|error| Unreadable::new(self.number, &error))?,
+            };
+            self.is_unfinished = buffer.is_empty();
+            let start = usize::from(self.after_carriage_return && buffer.starts_with(b"\n"));
+            end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|length| start + length);
+            line.extend_from_slice(&buffer[start..end.unwrap_or(buffer.len())]);
+            self.after_carriage_return = end.is_some_and(|end| buffer[end] == b'\r');
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            self.source.consume(used);
+            self.allow_row(line.len())?;
         }
+        self.text = String::from_utf8(line).unwrap_or_else(|line| self.transcode(line.as_bytes()));
+        Ok(())
     }
 
-    fn refill(&mut self) -> Result<(), Unreadable> {
-        let kept = self.unread.len();
-        if kept > limits::LINE_BYTES {
-            return Err(Unreadable::too_long());
-        }
-        if self.unread.start > 0 {
-            self.buffer.copy_within(self.unread.clone(), 0);
-        }
-        if self.buffer.len() < kept + CHUNK / 2 {
-            self.buffer.resize(kept + CHUNK, 0);
-        }
-        let read = loop {
-            match self.source.read(&mut self.buffer[kept..]) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                result => break result?,
-            }
-        };
-        self.exhausted = read == 0;
-        self.unread = 0..kept + read;
-        Ok(())
+    /// The encoding is told once, so that a name is the same in every line.
+    fn transcode(&mut self, line: &[u8]) -> String {
+        let (encoding, _) = self.legacy.get_or_insert_with(|| {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            detector.feed(&[line, b"\n", self.source.buffer()].concat(), false);
+            (detector.guess(None, Utf8Detection::Deny), self.number)
+        });
+        encoding.decode_without_bom_handling(line).0.into_owned()
     }
 }

@@ -1,8 +1,10 @@
 //! Reads a trace's timestamps, and settles their unit on the first.
 
-use super::Notation;
+use rust_decimal::Decimal;
+
 use super::date::Dates;
-use super::number::Decimal;
+use super::{Notation, scaled};
+use crate::base::time::SECOND;
 use crate::scenario::{TimeUnit, TraceSettings};
 use crate::trace::error::quote;
 use crate::trace::summary::TimeStyle;
@@ -80,7 +82,7 @@ impl Clock {
 
     fn in_unit(&mut self, text: &str, number: Decimal, unit: TimeUnit) -> Result<u64, String> {
         let style = TimeStyle::Numbers(unit);
-        let nanos = number.shifted(unit.digits());
+        let nanos = scaled(number, unit.digits());
         let nanos = nanos.ok_or_else(|| {
             format!("{} is too large for a time in {}", quote(text), style.describe())
         })?;
@@ -99,22 +101,21 @@ impl Clock {
                 name(usual)
             )
         });
-        let mixed = self.dates.mixes_offsets_and_local_times();
-        let mixed = mixed
-            .then(|| "only some times have a UTC offset; the others were read as UTC".to_owned());
-        overruled.into_iter().chain(mixed)
+        overruled.into_iter().chain(self.dates.warnings())
     }
 }
 
 fn is_date(text: &str) -> bool {
-    text.bytes().any(|byte| byte == b':' || byte == b'/')
-        || text.bytes().filter(|&byte| byte == b'-').count() == 2 && !text.starts_with('-')
+    let has_two = |mark| text.bytes().filter(|&byte| byte == mark).count() == 2;
+    // `1.234.567` is a number.
+    let is_dotted = || has_two(b'.') && text.split('.').nth(1).is_some_and(|month| month.len() < 3);
+    text.contains([':', '/']) || has_two(b'-') && !text.starts_with('-') || is_dotted()
 }
 
 fn unix_unit(number: Decimal) -> Option<TimeUnit> {
     use TimeUnit::*;
     let is_recent = |unit: &TimeUnit| {
-        number.shifted(unit.digits() - 9).is_some_and(|seconds| RECENT.contains(&seconds))
+        scaled(number, unit.digits()).is_some_and(|nanos| RECENT.contains(&(nanos / SECOND)))
     };
     [Seconds, Milliseconds, Microseconds, Nanoseconds].into_iter().find(is_recent)
 }

@@ -1,96 +1,93 @@
 //! Dates with times, as logs and spreadsheets write them. One with no offset is taken as UTC.
+//!
+//! Only the time between requests matters. So a date is read in every order of day, month and year
+//! that the file has allowed so far, and is in doubt only if those disagree on that time.
 
-use time::{Date, Month};
+use jiff::civil::date;
+use jiff::fmt::strtime::BrokenDownTime;
 
-use super::number::Decimal;
 use crate::base::time::SECOND;
-use crate::scenario::DateOrder;
+use crate::scenario::DateOrder::{self, *};
 use crate::trace::error::quote;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+const ORDERS: [(DateOrder, &str, &[&str]); 3] = [
+    (DayFirst, "day_first", &["%d %m %Y", "%d %m %y", "%d %b %y"]),
+    (MonthFirst, "month_first", &["%m %d %Y", "%m %d %y"]),
+    (YearFirst, "year_first", &["%y %m %d", "%y %b %d"]),
 ];
-const UNIX_EPOCH_JULIAN_DAY: i32 = 2_440_588;
+const IN_ANY_ORDER: [&str; 6] =
+    ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%b %d %y", "%a %d %b %Y"];
+/// A reading that puts two dates further apart has taken a day for the year.
+const LIKELY_DAYS: i64 = 300;
 
 #[derive(Debug, Default)]
 pub struct Dates {
-    order: Option<DateOrder>,
-    /// The date read last, and its days since 1970. Most rows repeat it.
+    given: Option<DateOrder>,
+    /// The first date, in days since 1970: as it was taken, and in each order still possible.
+    first: Option<(i64, [Option<i64>; 3])>,
+    /// The date read last, and its days. Most rows repeat it.
     last: Option<(String, i64)>,
-    /// `last` reads two ways, which is harmless for as long as no other date turns up.
-    is_doubtful: bool,
+    assumed: Option<String>,
     has_offsets: bool,
     has_local_times: bool,
 }
 
 impl Dates {
-    pub fn new(order: Option<DateOrder>) -> Self {
-        Self { order, ..Self::default() }
+    pub fn new(given: Option<DateOrder>) -> Self {
+        Self { given, ..Self::default() }
     }
 
-    pub fn mixes_offsets_and_local_times(&self) -> bool {
-        self.has_offsets && self.has_local_times
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let mixed = "only some times have a UTC offset; the others were read as UTC";
+        let mixed = (self.has_offsets && self.has_local_times).then(|| mixed.to_owned());
+        self.assumed.clone().into_iter().chain(mixed)
     }
 
     /// Nanoseconds since 1970.
     pub fn read(&mut self, text: &str) -> Result<u64, String> {
-        let unreadable = || {
-            format!(
-                "{} is not a time; write a number, or a date like 2024-03-05 10:00:00.5",
-                quote(text)
-            )
-        };
+        let example = "write a number, or a date like 2024-03-05 10:00:00.5";
+        let unreadable = || format!("{} is not a time; {example}", quote(text));
         let (date, time) = split(text);
+        let (nanos, offset) = time_of_day(time).ok_or_else(unreadable)?;
         let days = match &self.last {
             Some((last, days)) if last == date => *days,
             _ => self.read_new_date(date)?.ok_or_else(unreadable)?,
         };
-        let (nanos, offset_minutes) = time_of_day(time).ok_or_else(unreadable)?;
-        self.has_offsets |= offset_minutes.is_some();
-        self.has_local_times |= offset_minutes.is_none();
-        let seconds = days * 86_400 - offset_minutes.unwrap_or(0) * 60;
-        let instant = i128::from(seconds) * i128::from(SECOND) + i128::from(nanos);
+        self.has_offsets |= offset.is_some();
+        self.has_local_times |= offset.is_none();
+        let seconds = days * 86_400 - i64::from(offset.unwrap_or(0));
+        let instant = i128::from(seconds) * i128::from(SECOND) + nanos;
         instant.try_into().map_err(|_| format!("{} is before 1970 or too far ahead", quote(text)))
     }
 
     fn read_new_date(&mut self, date: &str) -> Result<Option<i64>, String> {
-        let Some(readings) = readings(date) else { return Ok(None) };
-        let (days, is_doubtful) = match (readings, self.order) {
-            (Readings::One(days), _) => (days, false),
-            (Readings::Two { day_first, .. }, Some(DateOrder::DayFirst)) => (day_first, false),
-            (Readings::Two { month_first, .. }, Some(DateOrder::MonthFirst)) => {
-                (month_first, false)
+        let readings = readings(date, self.given);
+        let Some(&days) = readings.iter().flatten().next() else { return Ok(None) };
+        let (origin, first) = self.first.get_or_insert((days, readings));
+        let since_first = |order: usize| Some((order, readings[order]? - first[order]?));
+        let mut gaps: Vec<(usize, i64)> = (0..ORDERS.len()).filter_map(since_first).collect();
+        let disagree = |gaps: &[(usize, i64)]| gaps.iter().any(|gap| gap.1 != gaps[0].1);
+        if disagree(&gaps) {
+            // Where dates are written with points, the month does not come first.
+            gaps.retain(|&(order, _)| ORDERS[order].0 != MonthFirst || !date.contains('.'));
+            if disagree(&gaps) {
+                gaps.retain(|(_, gap)| gap.abs() < LIKELY_DAYS);
             }
-            (Readings::Two { day_first, month_first }, None) => {
-                self.order = match (day_first, month_first) {
-                    (Some(_), None) => Some(DateOrder::DayFirst),
-                    (None, Some(_)) => Some(DateOrder::MonthFirst),
-                    _ => None,
-                };
-                (day_first.or(month_first), self.order.is_none() && day_first != month_first)
-            }
-        };
-        let Some(days) = days else { return Ok(None) };
-        if let Some((last, _)) = self.last.as_ref().filter(|_| is_doubtful || self.is_doubtful) {
-            return Err(format!(
-                "{} is ambiguous; set workload.trace.date_order to day_first or month_first",
-                quote(if is_doubtful { date } else { last })
-            ));
+            let (date, key) = (quote(date), "workload.trace.date_order");
+            let Some(&(order, _)) = gaps.first().filter(|_| !disagree(&gaps)) else {
+                let orders = "day_first, month_first or year_first";
+                return Err(format!("{date} is ambiguous; set {key} to {orders}"));
+            };
+            let order = ORDERS[order].1;
+            self.assumed =
+                Some(format!("dates like {date} were read as {order}; set {key} to be sure"));
         }
-        self.is_doubtful = is_doubtful;
-        self.last = Some((date.to_owned(), days));
-        Ok(Some(days))
+        let Some(&(_, gap)) = gaps.first() else { return Ok(None) };
+        for (order, first) in first.iter_mut().enumerate() {
+            first.take_if(|_| !gaps.contains(&(order, gap)));
+        }
+        self.last = Some((date.to_owned(), *origin + gap));
+        Ok(Some(*origin + gap))
     }
 }
 
@@ -101,81 +98,49 @@ fn split(text: &str) -> (&str, &str) {
     (text[..hours].trim_end_matches(['T', 't', ' ', ',', '_']), &text[hours..])
 }
 
-/// Days since 1970, where the date exists.
-#[derive(Clone, Copy)]
-enum Readings {
-    One(Option<i64>),
-    Two { day_first: Option<i64>, month_first: Option<i64> },
-}
-
-fn readings(date: &str) -> Option<Readings> {
-    let parts: Vec<_> =
-        date.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty()).take(4).collect();
-    let [first, second, third] = parts[..] else { return None };
-    Some(if first.len() == 4 && month_by_name(first).is_none() {
-        Readings::One(days(first, second, third))
-    } else if month_by_name(first).is_some() {
-        Readings::One(days(third, first, second))
-    } else if month_by_name(second).is_some() || date.contains('.') {
-        Readings::One(days(third, second, first))
-    } else {
-        Readings::Two {
-            day_first: days(third, second, first),
-            month_first: days(third, first, second),
-        }
-    })
-}
-
-fn month_by_name(name: &str) -> Option<u8> {
-    let name = name.to_lowercase();
-    (1..)
-        .zip(MONTHS)
-        .find(|(_, month)| name.len() >= 3 && month.starts_with(&name))
-        .map(|(number, _)| number)
-}
-
-fn days(year: &str, month: &str, day: &str) -> Option<i64> {
-    let year = year.parse::<u16>().ok()? + if year.len() == 2 { 2000 } else { 0 };
-    let month = Month::try_from(month.parse().ok().or_else(|| month_by_name(month))?).ok()?;
-    let date = Date::from_calendar_date(year.into(), month, day.parse().ok()?).ok()?;
-    Some((date.to_julian_day() - UNIX_EPOCH_JULIAN_DAY).into())
-}
-
-/// Nanoseconds since midnight, and the offset from UTC in minutes.
-fn time_of_day(text: &str) -> Option<(u64, Option<i64>)> {
-    let is_clock = |c: char| c.is_ascii_digit() || c == ':' || c == '.' || c == ',';
-    let (clock, suffix) = text.split_at(text.find(|c| !is_clock(c)).unwrap_or(text.len()));
-    let mut parts = clock.splitn(3, ':');
-    let hours: u8 = parts.next()?.parse().ok()?;
-    let minutes: u8 = parts.next()?.parse().ok()?;
-    let nanos = match parts.next().unwrap_or("0") {
-        seconds if seconds.contains(',') => Decimal::parse(&seconds.replace(',', ".")),
-        seconds => Decimal::parse(seconds),
+/// Days since 1970 in each of [`ORDERS`], where that gives a date.
+fn readings(text: &str, given: Option<DateOrder>) -> [Option<i64>; 3] {
+    let words = text.split(['-', '/', '.', ' ', ',']).filter(|word| !word.is_empty());
+    let short =
+        |word| if str::starts_with(word, char::is_alphabetic) { word.get(..3) } else { Some(word) };
+    let words = words.take(5).filter_map(short).collect::<Vec<_>>();
+    let text = words.join(" ");
+    let days = |patterns: &[&str]| {
+        // jiff would split one number into two.
+        let mut patterns =
+            patterns.iter().filter(|pattern| pattern.split(' ').count() == words.len());
+        let read = |pattern| BrokenDownTime::parse(pattern, &text).ok()?.to_date().ok();
+        let day = patterns.find_map(|pattern| read(pattern).filter(|day| day.year() >= 1000))?;
+        Some(day.duration_since(date(1970, 1, 1)).as_hours() / 24)
     };
-    let nanos = nanos?.shifted(9)?;
-    let suffix = suffix.trim();
-    let (hours, zone) = match suffix.split_at_checked(2) {
-        Some(("AM" | "am", zone)) if hours <= 12 => (hours % 12, zone.trim()),
-        Some(("PM" | "pm", zone)) if hours <= 12 => (hours % 12 + 12, zone.trim()),
-        _ => (hours, suffix),
-    };
-    let offset = if zone.is_empty() { None } else { Some(offset_minutes(zone)?) };
-    let is_valid = hours < 24 && minutes < 60 && nanos < 61 * SECOND;
-    is_valid.then(|| ((u64::from(hours) * 60 + u64::from(minutes)) * 60 * SECOND + nanos, offset))
+    let plain = days(&IN_ANY_ORDER);
+    let is_allowed = |order| given.is_none_or(|given| given == order);
+    ORDERS
+        .map(|(order, _, patterns)| plain.or_else(|| days(patterns).filter(|_| is_allowed(order))))
 }
 
-fn offset_minutes(zone: &str) -> Option<i64> {
-    let zone =
-        zone.trim_end_matches("UTC").trim_start_matches("UTC").trim_start_matches("GMT").trim();
-    if matches!(zone, "" | "Z" | "z") {
-        return Some(0);
+/// Nanoseconds since midnight, and the offset from UTC in seconds.
+fn time_of_day(text: &str) -> Option<(i128, Option<i32>)> {
+    let text = text.replace(',', ".");
+    let prefix = |pattern| BrokenDownTime::parse_prefix(pattern, &text).ok();
+    let (mut clock, used) = prefix("%H:%M:%S%.f").or_else(|| prefix("%H:%M"))?;
+    let below_a_nanosecond = |c: char| c.is_ascii_digit() && clock.subsec_nanosecond().is_some();
+    let mut zone = text[used..].trim_start_matches(below_a_nanosecond).trim();
+    if let Ok((half, used)) = BrokenDownTime::parse_prefix("%p", zone) {
+        clock.set_meridiem(half.meridiem());
+        zone = zone[used..].trim();
     }
-    let size = zone.strip_prefix(['+', '-'])?;
-    let (hours, minutes) = size
-        .split_once(':')
-        .or(size.split_at_checked(2).filter(|_| size.len() == 4))
-        .unwrap_or((size, "0"));
-    let (hours, minutes): (u8, u8) = (hours.parse().ok()?, minutes.parse().ok()?);
-    let sign = if zone.starts_with('-') { -1 } else { 1 };
-    (hours < 24 && minutes < 60).then(|| sign * (i64::from(hours) * 60 + i64::from(minutes)))
+    let hours = zone.trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches("UTC");
+    let offset = match hours.trim() {
+        _ if zone.is_empty() => None,
+        "" | "Z" | "z" => Some(0),
+        hours => {
+            let (sign, size) = hours.split_at_checked(1)?;
+            let zero = if size.split(':').next()?.len() == 1 { "0" } else { "" };
+            let read = |pattern| BrokenDownTime::parse(pattern, [sign, zero, size].concat()).ok();
+            Some(read("%:::z").or_else(|| read("%z"))?.offset()?.seconds())
+        }
+    };
+    let time = clock.to_time().ok()?;
+    Some((time.duration_since(jiff::civil::Time::midnight()).as_nanos(), offset))
 }

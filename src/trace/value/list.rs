@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde_json::value::RawValue;
+use jiter::{Jiter, JiterResult};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::number::Decimal;
+use super::number;
 use crate::trace::error::quote;
 
 /// The content of a JSON string, or any other JSON value as it is written.
@@ -18,16 +18,33 @@ pub fn unquote(json: &str) -> Cow<'_, str> {
     }
 }
 
+/// The next value of `json`, which `parser` is reading, as it is written.
+pub fn next_json<'a>(parser: &mut Jiter<'_>, json: &'a str) -> JiterResult<&'a str> {
+    let kind = parser.peek()?;
+    let start = parser.current_index();
+    parser.known_skip(kind)?;
+    Ok(&json[start..parser.current_index()])
+}
+
+fn json_items(list: &str) -> JiterResult<Vec<Cow<'_, str>>> {
+    let mut parser = Jiter::new(list.as_bytes()).with_allow_inf_nan();
+    let (mut items, mut next) = (Vec::new(), parser.next_array()?);
+    while next.is_some() {
+        items.push(unquote(next_json(&mut parser, list)?));
+        next = parser.array_step()?;
+    }
+    parser.finish().map(|()| items)
+}
+
 fn inside_brackets(list: &str) -> &str {
     list.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(list)
 }
 
 pub fn items(list: &str) -> Vec<Cow<'_, str>> {
-    if let Ok(values) = serde_json::from_str::<Vec<&RawValue>>(list) {
-        return values.into_iter().map(|value| unquote(value.get())).collect();
-    }
-    let words = inside_brackets(list).split([',', ';', ' ']).filter(|word| !word.is_empty());
-    words.map(|word| word.trim_matches('\'').into()).collect()
+    json_items(list).unwrap_or_else(|_| {
+        let words = inside_brackets(list).split([',', ';', ' ']).filter(|word| !word.is_empty());
+        words.map(|word| word.trim_matches('\'').into()).collect()
+    })
 }
 
 /// Appends a list of hash ids. Only their equality matters, so one that is no `u64` is hashed.
@@ -87,16 +104,13 @@ fn id(text: &str) -> Result<u64, String> {
     if NO_VALUE.iter().any(|word| size.eq_ignore_ascii_case(word)) || text.starts_with(['[', '{']) {
         return Err(format!("{} is not an id", quote(text)));
     }
-    let as_float = Decimal::parse(size).filter(|_| size.contains(['.', '+']));
-    let Some(number) = as_float else {
-        return Ok(text.parse().unwrap_or_else(|_| xxh3_64(text.as_bytes())));
-    };
-    match number.shifted(0).filter(|&whole| number.is_whole() && whole <= EXACT_IN_A_FLOAT) {
-        Some(whole) if size == text => Ok(whole),
-        Some(whole) => id(&format!("-{whole}")),
-        None => {
-            Err(format!("{} is not an exact id; write ids as integers or strings", quote(text)))
-        }
+    // A table with gaps in a column saves its integers as floats, and the largest lose digits.
+    let as_float = number::parse(size).filter(|n| size.contains(['.', '+']) && n.is_integer());
+    match as_float.map(|whole| u64::try_from(whole).ok().filter(|&id| id <= EXACT_IN_A_FLOAT)) {
+        None => Ok(text.parse().unwrap_or_else(|_| xxh3_64(text.as_bytes()))),
+        Some(Some(whole)) if size == text => Ok(whole),
+        Some(Some(whole)) => id(&format!("-{whole}")),
+        Some(None) => Err(format!("{} is not an exact id; write ids as integers", quote(text))),
     }
 }
 

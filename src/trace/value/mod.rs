@@ -3,8 +3,10 @@
 mod clock;
 mod date;
 mod list;
+mod name;
 mod number;
 
 pub use clock::Clock;
-pub use list::{items, push_ids, unquote};
-pub use number::Notation;
+pub use list::{items, next_json, push_ids, unquote};
+pub use name::{normalize, unread_warning};
+pub use number::{Notation, scaled};

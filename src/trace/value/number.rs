@@ -1,54 +1,25 @@
 //! Numbers as programs and spreadsheets write them, read exactly, with no float in between.
 
-use std::borrow::Cow;
+use rust_decimal::Decimal;
+use rust_decimal::RoundingStrategy::MidpointAwayFromZero;
 
+use crate::scenario::DecimalMark;
 use crate::trace::error::quote;
 
 /// Besides the comma and the point, these may stand between thousands.
 const GAPS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\'', '’', '_'];
 
-/// A number that is not negative: `digits` × 10^`exponent`.
-#[derive(Clone, Copy, Debug)]
-pub struct Decimal {
-    digits: u128,
-    exponent: i32,
+/// `number` times 10^`digits`, to the nearest whole number, unless that overflows.
+pub fn scaled(number: Decimal, digits: i32) -> Option<u64> {
+    let product = number.checked_mul(10_u64.pow(digits as u32).into())?;
+    product.round_dp_with_strategy(0, MidpointAwayFromZero).try_into().ok()
 }
 
-impl Decimal {
-    /// Reads `12`, `1.5` or `2e3`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (mantissa, exponent) = match text.split_once(['e', 'E']) {
-            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i16>().ok()?),
-            None => (text, 0),
-        };
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let mut number = Self { digits: 0, exponent: i32::from(exponent) - fraction.len() as i32 };
-        for byte in whole.bytes().chain(fraction.bytes()) {
-            let digit = char::from(byte).to_digit(10)?;
-            if number.digits < 10_u128.pow(30) {
-                number.digits = number.digits * 10 + u128::from(digit);
-            } else {
-                number.exponent += 1;
-            }
-        }
-        (whole.len() + fraction.len() > 0).then_some(number)
-    }
-
-    /// It times 10^`shift`, to the nearest whole number, unless that overflows.
-    pub fn shifted(self, shift: i32) -> Option<u64> {
-        let exponent = self.exponent + shift;
-        let value = match 10_u128.checked_pow(exponent.unsigned_abs()) {
-            _ if self.digits == 0 => 0,
-            power if exponent >= 0 => self.digits.checked_mul(power?)?,
-            power => power.map_or(0, |power| (self.digits + power / 2) / power),
-        };
-        value.try_into().ok()
-    }
-
-    pub fn is_whole(self) -> bool {
-        let power = || 10_u128.checked_pow(self.exponent.unsigned_abs());
-        self.exponent >= 0 || power().map_or(self.digits, |power| self.digits % power) == 0
-    }
+/// Reads `12`, `1.5` or `2e3`. What is out of range becomes 0 or the largest.
+pub fn parse(text: &str) -> Option<Decimal> {
+    let size = text.parse::<f64>().ok()?.abs();
+    let exact = text.parse().or_else(|_| Decimal::from_scientific(text));
+    Some(exact.unwrap_or(if size < 1.0 { Decimal::ZERO } else { Decimal::MAX }))
 }
 
 /// Works out, as a file goes by, which of the comma and the point is its decimal mark.
@@ -58,28 +29,30 @@ impl Decimal {
 pub struct Notation {
     /// Semicolons or tabs separate the columns, as they do where the comma is the decimal mark.
     is_regional: bool,
+    given: Option<char>,
     shown: Option<char>,
+    /// How the user can settle a doubt.
+    remedy: &'static str,
     /// The mark that a number was read with before any was shown, and that number.
     guessed: Option<(char, String)>,
 }
 
 impl Notation {
-    pub fn for_delimiter(delimiter: u8) -> Self {
-        Self { is_regional: delimiter != b',', ..Self::default() }
+    pub fn new(delimiter: u8, mark: Option<DecimalMark>, remedy: &'static str) -> Self {
+        let given = mark.map(|mark| if mark == DecimalMark::Comma { ',' } else { '.' });
+        Self { is_regional: delimiter != b',', given, remedy, ..Self::default() }
     }
 
     /// A whole number from 0 to `most`.
     pub fn count(&mut self, text: &str, most: u32) -> Result<u32, String> {
-        let count = match text.parse::<u64>() {
+        let count = match text.parse() {
             Ok(count) => Some(count),
             Err(_) => match self.read(text, true)? {
-                number if number.is_whole() => number.shifted(0),
+                number if number.is_integer() => u32::try_from(number).ok(),
                 _ => return Err(format!("{} is not a whole number", quote(text))),
             },
         };
-        let count =
-            count.and_then(|count| u32::try_from(count).ok()).filter(|&count| count <= most);
-        count.ok_or_else(|| {
+        count.filter(|&count| count <= most).ok_or_else(|| {
             format!("{} is over the limit of {}", quote(text), crate::base::text::count(most))
         })
     }
@@ -94,18 +67,20 @@ impl Notation {
     }
 
     pub fn decimal(&mut self, text: &str) -> Result<Decimal, String> {
-        match text.parse::<u64>() {
-            Ok(whole) => Ok(Decimal { digits: whole.into(), exponent: 0 }),
-            Err(_) => self.read(text, false),
-        }
+        text.parse::<u64>().map(Decimal::from).or_else(|_| self.read(text, false))
+    }
+
+    pub fn real(&mut self, text: &str) -> Result<f64, String> {
+        // By way of text, as only that rounds to the nearest float.
+        Ok(self.decimal(text)?.to_string().parse().unwrap_or(f64::NAN))
     }
 
     /// A warning, if the whole file never settled how a number was meant.
     pub fn doubt(&self) -> Option<String> {
         let (mark, number) = self.guessed.as_ref().filter(|_| self.shown.is_none())?;
+        let (number, remedy) = (quote(number), self.remedy);
         Some(format!(
-            "{} could be read two ways; `{mark}` was taken as the decimal mark",
-            quote(number)
+            "{number} could be read two ways; `{mark}` was taken as the decimal mark; {remedy}"
         ))
     }
 
@@ -116,17 +91,24 @@ impl Notation {
         if !unsigned.chars().all(is_numeric) {
             return Err(not_a_number());
         }
-        let mark = self.decimal_mark(unsigned, is_count)?;
-        let number = plain(unsigned, mark).and_then(|plain| Decimal::parse(&plain));
+        let mark = self.given.map_or_else(|| self.decimal_mark(unsigned, is_count), Ok)?;
+        let number = plain(unsigned, mark).and_then(|plain| parse(&plain));
         match number.ok_or_else(not_a_number)? {
-            number if text.starts_with('-') && number.digits > 0 => {
-                Err(format!("{} is negative", quote(text)))
+            number if number.is_zero() || number > Decimal::ZERO && !text.starts_with('-') => {
+                Ok(number)
             }
-            number => Ok(number),
+            _ => Err(format!("{} is negative", quote(text))),
         }
     }
 
     fn decimal_mark(&mut self, text: &str, is_count: bool) -> Result<char, String> {
+        let remedy = self.remedy;
+        let ambiguous = |text: &str| {
+            format!(
+                "{} is ambiguous: its mark may be decimal or separate thousands; {remedy}",
+                quote(text)
+            )
+        };
         let other = |mark| if mark == '.' { ',' } else { '.' };
         let Some(last) = text.chars().rfind(|c| ".,".contains(*c)) else { return Ok('.') };
         let shown = if text.contains(other(last)) || text.contains(GAPS) || !is_grouped(text) {
@@ -156,14 +138,6 @@ impl Notation {
     }
 }
 
-fn ambiguous(text: &str) -> String {
-    format!(
-        "{} is ambiguous: its mark may be decimal or separate thousands; save the file without \
-         thousands separators and padded decimals",
-        quote(text)
-    )
-}
-
 fn is_separator(c: char) -> bool {
     c == '.' || c == ',' || GAPS.contains(&c)
 }
@@ -178,11 +152,9 @@ fn is_grouped(text: &str) -> bool {
 }
 
 /// `text` with a decimal point and no thousands separators.
-fn plain(text: &str, mark: char) -> Option<Cow<'_, str>> {
-    let (whole, fraction) = text.split_once(mark).unwrap_or((text, ""));
-    match whole.contains(is_separator) {
-        false if mark == '.' => Some(text.into()),
-        true if !is_grouped(whole) => None,
-        _ => Some(format!("{}.{fraction}", whole.replace(is_separator, "")).into()),
-    }
+fn plain(text: &str, mark: char) -> Option<String> {
+    let whole = text.split(mark).next()?;
+    let fraction = text[whole.len()..].replacen(mark, ".", 1);
+    (!whole.contains(is_separator) || is_grouped(whole))
+        .then(|| whole.replace(is_separator, "") + &fraction)
 }
