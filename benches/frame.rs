@@ -13,8 +13,9 @@ use kvscope::internals::Rehearsal;
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 /// Each view, and the keys that lead to it from the one before.
-const VIEWS: [(&str, &str); 9] = [
+const VIEWS: [(&str, &str); 11] = [
     ("Cluster", "1"),
+    ("  cursor", "|"),
     ("Worker", "2"),
     ("Requests", "3"),
     ("Router", "4"),
@@ -23,6 +24,7 @@ const VIEWS: [(&str, &str); 9] = [
     ("  by time", "y"),
     ("  whole run", "z"),
     ("  workers", "zW"),
+    ("Compare", "f6 "),
 ];
 const FIRST_FRAME: Duration = Duration::from_millis(100);
 const FRAMES: usize = 200;
@@ -67,8 +69,8 @@ fn main() -> anyhow::Result<ExitCode> {
 fn busy_cluster(workers: u32) -> Vec<String> {
     vec![
         format!("cluster.workers={workers}"),
-        format!("workload.synthetic.phases=[{{duration: 60s, rate: {}}}]", workers * 10),
-        "workload.synthetic.duration=60s".into(),
+        format!("workload.synthetic.phases=[{{duration: 70s, rate: {}}}]", workers * 10),
+        "workload.synthetic.duration=70s".into(),
         "dashboard.speed=1".into(),
     ]
 }

@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 use super::console;
+use crate::base::text::{duration, sanitize};
 use crate::export::comparison::Comparison;
 use crate::export::summary::Summary;
-use crate::input::{InputError, Settings};
-use crate::live::{Condition, Handle, Options, Speed};
+use crate::input::{self, InputError, Settings};
+use crate::live::{Command, Condition, Focus, Handle, Options, Side, Speed};
+use crate::report::Report;
+use crate::scenario::View;
 use crate::tui::{self, Appearance, Recipe};
 
 #[derive(clap::Args)]
@@ -79,12 +82,40 @@ pub fn watch(first: Recipe, second: Option<Recipe>, args: WatchArgs) -> anyhow::
 }
 
 fn print_summary(handle: &Handle) -> std::io::Result<()> {
+    handle.send(Command::Pause);
+    handle.send(Command::Focus(Focus { view: View::Compare, ..Focus::default() }));
+    _ = handle.publish().blocking_recv();
     let snapshot = handle.snapshots().borrow().clone();
     console::warn(snapshot.side().iter().flat_map(|side| &side.setup.warnings));
+    let report = |side: &Side| Some((side.name.clone(), Report::clone(side.report.as_ref()?)));
     let suffix = if snapshot.playback.finished { "" } else { " (so far)" };
-    match &handle.reports()[..] {
-        [a, b] => console::print(Comparison([a, b])),
-        [(name, report)] => console::print(Summary { title: &format!("{name}{suffix}"), report }),
-        _ => Ok(()),
+    match &snapshot.sides.iter().filter_map(report).collect::<Vec<_>>()[..] {
+        [a, b] => console::print(Comparison([a, b]))?,
+        [(name, report)] => console::print(Summary { title: &format!("{name}{suffix}"), report })?,
+        _ => {}
     }
+    if let Some(time) = snapshot.compared_since {
+        console::print(format_args!(
+            "\nCounted from {}, where the two runs part.",
+            duration(time)
+        ))?;
+    }
+    snapshot.sides.iter().try_for_each(print_changes)
+}
+
+/// So that quitting loses nothing that was not saved.
+fn print_changes(side: &Side) -> std::io::Result<()> {
+    let first = side.setup.scenario.events.len();
+    let event = |(index, edit)| format!("events.{index}={}", input::to_flow(edit));
+    let changes = side.overrides.iter().cloned().chain((first..).zip(&side.edits).map(event));
+    let flags: Vec<_> =
+        changes.map(|it| format!("  --set '{}'", sanitize(&it).replace('\'', r"'\''"))).collect();
+    if flags.is_empty() {
+        return Ok(());
+    }
+    console::print(format_args!(
+        "\nTo run \"{}\" again, add:\n{}",
+        sanitize(&side.name),
+        flags.join(" \\\n")
+    ))
 }

@@ -6,7 +6,7 @@ use super::console;
 use super::scenario_args::{ScenarioArgs, create_output};
 use crate::base::time::Nanos;
 use crate::input::InputError;
-use crate::live::Speed;
+use crate::live::{Speed, Subject};
 use crate::scenario::View;
 use crate::tui::{self, Appearance, Format, Shot};
 
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let settings = scenario.settings()?;
     let mut file = create_output(&output, &settings)?;
-    let subject = tui::subject(&settings, &mut |_| {})?;
+    let subject = Subject::load(&settings, &mut |_| {})?;
     console::warn(&subject.setup.warnings);
     let shot = Shot { columns, rows, at, view, keys: keys.unwrap_or_default(), speed, appearance };
     tui::render(subject, &shot, format, &mut file)?;

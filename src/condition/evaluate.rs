@@ -30,6 +30,36 @@ impl Condition {
         self.test == Test::Happens(Happening::Eviction)
     }
 
+    /// Why it cannot fire, as the run stands.
+    pub fn obstacle(&self, simulation: &Simulation) -> Option<String> {
+        let (scenario, workers) = (&simulation.setup().scenario, simulation.workers().len() as u32);
+        let exists = |label: &str| {
+            let named =
+                simulation.workload().requests.iter().any(|it| it.name.as_deref() == Some(label));
+            let number = label.strip_prefix('r').and_then(|rest| rest.parse::<u32>().ok());
+            // A server's requests are all still to come.
+            let is_due =
+                |id| u64::from(id) < simulation.tally().expected || scenario.workload.is_empty();
+            named || number.is_some_and(|id| is_due(id) && simulation.label(RequestId(id)) == label)
+        };
+        Some(match (self.scope, &self.test) {
+            (Scope::Worker(id), _) if id >= workers => {
+                format!("there is no w{id} now; the last worker is w{}", workers.saturating_sub(1))
+            }
+            (_, Test::Request(label)) if !exists(label) => format!("no request is called {label}"),
+            (_, Test::Happens(Happening::Miss)) if scenario.slo.is_none() => {
+                "the scenario has no slo to miss".into()
+            }
+            (_, Test::Happens(Happening::Transfer)) if scenario.cluster.prefill.is_none() => {
+                "the cluster has no prefill pool".into()
+            }
+            (_, Test::Happens(Happening::Onboard)) if scenario.kv_tiers.is_none() => {
+                "the scenario has no kv_tiers".into()
+            }
+            _ => return None,
+        })
+    }
+
     pub fn fires_at(&self, event: &Event<'_>, rules: &Rules) -> bool {
         let Some((happening, worker, request)) = classify(event) else { return false };
         let is_on = |only| {

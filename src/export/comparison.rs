@@ -78,6 +78,10 @@ impl Difference {
     ) -> Self {
         let (change, direction) = a.zip(b).map_or((DASH.into(), None), |(a, b)| change(a, b));
         let [a, b] = [a, b].map(|value| value.map_or(DASH.into(), show));
+        // A change too small for the figures to show is none.
+        let is_hidden = a == b && direction.is_some();
+        let (change, direction) =
+            if is_hidden { ("same".into(), None) } else { (change, direction) };
         let b_is_better = direction.filter(|_| better.is_ne()).map(|way| way == better);
         Self { name, a, b, change, b_is_better }
     }
@@ -121,6 +125,11 @@ mod tests {
         assert_eq!(
             cases.map(|(a, b)| change(a, b).0),
             ["same", "same", "+7", "+50%", "4.5x", "-75%"]
+        );
+        let row = Difference::new("", [Some(13.86), Some(13.94)], millis, Ordering::Less);
+        assert_eq!(
+            (&*row.a, &*row.b, &*row.change, row.b_is_better),
+            ("13.9 ms", "13.9 ms", "same", None)
         );
     }
 }

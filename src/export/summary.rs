@@ -226,7 +226,7 @@ fn findings(report: &Report) -> String {
 pub fn unfinished(report: &Report) -> Option<String> {
     let in_flight = report.tally.in_flight;
     (in_flight > 0).then(|| {
-        format!("So far: {} in flight, often the slowest, do not count yet", count(in_flight))
+        format!("So far: {} in flight, often the slowest, have not ended", count(in_flight))
     })
 }
 

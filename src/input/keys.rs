@@ -4,12 +4,49 @@ use serde_json::Value;
 
 use crate::scenario::Scenario;
 
-/// Every dotted key, without list positions. A type that holds itself is followed once.
-pub fn all() -> Vec<String> {
+/// Stands for a position in a list.
+const POSITION: &str = "#";
+/// The items of a longer list are not offered one by one.
+const MOST_ITEMS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Key {
+    pub name: String,
+    pub help: String,
+    /// The words that it takes, if it takes any.
+    pub choices: Vec<String>,
+}
+
+/// A type that holds itself is followed once.
+fn of_schema() -> Vec<Key> {
     let schema = schemars::schema_for!(Scenario).to_value();
     let mut walk = Walk { root: &schema, entered: Vec::new(), keys: Vec::new() };
-    walk.visit(&schema, "");
+    walk.visit(&schema, "", None);
     walk.keys
+}
+
+/// Every dotted key, without list positions.
+pub fn all() -> Vec<String> {
+    of_schema().into_iter().map(|key| key.name.replace(&format!(".{POSITION}"), "")).collect()
+}
+
+/// Every key that an override could name in this scenario, given as JSON: once for each item of a
+/// list.
+pub fn keys_of(scenario: &Value) -> Vec<Key> {
+    let (mut keys, mut pending) = (Vec::new(), of_schema());
+    pending.reverse();
+    while let Some(key) = pending.pop() {
+        let Some((list, rest)) = key.name.split_once(&format!(".{POSITION}")) else {
+            keys.push(key);
+            continue;
+        };
+        let items =
+            scenario.pointer(&format!("/{}", list.replace('.', "/"))).and_then(Value::as_array);
+        let count = items.map(Vec::len).filter(|&count| count <= MOST_ITEMS).unwrap_or(0);
+        let item = |index| Key { name: format!("{list}.{index}{rest}"), ..key.clone() };
+        pending.extend((0..count).rev().map(item));
+    }
+    keys
 }
 
 /// The shortest dotted key that ends in `name`: where a misplaced key belongs.
@@ -21,25 +58,39 @@ pub fn home_of(name: &str) -> Option<String> {
 struct Walk<'a> {
     root: &'a Value,
     entered: Vec<&'a str>,
-    keys: Vec<String>,
+    keys: Vec<Key>,
 }
 
 impl<'a> Walk<'a> {
-    fn visit(&mut self, schema: &'a Value, prefix: &str) {
+    /// `owner` is the place in `keys` of the key whose value `schema` describes.
+    fn visit(&mut self, schema: &'a Value, prefix: &str, owner: Option<usize>) {
         if let Some(name) = schema["$ref"].as_str().filter(|name| !self.entered.contains(name))
             && let Some(definition) = self.root.pointer(name.trim_start_matches('#'))
         {
             self.entered.push(name);
-            self.visit(definition, prefix);
+            self.visit(definition, prefix, owner);
             self.entered.pop();
         }
-        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-            self.keys.push(format!("{prefix}{name}"));
-            self.visit(property, &format!("{prefix}{name}."));
+        if let Some(owner) = owner {
+            let listed = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+            let is_switch = schema["type"] == "boolean" || schema["type"][0] == "boolean";
+            let words = listed
+                .filter_map(Value::as_str)
+                .chain(["true", "false"].into_iter().filter(|_| is_switch));
+            self.keys[owner].choices.extend(words.map(String::from));
         }
-        let choices = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array());
-        for inner in choices.flatten().chain(schema.get("items")) {
-            self.visit(inner, prefix);
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let help = property["description"].as_str().unwrap_or_default().replace('\n', " ");
+            self.keys.push(Key { name: format!("{prefix}{name}"), help, choices: Vec::new() });
+            self.visit(property, &format!("{prefix}{name}."), Some(self.keys.len() - 1));
+        }
+        for inner in
+            ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
+        {
+            self.visit(inner, prefix, owner);
+        }
+        if let Some(items) = schema.get("items") {
+            self.visit(items, &format!("{prefix}{POSITION}."), None);
         }
     }
 }

@@ -29,6 +29,13 @@ pub fn to_yaml(scenario: &Scenario, folder: &Path) -> anyhow::Result<String> {
     tidy(&scenario)
 }
 
+/// A part of a scenario on one line, as an override takes it.
+pub fn to_flow(part: &impl serde::Serialize) -> String {
+    let mut tree = serde_json::to_value(part).unwrap_or_default();
+    drop_nulls(&mut tree);
+    tree.to_string()
+}
+
 /// The settings that a run uses, for people to read: without the workload and the captions.
 pub fn resolved_yaml(setup: &Setup) -> anyhow::Result<String> {
     let mut scenario = setup.scenario.clone();

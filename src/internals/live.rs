@@ -21,9 +21,7 @@ impl Debugger {
     /// # Errors
     /// If the scenario is refused.
     pub fn open(scenario: &Path, overrides: &[String]) -> anyhow::Result<Self> {
-        let settings = Settings::open(scenario, overrides)?;
-        let workload = settings.load(&mut |_| ())?.workload;
-        let subject = Subject { name: settings.title(), setup: settings.setup, workload };
+        let subject = Subject::load(&Settings::open(scenario, overrides)?, &mut |_| ())?;
         let options = Options { speed: Some(Speed::FlatOut), ..Options::default() };
         Ok(Self { session: Session::new(subject.clone(), None, &options), subject })
     }

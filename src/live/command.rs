@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Condition;
 use super::schedule::ScheduleQuery;
 use crate::base::time::Nanos;
-use crate::event::Role;
+use crate::event::{Phase, Role};
 use crate::scenario::{TimedEvent, View};
 use crate::workload::RequestId;
 
@@ -23,14 +23,18 @@ pub enum Command {
     /// To just after the start of the pass before the latest, on that worker or on any.
     StepBack(Option<u32>),
     StepEvent,
-    /// From the beginning, without edits or a fork.
+    /// From the beginning, with the same sides and edits.
     Restart,
+    /// From the beginning, as it was loaded.
+    DiscardChanges,
     /// To the end of that instant, visited or not, and pauses. It stops at the end of the run.
     Seek(Nanos),
     /// To the furthest point visited. In a server that is the present, which it then follows.
     SeekLatest,
     /// To before the first step, or as far back as a server remembers.
     SeekEarliest,
+    /// To the pass that added most to this phase of a request, or else to this time.
+    SeekPhase(RequestId, Phase, Nanos),
     /// Flat out until this fires; with none, until a breakpoint does, or else a preemption.
     RunToNext(Option<Condition>),
     BackToPrevious(Option<Condition>),
@@ -44,6 +48,9 @@ pub enum Command {
     /// A what-if on the focused side, at the present: its `at` is ignored. It discards the
     /// recorded future; later edits stay.
     Edit(Box<TimedEvent>),
+    /// `key=value`, for any key of a scenario: an edit if it can change in mid-run, or else a
+    /// run from the start with it, beside the first.
+    Set(String),
     /// Makes side 1 a copy of the focused side, which becomes side 0.
     Fork,
     /// Keeps only the focused side.

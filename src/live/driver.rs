@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::loader::{LoadUpdate, Loadable, Loader};
+use super::loader::{LoadUpdate, Loadable, Loaded, Loader};
 use super::session::{Feed, Session};
 use super::{Command, Options, Snapshot};
 use crate::report::Report;
@@ -23,6 +23,7 @@ pub(super) enum Message {
     Load(LoadUpdate),
     Feed(Feed),
     Reports(std::sync::mpsc::Sender<Vec<(String, Report)>>),
+    Publish(oneshot::Sender<()>),
     Quit,
 }
 
@@ -83,6 +84,13 @@ impl Handle {
         self.snapshots.clone()
     }
 
+    /// Answers once the snapshot reflects all commands sent so far.
+    pub fn publish(&self) -> oneshot::Receiver<()> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.messages.send(Message::Publish(reply));
+        answer
+    }
+
     /// Each side's name and exact report, once all commands sent so far have been taken. Blocks.
     pub fn reports(&self) -> Vec<(String, Report)> {
         let (reply, answer) = std::sync::mpsc::channel();
@@ -127,14 +135,14 @@ impl Driver {
             }
             if is_frame && (self.changed || playing_since.is_some()) {
                 next_frame = now + FRAME;
-                if std::mem::take(&mut self.changed) {
+                if self.changed {
                     self.publish();
                 }
             }
             self.changed |= busy;
             let frame = (self.changed || playing_since.is_some()).then_some(next_frame);
             let mut message = if busy { None } else { self.wait(frame).await };
-            self.loader.check_files();
+            self.loader.check_files(|| self.session.iter().flat_map(Session::variants).collect());
             while let Some(next) = message.take().or_else(|| self.inbox.try_recv().ok()) {
                 if !self.take(next) {
                     return;
@@ -162,6 +170,10 @@ impl Driver {
             (Message::Reports(reply), session) => {
                 _ = reply.send(session.as_ref().map(Session::reports).unwrap_or_default());
             }
+            (Message::Publish(reply), _) => {
+                self.publish();
+                _ = reply.send(());
+            }
             (Message::Open(_), Some(session)) if session.is_mirror() => {
                 session.refuse("a server keeps its scenario; stop it to serve another");
             }
@@ -170,6 +182,13 @@ impl Driver {
             (Message::Feed(feed), Some(session)) => session.feed(feed),
             (Message::Command(command), Some(session)) => {
                 session.apply(command);
+                match session.take_variation() {
+                    Some(_) if self.loader.loading.is_some() => {
+                        session.refuse("a scenario is still loading; try again after it")
+                    }
+                    Some((side, variation)) => self.loader.vary(side, variation),
+                    None => {}
+                }
                 // A step is done before the next key counts, however fast keys come.
                 session.work();
             }
@@ -180,10 +199,18 @@ impl Driver {
     }
 
     fn loaded(&mut self, update: LoadUpdate) {
-        let Some(((subject, versus), is_reload)) = self.loader.on_update(update) else { return };
+        let ((subject, versus), variants) = match (self.loader.on_update(update), &mut self.session)
+        {
+            (Some(Loaded::Opened(subjects)), _) => (subjects, None),
+            (Some(Loaded::Reloaded(subjects, variants)), _) => (subjects, Some(variants)),
+            (Some(Loaded::Variant(side, variant)), Some(session)) => {
+                return session.add_variant(side, variant);
+            }
+            _ => return,
+        };
         let mut session = Session::new(subject, versus, &self.options);
         if let Some(old) = self.session.take() {
-            session.take_over(old, is_reload);
+            session.take_over(old, variants);
         }
         self.session = Some(session);
         for command in std::mem::take(&mut self.early_commands) {
@@ -195,6 +222,7 @@ impl Driver {
         let mut snapshot = self.session.as_mut().map(Session::snapshot).unwrap_or_default();
         snapshot.loading.clone_from(&self.loader.loading);
         snapshot.load_error.clone_from(&self.loader.error);
+        self.changed = false;
         self.publisher.send_replace(Arc::new(snapshot));
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
 use super::driver::Message;
-use super::{Loading, Subject};
+use super::{Loading, Subject, Variant, Variation};
 
 const FILE_CHECKS: Duration = Duration::from_millis(250);
 
@@ -31,7 +31,15 @@ type Subjects = (Subject, Option<Subject>);
 /// From a loading thread, with the number of its load.
 pub enum LoadUpdate {
     Progress(u64, f64),
-    Done(u64, Result<Subjects, String>),
+    Done(u64, Result<Box<Loaded>, String>),
+}
+
+pub enum Loaded {
+    Opened(Subjects),
+    /// With the variants that were running, made afresh.
+    Reloaded(Subjects, Vec<Variant>),
+    /// For the side with this index.
+    Variant(usize, Variant),
 }
 
 /// When each watched file was last written, and its size.
@@ -57,9 +65,29 @@ pub struct Loader {
     pub error: Option<String>,
 }
 
+/// A pipe or a terminal has none, since it cannot be read again.
 fn stamps(source: &Loadable) -> Stamps {
-    let stamp = |path| fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok();
+    let stamp = |path| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        Some((file.modified().ok()?, file.len()))
+    };
     source.watch.iter().map(stamp).collect()
+}
+
+impl Watched {
+    fn new(source: Loadable) -> Self {
+        let loaded = stamps(&source);
+        Self { source, seen: loaded.clone(), loaded }
+    }
+
+    /// A scenario that was edited may name other files than before.
+    fn follow(&mut self, (first, second): &Subjects) {
+        let settings = [first].into_iter().chain(second).filter_map(|it| it.settings.as_ref());
+        let watch: Vec<_> = settings.flat_map(|settings| settings.input_files()).collect();
+        if !watch.is_empty() && watch != self.source.watch {
+            *self = Self::new(Loadable { watch, ..self.source.clone() });
+        }
+    }
 }
 
 impl Loader {
@@ -69,45 +97,71 @@ impl Loader {
     }
 
     pub fn open(&mut self, source: Loadable) {
-        let loaded = stamps(&source);
-        self.opening = Some(Watched { source: source.clone(), seen: loaded.clone(), loaded });
-        self.load(source);
+        self.opening = Some(Watched::new(source.clone()));
+        self.start(source.name, move |progress| (source.load)(progress).map(Loaded::Opened));
     }
 
-    fn load(&mut self, source: Loadable) {
+    pub fn vary(&mut self, side: usize, variation: Variation) {
+        self.start(variation.settings.title(), move |progress| {
+            Ok(Loaded::Variant(side, variation.load(&mut |share| progress(share))?))
+        });
+    }
+
+    fn reload(&mut self, source: Loadable, variants: Vec<Variant>) {
+        self.start(source.name, move |progress| {
+            let subjects = (source.load)(progress)?;
+            let afresh = |old: Variant| {
+                let subject =
+                    subjects.1.as_ref().filter(|_| old.origin == 1).unwrap_or(&subjects.0);
+                Variant::original((old.origin, subject)).with(&old.overrides)?.load(&mut |_| ())
+            };
+            let variants = variants.into_iter().map(afresh).collect::<Result<_, _>>()?;
+            Ok(Loaded::Reloaded(subjects, variants))
+        });
+    }
+
+    fn start(
+        &mut self,
+        name: String,
+        job: impl FnOnce(&(dyn Fn(f64) + Sync)) -> Result<Loaded, String> + Send + 'static,
+    ) {
         self.loads += 1;
-        self.loading = Some(Loading { name: source.name.clone(), fraction: None });
+        self.loading = Some(Loading { name, fraction: None });
         let (load, messages) = (self.loads, self.messages.clone());
         let started = thread::Builder::new().name("loader".into()).spawn(move || {
             let told = AtomicU32::new(0);
-            let result = (source.load)(&|fraction| {
+            let result = job(&|fraction| {
                 let percent = (fraction * 100.0) as u32;
                 if told.swap(percent, Ordering::Relaxed) != percent {
                     _ = messages.send(Message::Load(LoadUpdate::Progress(load, fraction)));
                 }
             });
-            _ = messages.send(Message::Load(LoadUpdate::Done(load, result)));
+            _ = messages.send(Message::Load(LoadUpdate::Done(load, result.map(Box::new))));
         });
         if let Err(error) = started {
             self.on_update(LoadUpdate::Done(load, Err(format!("cannot start loading: {error}"))));
         }
     }
 
-    /// What has been loaded, if anything, and whether it is the same source again.
-    pub fn on_update(&mut self, update: LoadUpdate) -> Option<(Subjects, bool)> {
+    pub fn on_update(&mut self, update: LoadUpdate) -> Option<Loaded> {
         match (update, &mut self.loading) {
             (LoadUpdate::Progress(load, fraction), Some(loading)) if load == self.loads => {
                 loading.fraction = Some(fraction);
                 None
             }
             (LoadUpdate::Done(load, result), _) if load == self.loads => {
+                let result = result.map(|loaded| *loaded);
                 let opened = self.opening.take();
-                let is_reload = opened.is_none();
-                if !is_reload && (result.is_ok() || self.current.is_none()) {
+                if opened.is_some() && (result.is_ok() || self.current.is_none()) {
                     self.current = opened;
                 }
+                if let (Some(watched), Ok(Loaded::Reloaded(subjects, _))) =
+                    (&mut self.current, &result)
+                {
+                    watched.follow(subjects);
+                }
                 (self.loading, self.error) = (None, result.as_ref().err().cloned());
-                result.ok().map(|subjects| (subjects, is_reload))
+                result.ok()
             }
             _ => None,
         }
@@ -119,7 +173,7 @@ impl Loader {
     }
 
     /// Reloads once a change has held still for one check, so as not to read half a file.
-    pub fn check_files(&mut self) {
+    pub fn check_files(&mut self, variants: impl FnOnce() -> Vec<Variant>) {
         if Instant::now() < self.next_check {
             return;
         }
@@ -131,7 +185,7 @@ impl Loader {
         if watched.seen == previous && watched.seen != watched.loaded {
             watched.loaded = previous;
             let source = watched.source.clone();
-            self.load(source);
+            self.reload(source, variants());
         }
     }
 }

@@ -14,6 +14,7 @@ mod session;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod variant;
 mod watch;
 
 use std::sync::Arc;
@@ -25,8 +26,10 @@ pub use self::loader::Loadable;
 pub use self::run::Input;
 pub use self::session::{Feed, Mirror, Session};
 pub use self::snapshot::*;
+use self::variant::{Variant, Variation};
 use crate::cluster::Setup;
 pub use crate::condition::Condition;
+use crate::input::{InputError, Loaded, Settings};
 use crate::workload::Workload;
 
 /// A scenario, ready to run.
@@ -35,6 +38,29 @@ pub struct Subject {
     pub name: String,
     pub setup: Arc<Setup>,
     pub workload: Arc<Workload>,
+    /// What it was loaded from, so that it can be run again with a key changed. A server has none.
+    pub settings: Option<Arc<Settings>>,
+}
+
+impl Subject {
+    /// Reads the traffic.
+    pub fn load(settings: &Settings, progress: &mut dyn FnMut(f64)) -> Result<Self, InputError> {
+        settings.require_workload()?;
+        let Loaded { workload, warnings, .. } = settings.load(progress)?;
+        Ok(Self::new(settings, workload, warnings))
+    }
+
+    /// The setup carries every warning, for the screen to show.
+    fn new(settings: &Settings, workload: Arc<Workload>, warnings: Vec<String>) -> Self {
+        let mut setup = Setup::clone(&settings.setup);
+        setup.warnings = warnings;
+        Self {
+            name: settings.title(),
+            setup: setup.into(),
+            workload,
+            settings: Some(settings.clone().into()),
+        }
+    }
 }
 
 /// What the command line adds to a scenario's `dashboard` and `breakpoints`.

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::schedule::Schedule;
-use super::{Chart, Condition, Focus, Speed, WorkerHistory};
+use super::{Chart, Condition, Focus, Speed, WorkerHistory, describe_event};
+use crate::base::text::duration;
 use crate::base::time::Nanos;
 use crate::cluster::{Group, Position, RankStatus, Setup, Tally, TransferStatus, WorkerStatus};
-use crate::event::{RequestRecord, Role, Stage};
+use crate::event::{RequestRecord, Role, Stage, WorkerState};
+use crate::input::Settings;
 use crate::kv::{KvUsage, TierStatus};
 use crate::report::{Explained, Metric, Report};
 use crate::router::Candidate;
@@ -36,6 +38,10 @@ pub struct Snapshot {
     pub load_error: Option<String>,
     /// Where a server listens.
     pub serving: Option<String>,
+    /// An edit was sent to the server, and has not come back as part of its run.
+    pub is_edit_pending: bool,
+    /// The Compare view counts from here: the edit at which two runs part, once it has happened.
+    pub compared_since: Option<Nanos>,
 }
 
 impl Snapshot {
@@ -65,7 +71,7 @@ pub struct Timeline {
     pub start: Nanos,
     /// The furthest time visited.
     pub visited: Nanos,
-    /// The end of the run if it has been seen, or else a guess that is at least `visited`.
+    /// The end of the run if it is known, or else a guess that is at least `visited`.
     pub end: Nanos,
     pub end_is_known: bool,
     /// Those of the focused side, in time order.
@@ -157,9 +163,14 @@ pub struct Loading {
 /// One run, at the present point.
 #[derive(Clone, Debug)]
 pub struct Side {
+    /// Beside another run of the same scenario, it says what differs.
     pub name: String,
     /// As loaded, without edits.
     pub setup: Arc<Setup>,
+    /// What it was loaded from. A server has none.
+    pub settings: Option<Arc<Settings>>,
+    /// The keys that were changed for this run from its start, each as `key=value`.
+    pub overrides: Vec<String>,
     /// All that were made, those ahead of this point too.
     pub edits: Vec<TimedEvent>,
     /// These three are the settings in force, edits included.
@@ -173,6 +184,7 @@ pub struct Side {
     pub stall: Option<String>,
     pub tally: Tally,
     pub totals: Totals,
+    pub headline: Headline,
     /// Every worker there has ever been, by id.
     pub workers: Vec<WorkerStatus>,
     pub history: WorkerHistory,
@@ -188,12 +200,23 @@ pub struct Side {
     pub router: Option<RouterDetail>,
     pub schedule: Option<Arc<Schedule>>,
     pub inspection: Option<Arc<Inspection>>,
-    /// In the Report view, and in any view when there are two sides. While a long run plays it
-    /// lags a little.
+    /// In the Report and Compare views. While a long run plays it lags a little.
     pub report: Option<Arc<Report>>,
 }
 
 impl Side {
+    /// All that the user has changed, in words.
+    pub fn what_ifs(&self) -> impl Iterator<Item = String> {
+        let edit =
+            |edit: &TimedEvent| format!("{} at {}", describe_event(edit), duration(edit.at.0));
+        self.overrides.iter().cloned().chain(self.edits.iter().map(edit))
+    }
+
+    /// The workers that have not been removed.
+    pub fn present_workers(&self) -> impl DoubleEndedIterator<Item = &WorkerStatus> + Clone {
+        self.workers.iter().filter(|worker| worker.state != WorkerState::Removed)
+    }
+
     /// The scenario that replays this run, edits included.
     pub fn edited_scenario(&self) -> Scenario {
         let mut scenario = self.setup.scenario.clone();
@@ -202,7 +225,7 @@ impl Side {
     }
 }
 
-/// Sums over the workers, and latencies since the start, to within 1%.
+/// Sums over the workers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
     /// Waiting at the workers and at the router.
@@ -215,10 +238,19 @@ pub struct Totals {
     pub cached_tokens: u64,
     /// Completed requests that missed the objective.
     pub misses: u64,
-    pub ttft: Option<Quantiles>,
-    pub itl: Option<Quantiles>,
-    /// TTFT at the objective's percentile, if it bounds TTFT.
-    pub ttft_objective: Option<ObjectiveGauge>,
+    /// Since the warm-up.
+    pub itl_p99_ms: Option<f64>,
+}
+
+/// Figures over every request. While a long run plays they lag a little.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Headline {
+    /// The end of the warm-up, or as far back as a server remembers.
+    pub since: Nanos,
+    pub ttft_p99_ms: Option<f64>,
+    pub hit: Option<f64>,
+    /// If the objective bounds TTFT.
+    pub objective: Option<ObjectiveGauge>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -229,10 +261,9 @@ pub struct Quantiles {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ObjectiveGauge {
-    pub percentile: f64,
-    /// Infinite if too many requests were not served. Those still waiting count only in `met`.
-    pub measured_ms: f64,
     pub bound_ms: f64,
+    /// Those whose first token came after the bound, is overdue, or will never come.
+    pub late_share: f64,
     pub met: bool,
 }
 

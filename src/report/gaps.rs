@@ -37,6 +37,11 @@ impl Moments {
         self.squares = self.squares.wrapping_add(other.squares.wrapping_mul(times.into()));
     }
 
+    fn since(self, earlier: Self) -> Self {
+        let squares = self.squares.wrapping_sub(earlier.squares);
+        Self { count: self.count - earlier.count, sum: self.sum - earlier.sum, squares }
+    }
+
     /// The mean and the variance of `count` samples, the others being zero, in `unit`s.
     fn summary(self, count: u64, unit: f64) -> (f64, f64) {
         let (count, floor) = (u128::from(count.max(1)), self.sum / u128::from(count.max(1)));
@@ -60,6 +65,17 @@ impl GapHistogram {
         }
         self.gaps.merge(lengths, times);
         self.rates.merge(rates, times);
+    }
+
+    /// Those recorded after `earlier` was copied from it.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut histogram = self.histogram.clone();
+        histogram.subtract(&earlier.histogram);
+        Self {
+            histogram,
+            gaps: self.gaps.since(earlier.gaps),
+            rates: self.rates.since(earlier.rates),
+        }
     }
 
     /// In ms.

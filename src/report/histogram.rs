@@ -45,12 +45,12 @@ impl<const BITS: u32> Histogram<BITS> {
         }
     }
 
-    /// Takes back one time that was added.
-    pub fn remove(&mut self, time: Nanos) {
-        match time {
-            0 => self.zeros -= 1,
-            _ => self.counts[Self::bucket_of(time) - self.first_bucket] -= 1,
-        }
+    /// Takes out all that it held `earlier`. The least and the most are then only bounds.
+    pub fn subtract(&mut self, earlier: &Self) {
+        self.zeros -= earlier.zeros;
+        let overlap =
+            self.counts.iter_mut().skip(earlier.first_bucket.saturating_sub(self.first_bucket));
+        overlap.zip(&earlier.counts).for_each(|(count, old)| *count -= old);
     }
 
     pub fn merge(&mut self, other: &Self) {

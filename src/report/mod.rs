@@ -16,6 +16,7 @@ mod stats;
 #[cfg(test)]
 mod tests;
 mod too_late;
+mod window;
 
 pub use bottleneck::Bottleneck;
 pub use explain::{Explained, explain, phase_title};
@@ -28,6 +29,7 @@ pub use rules::Rules;
 pub use shortened::shortened;
 pub use stats::{Stats, rank_of};
 pub use too_late::too_late;
+pub use window::Baseline;
 
 use crate::base::time::{to_ms, to_seconds};
 use crate::cluster::{Simulation, Tally, WorkerCounters, WorkerStatus};

@@ -74,8 +74,14 @@ impl Recorder {
         &self.state.sums
     }
 
-    pub(super) fn gaps(&self) -> &GapHistogram {
+    pub fn gaps(&self) -> &GapHistogram {
         &self.state.gaps
+    }
+
+    /// The requests that ended after `mark`, and the gaps between tokens that came after it.
+    pub(super) fn since(&self, mark: &Mark) -> (&[RequestRecord], GapHistogram) {
+        let records = self.records().get(mark.ended.saturating_sub(self.forgotten)..);
+        (records.unwrap_or_default(), self.state.gaps.since(&mark.gaps))
     }
 
     fn keep(&mut self, record: &RequestRecord) {

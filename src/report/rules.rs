@@ -7,7 +7,7 @@ use crate::base::time::Nanos;
 use crate::cluster::Simulation;
 use crate::event::{Outcome, RequestRecord};
 use crate::scenario::Objective;
-use crate::workload::{ClassId, RequestId, Workload};
+use crate::workload::{ClassId, Workload};
 
 /// A copy, since an observer cannot look at the simulation that is calling it.
 #[derive(Clone, Debug)]
@@ -33,10 +33,9 @@ impl Rules {
         missed(slo, &self.workload, record)
     }
 
-    /// The objective's `ttft_ms`, unless the request is of the warm-up or its class has its own.
-    pub fn ttft_bound_ms(&self, id: RequestId, arrival: Nanos) -> Option<f64> {
-        let slo = self.slo.as_ref().filter(|_| arrival >= self.warmup)?;
-        let class = self.workload.requests.get(id.index()).and_then(|it| self.class_name(it.class));
-        slo.ttft_ms.filter(|_| class.is_none_or(|class| !slo.classes.contains_key(class)))
+    /// The name of a class that has an objective of its own.
+    pub fn class_with_objective(&self, class: Option<ClassId>) -> Option<&str> {
+        let slo = self.slo.as_ref().filter(|slo| !slo.classes.is_empty())?;
+        self.class_name(class).filter(|name| slo.classes.contains_key(*name))
     }
 }

@@ -21,7 +21,7 @@ pub fn rank_of(percentile: f64, count: u64) -> u64 {
 }
 
 impl Stats {
-    pub(super) fn exact(mut samples: Vec<f64>) -> Self {
+    pub fn exact(mut samples: Vec<f64>) -> Self {
         let count = samples.len() as u64;
         let mean = samples.iter().sum::<f64>() / count as f64;
         let variance = samples.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / count as f64;

@@ -107,7 +107,7 @@ impl Config {
         let edits = move |edit: TimedEvent| _ = pacer.send(Message::Edit(edit.into()));
         let mirror = Mirror::new(address, self.retention.as_nanos() as u64, Box::new(edits));
         let (name, setup) = (self.title.clone(), Arc::clone(&self.setup));
-        let subject = Subject { name, setup, workload: Arc::default() };
+        let subject = Subject { name, setup, workload: Arc::default(), settings: None };
         Session::mirroring(subject, mirror, &Default::default())
     }
 }

@@ -17,6 +17,7 @@ pub enum Action {
     Select(Select),
     Arrange(Arrange),
     Rescale(Scale),
+    Explore(Explore),
     Open(Dialog),
     Show(View),
     NextView,
@@ -41,6 +42,7 @@ pub enum Play {
     RealTime,
     FlatOut,
     Restart,
+    DiscardChanges,
     Earlier,
     Later,
     Seek(Nanos),
@@ -118,10 +120,27 @@ pub enum Scale {
     Workers,
 }
 
+/// Looks closer at the charts or at a panel, which is known by its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Explore {
+    ToggleCursor,
+    /// At the time where the cursor is already, it goes there.
+    ClickChart(Nanos),
+    DragCursor(Nanos),
+    NextChart,
+    /// Makes the chart in this place of the list the large one.
+    MainChart(usize),
+    EnlargeNext,
+    /// Both of these toggle.
+    Enlarge(&'static str),
+    Hide(&'static str),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialog {
     Help,
     Palette,
+    Panels,
     Scenarios,
     Breakpoints,
     WhatIf,

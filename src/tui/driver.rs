@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use crossterm::event::Event;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 
 use super::action::Effect;
 use super::event_loop::{self, App};
 use super::files::Files;
 use super::signals::Signals;
-use super::state::{State, View};
+use super::state::State;
 use super::terminal::Terminal;
 use super::theme::Theme;
 use super::{update, view};
@@ -24,6 +24,8 @@ use crate::live::{Command, Focus, Handle, Snapshot};
 
 /// How long a frame waits for what it is to show, before it goes without.
 const PATIENCE: Duration = Duration::from_millis(40);
+/// The same for a key, which must not act on a stale snapshot unless the session is stuck.
+const KEY_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Driver<'a> {
     handle: &'a Handle,
@@ -32,6 +34,12 @@ struct Driver<'a> {
     state: State,
     /// As last sent.
     focus: Option<Focus>,
+    /// A command has been sent that the snapshot may not reflect.
+    is_behind: bool,
+    /// Answers once it does.
+    published: Option<oneshot::Receiver<()>>,
+    /// The layout has changed since the last frame, whose regions keys rely on.
+    is_undrawn: bool,
     files: Files,
 }
 
@@ -42,20 +50,28 @@ pub async fn run(handle: &Handle, theme: Theme, files: Files) -> anyhow::Result<
     let is_settled = |s: &Arc<Snapshot>| !s.sides.is_empty() || s.load_error.is_some();
     drop(timeout(PATIENCE, snapshots.wait_for(is_settled)).await);
     let snapshot = snapshots.borrow().clone();
-    let mut driver =
-        Driver { handle, snapshots, snapshot, state: State::default(), focus: None, files };
+    let mut driver = Driver {
+        handle,
+        snapshots,
+        snapshot,
+        state: State::default(),
+        focus: None,
+        is_behind: false,
+        published: None,
+        is_undrawn: true,
+        files,
+    };
     driver.take_snapshot()?;
     event_loop::run(&mut driver, theme, &mut signals).await
 }
 
 impl App for Driver<'_> {
     async fn draw(&mut self, area: Rect) -> anyhow::Result<Buffer> {
-        self.catch_up().await?;
-        let canvas = view::draw(&self.state, &self.snapshot, area);
-        self.state.regions = canvas.regions;
+        self.catch_up(PATIENCE).await?;
+        let frame = self.frame(area);
         // The room that a view found decides how much detail it asks for.
         self.send_focus();
-        Ok(canvas.buffer)
+        Ok(frame)
     }
 
     fn on_tick(&mut self) -> bool {
@@ -68,22 +84,28 @@ impl App for Driver<'_> {
     }
 
     async fn on_event(&mut self, event: Event, terminal: &mut Terminal) -> anyhow::Result<bool> {
-        let place = |state: &State| {
-            let selected =
-                (state.view == View::Schedule).then_some((state.schedule, state.request));
-            (state.view, state.side, state.inspector.is_some(), selected)
-        };
-        let before = place(&self.state);
-        let effects = update::on_input(&mut self.state, &self.snapshot, event);
-        for effect in effects {
+        // What a key does depends on the run as the keys before it left it, however fast they came.
+        let is_idle = matches!(event, Event::Mouse(mouse) if mouse.kind == MouseEventKind::Moved);
+        let is_interrupt =
+            event == Event::Key(KeyEvent::new(KeyCode::Char('c'), KeyModifiers::CONTROL));
+        if !is_idle && !is_interrupt {
+            self.catch_up(KEY_PATIENCE).await?;
+            if self.is_undrawn {
+                self.frame(terminal.area()?);
+                self.catch_up(KEY_PATIENCE).await?;
+            }
+        }
+        let layout = |it: &State| (it.view, it.inspector.is_some(), it.panels.clone());
+        let before = layout(&self.state);
+        for effect in update::on_input(&mut self.state, &self.snapshot, event) {
+            if matches!(effect, Effect::Write(..)) {
+                self.await_edits().await?;
+            }
             if !self.carry_out(effect, terminal)? {
                 return Ok(false);
             }
         }
-        // A key that was typed ahead acts on what the new view holds.
-        if place(&self.state) != before {
-            self.catch_up().await?;
-        }
+        self.is_undrawn |= layout(&self.state) != before;
         Ok(true)
     }
 }
@@ -94,11 +116,14 @@ impl Driver<'_> {
         match effect {
             Effect::Send(command) => {
                 self.send_focus();
-                self.handle.send(command);
+                self.send(command);
             }
             Effect::ListFiles => Files::offer(&mut self.state),
             Effect::Load(path) => match self.files.source(&path) {
-                Ok(source) => self.handle.open(source),
+                Ok(source) => {
+                    self.state.saved.clear();
+                    self.handle.open(source);
+                }
                 Err(error) => self.state.complain(error),
             },
             Effect::Write(document, path, existing) => {
@@ -123,26 +148,47 @@ impl Driver<'_> {
         check_loaded(&self.snapshot)
     }
 
-    /// Says whether it had changed.
-    fn send_focus(&mut self) -> bool {
-        let focus = self.state.focus(&self.snapshot);
-        let is_new = self.focus.as_ref() != Some(&focus);
-        if is_new {
-            self.handle.send(Command::Focus(focus.clone()));
-            self.focus = Some(focus);
-        }
-        is_new
+    fn frame(&mut self, area: Rect) -> Buffer {
+        let canvas = view::draw(&self.state, &self.snapshot, area);
+        (self.state.regions, self.is_undrawn) = (canvas.regions, false);
+        canvas.buffer
     }
 
-    /// Gives the session a moment to supply the detail that the state now calls for.
-    async fn catch_up(&mut self) -> Result<(), InputError> {
-        if self.send_focus() && !self.snapshot.sides.is_empty() {
-            let answers = |snapshot: &Arc<Snapshot>| Some(&snapshot.focus) == self.focus.as_ref();
-            drop(timeout(PATIENCE, self.snapshots.wait_for(answers)).await);
-            self.take_snapshot()?;
+    fn send(&mut self, command: Command) {
+        self.handle.send(command);
+        (self.is_behind, self.published) = (true, None);
+    }
+
+    fn send_focus(&mut self) {
+        let focus = self.state.focus(&self.snapshot);
+        if self.focus.as_ref() != Some(&focus) {
+            self.send(Command::Focus(focus.clone()));
+            self.focus = Some(focus);
+        }
+    }
+
+    /// Waits for a snapshot that reflects every command, with the detail that the state calls for.
+    /// A cue in the first can call for a second.
+    async fn catch_up(&mut self, patience: Duration) -> Result<(), InputError> {
+        for _ in 0..2 {
             self.send_focus();
+            if !self.is_behind {
+                break;
+            }
+            let published = self.published.get_or_insert_with(|| self.handle.publish());
+            if timeout(patience, published).await.is_err() {
+                break;
+            }
+            (self.is_behind, self.published) = (false, None);
+            self.take_snapshot()?;
         }
         Ok(())
+    }
+
+    /// A server's edits are part of its run only once they have come back from it.
+    async fn await_edits(&mut self) -> Result<(), InputError> {
+        drop(timeout(KEY_PATIENCE, self.snapshots.wait_for(|it| !it.is_edit_pending)).await);
+        self.take_snapshot()
     }
 }
 

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::action::Document;
+use super::action::{Document, Effect};
 use super::state::{Menu, MenuKind, Overlay, State};
 use super::theme::Theme;
 use super::{Recipe, render, source};
 use crate::export::atomic::{self, Existing};
 use crate::export::json;
 use crate::input::{self, InputError, Settings};
-use crate::live::{Loadable, Snapshot};
+use crate::live::{Loadable, Side, Snapshot};
 use crate::report::Report;
 
 /// The endings of the files that the picker offers.
@@ -60,7 +60,7 @@ impl Files {
         reports: impl FnOnce() -> Vec<(String, Report)>,
         (document, path, existing): (Document, PathBuf, Existing),
     ) {
-        let written = self.check_output(&path).and_then(|()| {
+        let written = self.check_output(&path, snapshot).and_then(|()| {
             let text = match document {
                 Document::Scenario => {
                     let side = snapshot.side().context("nothing is loaded yet")?;
@@ -76,16 +76,26 @@ impl Files {
         });
         let is_taken = |error: &io::Error| error.kind() == ErrorKind::AlreadyExists;
         match written {
-            Ok(()) => state.say(format!("Wrote {}", path.display())),
+            Ok(()) => {
+                let side = snapshot.side().filter(|_| document == Document::Scenario);
+                state.saved.extend(side.into_iter().flat_map(Side::what_ifs));
+                state.say(format!("Wrote {}", path.display()));
+            }
             Err(error) if error.downcast_ref().is_some_and(is_taken) => {
-                state.overlay = Some(Overlay::Replace(document, path));
+                let text = format!("{} already exists.", path.display());
+                let then = Effect::Write(document, path, Existing::Replace);
+                state.overlay = Some(Overlay::Confirm { title: "Replace the file?", text, then });
             }
             Err(error) => state.complain(format!("{error:#}")),
         }
     }
 
-    fn check_output(&self, path: &Path) -> anyhow::Result<()> {
-        let is_input = self.inputs.iter().any(|input| atomic::same_file(input, path));
+    fn check_output(&self, path: &Path, snapshot: &Snapshot) -> anyhow::Result<()> {
+        // A reload or a what-if may have named more files since.
+        let settings = snapshot.sides.iter().filter_map(|side| side.settings.as_ref());
+        let mut inputs =
+            settings.flat_map(|it| it.input_files()).chain(self.inputs.iter().cloned());
+        let is_input = inputs.any(|input| atomic::same_file(&input, path));
         ensure!(!is_input, "{} is an input of this run; write to another file", path.display());
         ensure!(!path.exists() || path.is_file(), "{} is not a file", path.display());
         Ok(())

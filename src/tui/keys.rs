@@ -2,7 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Arrange::*, Dialog::*, Document, Move::*, Play::*, Scale, Target::*};
+use super::action::{
+    Action, Arrange::*, Dialog::*, Document, Explore::*, Move::*, Play::*, Scale, Target::*,
+};
 use super::state::View;
 
 pub struct Binding {
@@ -37,7 +39,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("0", Play(RealTime), "real time", "Real-time speed"),
         key("*", Play(FlatOut), "flat out", "Flat out"),
         key("", Open(Speed), "speed", "Set the speed"),
-        key("r", Play(Restart), "restart", "Restart"),
+        key("r", Play(Restart), "restart", "Restart, keeping edits"),
         key("o", Open(Scenarios), "open", "Open a scenario"),
     ]),
     ("General", &[
@@ -57,10 +59,11 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("g", Open(GoTo), "go to", "Go to a time"),
     ]),
     ("What if", &[
-        key("w", Open(WhatIf), "what if", "Change a setting, or add a fault"),
+        key("w", Open(WhatIf), "what if", "Change any setting, or add a fault"),
         key("f", Play(Fork), "fork", "Fork: run two futures side by side"),
         key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
         key("F", Play(Unfork), "keep", "Keep this side, drop the other"),
+        key("U", Play(DiscardChanges), "discard", "Start again without edits"),
         key("s", Open(Write(Document::Scenario)), "save", "Save the scenario with its edits"),
         key("e", Open(Write(Document::Report)), "export", "Export the report as JSON"),
         key("p", Open(Write(Document::Picture)), "picture", "Save this screen as SVG or text"),
@@ -107,6 +110,12 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
         key("u", Rescale(Scale::Out), "zoom out", "Zoom out"),
         key("y", Rescale(Scale::Time), "width", "Width: passes or time"),
         key("W", Rescale(Scale::Workers), "workers", "Rows: requests or workers"),
+    ]),
+    ("Explore", &[
+        key("|", Explore(ToggleCursor), "cursor", "Time cursor on the charts"),
+        key("O", Explore(NextChart), "other chart", "Make the next chart large"),
+        key("Z", Explore(EnlargeNext), "enlarge", "Enlarge the next panel"),
+        key("P", Open(Panels), "panels", "Hide or show panels"),
     ]),
     ("Move", &[
         key("↑ k", Move(Up), "up", "Up"),

@@ -33,7 +33,7 @@ pub use self::pareto::Picker;
 pub use self::rehearsal::Rehearsal;
 pub use self::render::{Format, Shot, render};
 pub use self::signals::Signals;
-pub use self::source::{Recipe, source, subject};
+pub use self::source::{Recipe, source};
 pub use self::terminal::is_present as has_terminal;
 use self::theme::{Background, Theme};
 pub use self::update::parse_time;

@@ -42,7 +42,7 @@ impl Rehearsal {
     pub fn open(name: &str, set: &[&str], columns: u16, rows: u16) -> anyhow::Result<Self> {
         let overrides: Vec<_> = set.iter().map(|&assignment| assignment.into()).collect();
         let settings = crate::input::Settings::open(name.as_ref(), &overrides)?;
-        let subject = super::subject(&settings, &mut |_| {})?;
+        let subject = Subject::load(&settings, &mut |_| {})?;
         Ok(Self::new(subject, &Options::default(), Rect::new(0, 0, columns, rows)))
     }
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster::Setup;
-use crate::input::{InputError, Loaded, Settings};
+use crate::input::{InputError, Settings};
 use crate::live::{Loadable, Subject};
 
 /// A checked scenario, and what it takes to read it afresh.
@@ -28,8 +27,12 @@ impl Recipe {
     }
 
     fn load(&self, progress: &mut dyn FnMut(f64)) -> Result<Subject, InputError> {
-        let afresh = self.settings.path.as_ref().map(|path| Settings::open(path, &self.overrides));
-        let subject = subject(afresh.transpose()?.as_ref().unwrap_or(&self.settings), progress)?;
+        // With no scenario file, the files that the scenario names are still read again.
+        let afresh = match &self.settings.path {
+            Some(path) => Settings::open(path, &self.overrides)?,
+            None => self.settings.with(&[])?,
+        };
+        let subject = Subject::load(&afresh, progress)?;
         Ok(Subject { name: self.name.clone().unwrap_or(subject.name), ..subject })
     }
 }
@@ -37,7 +40,7 @@ impl Recipe {
 /// One scenario, or two to compare.
 pub fn source(first: Recipe, second: Option<Recipe>) -> Loadable {
     let watch = [Some(&first), second.as_ref()].into_iter().flatten();
-    let watch = watch.filter_map(|recipe| recipe.settings.path.clone()).collect();
+    let watch = watch.flat_map(|recipe| recipe.settings.input_files()).collect();
     let name = first.title();
     let load = move |progress: &(dyn Fn(f64) + Sync)| {
         let parts = if second.is_some() { 2.0 } else { 1.0 };
@@ -47,13 +50,4 @@ pub fn source(first: Recipe, second: Option<Recipe>) -> Loadable {
         Ok((load(&first, 0.0)?, second.as_ref().map(|second| load(second, 1.0)).transpose()?))
     };
     Loadable { name, load: Arc::new(load), watch }
-}
-
-/// Reads the traffic. The setup carries every warning, for the screen to show.
-pub fn subject(settings: &Settings, progress: &mut dyn FnMut(f64)) -> Result<Subject, InputError> {
-    settings.require_workload()?;
-    let Loaded { workload, warnings, .. } = settings.load(progress)?;
-    let mut setup = Setup::clone(&settings.setup);
-    setup.warnings = warnings;
-    Ok(Subject { name: settings.title(), setup: Arc::new(setup), workload })
 }

@@ -98,6 +98,53 @@ fn a_saved_what_if_replays_exactly_and_overwrites_nothing_unasked() {
 }
 
 #[test]
+fn keys_typed_ahead_act_on_what_the_keys_before_them_did() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine.yaml", SCENARIO);
+    let mut terminal = Pty::kvscope(&sandbox, "mine.yaml --paused");
+    terminal
+        .shows("paused")
+        .press("g1\rg+1s\rf/burst\r7 900 30\rssaved.yaml\r")
+        .shows("Wrote saved");
+    assert!(sandbox.read("saved.yaml").contains("at: 2s"));
+    assert_eq!(sandbox.run("run saved.yaml --json").ok().json()["num_requests"], 11);
+    terminal.press("U").shows("00:00.000");
+}
+
+#[test]
+fn quitting_leaves_the_flags_that_repeat_a_what_if() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine.yaml", SCENARIO);
+    let mut terminal = Pty::kvscope(&sandbox, "mine.yaml --paused");
+    terminal.shows("paused").press("g1\rw/burst\r7 900 30\rwtiming.pass_ms=20\rq").ends(0);
+    let farewell = terminal.farewell();
+    let flags = farewell.rsplit("again, add:").next().unwrap().replace(['\'', '\\'], "");
+    let report = sandbox.run(&format!("run mine.yaml --json {flags}")).ok().json();
+    assert_eq!((&report["num_requests"], &report["max_itl_ms"]), (&11.into(), &20.0.into()));
+}
+
+#[test]
+fn a_changed_trace_is_reloaded_on_both_sides() {
+    let sandbox = Sandbox::new();
+    let rows =
+        |count| "{\"timestamp\": 0, \"input_length\": 9, \"output_length\": 9}\n".repeat(count);
+    sandbox.write("mine.yaml", SCENARIO).write("other.jsonl", rows(6));
+    let mut terminal = Pty::kvscope(&sandbox, "mine.yaml --paused");
+    terminal.shows("done 0/4").press("wseed=7\r").shows("B: seed=7");
+    sandbox.write("trace.jsonl", rows(5));
+    terminal.shows("done 0/5").shows("B: seed=7");
+    sandbox.write("mine.yaml", SCENARIO.replace("trace.jsonl", "other.jsonl"));
+    terminal.shows("done 0/6");
+    sandbox.write("other.jsonl", rows(7));
+    terminal.shows("done 0/7");
+
+    let mut bare = Pty::kvscope(&sandbox, "other.jsonl --paused");
+    bare.shows("done 0/7");
+    sandbox.write("other.jsonl", rows(8));
+    bare.shows("done 0/8");
+}
+
+#[test]
 fn a_changed_file_is_reloaded_and_a_broken_one_keeps_the_run() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.yaml", SCENARIO);

@@ -2,11 +2,13 @@
 
 use super::requests;
 use crate::base::time::Nanos;
-use crate::event::{Event, Fact, Observer, Phase, RequestRecord, Stage};
+use crate::engine::Shortage;
+use crate::event::{Event, Fact, Needs, Observer, Phase, RequestRecord, Stage};
 use crate::live::history::{Entry, What};
 use crate::live::run::{Run, end_of, start_of};
 use crate::live::{Inspection, StageSpan};
 use crate::report::{self, Rules};
+use crate::router::Place;
 use crate::workload::RequestId;
 
 pub struct RequestReplay<'a> {
@@ -31,16 +33,17 @@ impl<'a> RequestReplay<'a> {
         life
     }
 
+    fn blocked_by(&self, shortage: Shortage) -> Option<Nanos> {
+        let is_it = |it: &&Entry| matches!(it.what, What::Fact(Fact::Blocked { blocked, .. }) if blocked.by == shortage);
+        self.entries.iter().find(is_it).map(|entry| entry.at)
+    }
+
     /// When `phase` first shows, as near as stages and moments tell.
     fn time_of(&self, phase: Phase, record: &RequestRecord) -> Option<Nanos> {
         let stage = match phase {
-            Phase::WaitKv | Phase::WaitBudget | Phase::WaitSlot => {
-                let blocked = self
-                    .entries
-                    .iter()
-                    .find(|at| matches!(at.what, What::Fact(Fact::Blocked { .. })));
-                return blocked.map(|entry| entry.at);
-            }
+            Phase::WaitKv => return self.blocked_by(Shortage::KvBlocks),
+            Phase::WaitBudget => return self.blocked_by(Shortage::TokenBudget),
+            Phase::WaitSlot => return self.blocked_by(Shortage::SequenceSlot),
             Phase::Frontend => Stage::Frontend,
             Phase::NoWorker => Stage::NoWorker,
             Phase::RouterQueue => Stage::RouterQueue,
@@ -89,4 +92,63 @@ pub fn inspect(run: &Run, id: RequestId) -> Option<(Inspection, u64)> {
     });
     let moments = life.entries.iter().map(|entry| entry.line(simulation)).collect();
     Some((Inspection { phases: phases.collect(), row, stages: life.stages, moments }, life.work))
+}
+
+/// When the pass was formed that added most to `phase` of a request, and on which worker. None for a
+/// phase that is one stretch of time, and not a share of many passes.
+pub fn worst_pass(run: &Run, id: RequestId, phase: Phase) -> Option<(Nanos, u32)> {
+    use Phase::{DecodeSlowed, OffloadWait, RankWait, SlowWorker};
+    matches!(phase, DecodeSlowed | OffloadWait | RankWait | SlowWorker).then_some(())?;
+    let record = requests::find(run, id)?.record;
+    let (mut replica, limit) =
+        (run.replica(start_of(record.arrival)), run.position().min(end_of(record.end)));
+    let mut search = WorstPass { id, phase, stage: Stage::Frontend, place: None, worst: None };
+    replica.run_until(record.arrival, &run.inputs, &mut ()).ok()?;
+    replica.run_to(limit, &run.inputs, &mut search).ok()?;
+    search.worst.map(|(_, at, worker)| (at, worker))
+}
+
+struct WorstPass {
+    id: RequestId,
+    phase: Phase,
+    stage: Stage,
+    place: Option<Place>,
+    /// Its harm, when it was formed, and its worker.
+    worst: Option<(u64, Nanos, u32)>,
+}
+
+impl Observer for WorstPass {
+    fn observe(&mut self, at: Nanos, event: &Event<'_>) {
+        match *event {
+            Event::Fact(Fact::Entered { request, stage }) if request == self.id => {
+                self.stage = stage
+            }
+            Event::Fact(Fact::Admitted { place, admission, .. })
+                if admission.request == self.id =>
+            {
+                self.place = Some(place);
+            }
+            Event::PassFormed { place, pass } if Some(place) == self.place => {
+                let harm = match (self.phase, self.stage) {
+                    (Phase::DecodeSlowed, Stage::Decode) => {
+                        let prefills = pass.scheduled.iter().filter(|step| !step.is_decode);
+                        prefills.map(|step| u64::from(step.tokens)).sum()
+                    }
+                    (Phase::OffloadWait, _) => pass.awaiting_offload.contains(&self.id).into(),
+                    (Phase::RankWait | Phase::SlowWorker, Stage::Prefill | Stage::Decode) => {
+                        pass.ends - pass.starts
+                    }
+                    _ => 0,
+                };
+                if harm > self.worst.map_or(0, |worst| worst.0) {
+                    self.worst = Some((harm, at, place.worker));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { every_pass: true, ..Needs::default() }
+    }
 }

@@ -1,5 +1,6 @@
 //! Makes one side of a snapshot from a run, with detail only for what is in focus.
 
+mod figures;
 mod filter;
 mod inspect;
 mod requests;
@@ -8,17 +9,20 @@ mod throttle;
 
 use std::sync::Arc;
 
+pub use self::figures::report;
+pub use self::inspect::worst_pass;
 use self::router::Decisions;
 use self::throttle::{Moment, Throttled};
 use super::history::{Entry, kv_in_service};
 use super::run::Run;
 use super::schedule::{Reader, Schedule};
 use super::{
-    Changes, Focus, Inspection, LogLine, LogPage, LogQuery, RequestPage, RequestQuery, Side,
-    Totals, Transfer, WorkerDetail,
+    Changes, Focus, Headline, Inspection, LogLine, LogPage, LogQuery, RequestPage, RequestQuery,
+    Side, Totals, Transfer, Variant, WorkerDetail,
 };
+use crate::base::time::Nanos;
 use crate::cluster::{Resident, Simulation, WorkerStatus};
-use crate::report::Report;
+use crate::report::{Baseline, Report};
 use crate::scenario::View;
 use crate::workload::RequestId;
 
@@ -26,7 +30,9 @@ use crate::workload::RequestId;
 #[derive(Clone, Debug, Default)]
 pub struct Details {
     pub before_step: Option<BeforeStep>,
-    report: Throttled<(), Arc<Report>>,
+    headline: Throttled<(), Headline>,
+    baseline: Option<Arc<Baseline>>,
+    report: Throttled<Option<Nanos>, Arc<Report>>,
     requests: Throttled<(RequestQuery, Option<RequestId>), Arc<RequestPage>>,
     inspection: Throttled<RequestId, Option<Arc<Inspection>>>,
     decisions: Decisions,
@@ -45,9 +51,11 @@ pub struct BeforeStep {
 
 /// What to show of one side.
 pub struct Wanted<'a> {
+    pub name: String,
+    pub variant: &'a Variant,
     pub focus: &'a Focus,
     pub is_focused: bool,
-    pub is_compared: bool,
+    pub compared_since: Option<Nanos>,
     pub moving: bool,
 }
 
@@ -64,7 +72,9 @@ impl Details {
         };
         let before = self.before_step.as_ref();
         Side {
-            name: run.name.clone(),
+            name: wanted.name.clone(),
+            settings: wanted.variant.subject.settings.clone(),
+            overrides: wanted.variant.overrides.clone(),
             setup: Arc::clone(simulation.setup()),
             edits: run.inputs.edits.clone(),
             groups: simulation.groups().to_vec(),
@@ -75,6 +85,7 @@ impl Details {
             stall: run.state.stall.as_ref().map(ToString::to_string),
             tally: simulation.tally(),
             totals: totals(run, &workers),
+            headline: self.headline.get((), now, || figures::headline(run)),
             history: history.workers.clone(),
             chart: history.chart(simulation, focus.whole_run),
             transfers: simulation.transfers().into_iter().map(transfer).collect(),
@@ -86,7 +97,10 @@ impl Details {
             schedule: shows(View::Schedule).then(|| self.schedule(run, focus, now)).flatten(),
             inspection: (focus.request.filter(|_| wanted.is_focused && focus.inspecting))
                 .and_then(|id| self.inspection(run, id, now)),
-            report: (wanted.is_compared || shows(View::Report)).then(|| self.report(run, now)),
+            report: match focus.view {
+                View::Compare => Some(self.report(run, wanted.compared_since, now)),
+                _ => shows(View::Report).then(|| self.report(run, None, now)),
+            },
             workers,
             worker,
         }
@@ -115,9 +129,13 @@ impl Details {
         })
     }
 
-    fn report(&mut self, run: &Run, now: Moment) -> Arc<Report> {
-        let work = 2 * run.recorder.records().len() as u64;
-        self.report.get((), now, || (Arc::new(run.report()), work))
+    /// `since` is a time that the run has reached.
+    fn report(&mut self, run: &Run, since: Option<Nanos>, now: Moment) -> Arc<Report> {
+        if self.baseline.as_ref().map(|baseline| baseline.at) != since {
+            self.baseline = since.map(|time| Arc::new(run.baseline(time)));
+        }
+        let work = 3 * run.recorder.records().len() as u64;
+        self.report.get(since, now, || (Arc::new(report(run, self.baseline.as_deref())), work))
     }
 }
 
@@ -173,8 +191,7 @@ fn worker_detail(simulation: &Simulation, focus: &Focus) -> WorkerDetail {
 
 fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
     let (simulation, history) = (run.simulation(), &run.state.history);
-    let (ttft, itl) = history.latencies();
-    let slo = simulation.setup().scenario.slo.as_ref();
+    let itl = run.recorder.gaps().latency();
     let sum = |figure: fn(&WorkerStatus) -> u64| workers.iter().map(figure).sum::<u64>();
     Totals {
         queue: sum(|at| at.queue.into()) + simulation.tally().at_router,
@@ -184,9 +201,7 @@ fn totals(run: &Run, workers: &[WorkerStatus]) -> Totals {
         prompt_tokens: sum(|at| at.counters.prompt_tokens),
         cached_tokens: sum(|at| at.counters.cached_tokens),
         misses: history.misses,
-        ttft,
-        itl,
-        ttft_objective: slo.and_then(|slo| history.gauge.read(simulation.now(), slo)),
+        itl_p99_ms: (itl.count > 0).then_some(itl.p99),
     }
 }
 
@@ -199,7 +214,12 @@ fn log_page(run: &Run, query: &LogQuery, fresh_from: u64) -> LogPage {
         query.worker.is_none_or(|worker| entry.what.is_on(worker))
             && (text.is_empty() || entry.line(simulation).text.to_lowercase().contains(&text))
     };
-    let matching: Vec<_> = kept.iter().rev().filter(matches).collect();
+    // A quiet worker's last events, such as its failure, may be older than all the routine ones.
+    let is_filtered = query.worker.is_some() || !text.is_empty();
+    let oldest = kept.front().filter(|_| is_filtered).map_or(0, |(number, _)| *number);
+    let older = history.notable.iter().take_while(|(number, _)| *number < oldest);
+    let older: Vec<_> = older.collect();
+    let matching: Vec<_> = older.into_iter().chain(kept).rev().filter(matches).collect();
     let line = |(number, entry): &&(u64, Entry)| LogLine {
         fresh: *number >= fresh_from,
         ..entry.line(simulation)

@@ -7,18 +7,19 @@ use std::sync::Arc;
 use super::RECENT_TICKS;
 use crate::base::time::{Nanos, to_seconds};
 use crate::live::{MarkKind, Quantiles, TimelineMark};
+use crate::report::rank_of;
 
 const MOST_BUCKETS: usize = 240;
 /// Shares are summed as whole millionths, so that sums do not depend on their grouping.
 pub const WHOLE: f64 = 1e6;
 
 /// Coarser than the report's, since there are hundreds: a percentile is within 0.4%.
-pub type Histogram = crate::report::Histogram<7>;
+type Histogram = crate::report::Histogram<7>;
 
-pub fn quantiles(times: &Histogram) -> Option<Quantiles> {
-    let at =
-        |share: f64| times.nth_ms(((times.count() as f64 * share).ceil() as u64).checked_sub(1)?);
-    Some(Quantiles { p50_ms: at(0.5)?, p99_ms: at(0.99)? })
+fn quantiles(times: &Histogram) -> Option<Quantiles> {
+    let count = times.count();
+    let at = |percentile| times.nth_ms(rank_of(percentile, count));
+    Some(Quantiles { p50_ms: at(50.0)?, p99_ms: at(99.0)? })
 }
 
 /// The cluster over time, oldest point first.
@@ -30,11 +31,19 @@ pub struct Chart {
     pub points: Vec<Point>,
 }
 
+impl Chart {
+    /// The place of the point that ends nearest to `time`.
+    pub fn nearest(&self, time: Nanos) -> Option<usize> {
+        (0..self.points.len()).min_by_key(|&index| self.points[index].at.abs_diff(time))
+    }
+}
+
 /// One bucket of simulated time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     /// When the bucket ends.
     pub at: Nanos,
+    pub length: Nanos,
     /// None without a sample in the bucket.
     pub ttft: Option<Quantiles>,
     pub itl: Option<Quantiles>,
@@ -101,6 +110,7 @@ pub fn point(at: Nanos, length: Nanos, flows: &Flows, levels: Levels) -> Point {
     let mean = |sum: u64| sum as f64 / levels.ticks as f64;
     Point {
         at,
+        length,
         ttft: quantiles(&flows.ttft),
         itl: quantiles(&flows.itl),
         output_tokens_per_second: flows.output_tokens as f64 / to_seconds(length),

@@ -6,19 +6,20 @@
 
 mod chart;
 mod entry;
-mod gauge;
+mod in_flight;
 mod words;
 mod workers;
 
 use std::collections::VecDeque;
 
 pub use self::chart::{Chart, Point};
-use self::chart::{Flows, Histogram, Levels, Series, WHOLE, quantiles};
+use self::chart::{Flows, Levels, Series, WHOLE};
 pub use self::entry::{Entry, What};
-use self::gauge::Gauge;
+use self::in_flight::InFlight;
+pub use self::in_flight::Start;
 pub use self::words::describe_event;
 pub use self::workers::{Sample, WorkerHistory};
-use super::{DecisionRow, Quantiles, TimelineMark, Topic};
+use super::{DecisionRow, TimelineMark, Topic};
 use crate::base::time::{Nanos, SECOND};
 use crate::cluster::{Simulation, WorkerStatus};
 use crate::event::{Event, Fact, Role, WorkerState};
@@ -39,12 +40,10 @@ pub struct History {
     preemptions: Vec<u64>,
     /// The tick in progress. Its token counts are filled in when it closes.
     open: Flows,
-    /// Totals of the closed ticks.
-    ttft: Histogram,
-    itl: Histogram,
+    /// Of the closed ticks.
     output_tokens: u64,
     pub misses: u64,
-    pub gauge: Gauge,
+    pub in_flight: InFlight,
     /// The latest entries, and the latest that are not routine, each with its number.
     pub log: VecDeque<(u64, Entry)>,
     pub notable: VecDeque<(u64, Entry)>,
@@ -83,11 +82,9 @@ impl History {
             workers: WorkerHistory::new(tick),
             preemptions: Vec::new(),
             open: Flows::default(),
-            ttft: Histogram::default(),
-            itl: Histogram::default(),
             output_tokens: 0,
             misses: 0,
-            gauge: Gauge::default(),
+            in_flight: InFlight::default(),
             log: VecDeque::new(),
             notable: VecDeque::new(),
             entries_written: 0,
@@ -107,7 +104,7 @@ impl History {
     pub fn observe(&mut self, at: Nanos, event: &Event<'_>, rules: &Rules) {
         match *event {
             Event::TokenGaps { gaps, requests } => {
-                return gaps.iter().for_each(|&gap| self.open.itl.add(gap, requests.into()));
+                return self.open.itl.add_all(gaps, requests.into());
             }
             Event::Fact(Fact::Evicted { .. }) => return,
             Event::Fact(Fact::FirstToken { ttft, .. }) => self.open.ttft.add(ttft, 1),
@@ -121,7 +118,7 @@ impl History {
             }
             _ => {}
         }
-        self.gauge.observe(at, event, rules);
+        self.in_flight.observe(at, event);
         if let Some(what) = What::of(event, rules) {
             self.write(Entry { at, what });
         }
@@ -152,8 +149,6 @@ impl History {
         let (levels, tokens) = measure(simulation, &workers);
         self.open.output_tokens = tokens - std::mem::replace(&mut self.output_tokens, tokens);
         self.series.close(ticks, &self.open, levels);
-        self.ttft.merge(&self.open.ttft);
-        self.itl.merge(&self.open.itl);
         self.open = Flows::default();
     }
 
@@ -170,14 +165,6 @@ impl History {
         chart
     }
 
-    /// Every TTFT and every gap between tokens so far.
-    pub fn latencies(&self) -> (Option<Quantiles>, Option<Quantiles>) {
-        let (mut ttft, mut itl) = (self.ttft.clone(), self.itl.clone());
-        ttft.merge(&self.open.ttft);
-        itl.merge(&self.open.itl);
-        (quantiles(&ttft), quantiles(&itl))
-    }
-
     /// The first preemption and the first miss in each bucket of the run.
     pub fn marks(&self) -> impl Iterator<Item = TimelineMark> {
         self.series.marks().chain(self.open.marks())
@@ -188,9 +175,7 @@ impl History {
         self.series.size_in_bytes()
             + self.workers.size_in_bytes()
             + size_of_val(&*self.preemptions)
-            + self.ttft.size_in_bytes()
-            + self.itl.size_in_bytes()
-            + self.gauge.size_in_bytes()
+            + self.in_flight.size_in_bytes()
             + (self.log.len() + self.notable.len()) * size_of::<(u64, Entry)>()
             + self.decisions.len() * size_of::<DecisionRow>()
     }

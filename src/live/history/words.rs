@@ -121,7 +121,7 @@ impl Names<'_> {
             None => "the batch".into(),
         };
         format!(
-            "{by} needed {}, {} free; {} of KV lost",
+            "{by} needed {}, {} free; blocks for {} released",
             plural(preemption.needed_blocks, "block"),
             count(preemption.free_blocks),
             plural(preemption.lost_tokens, "token"),

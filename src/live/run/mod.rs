@@ -6,20 +6,22 @@
 mod checkpoints;
 mod player;
 mod rewind;
+mod timeline;
 
 use std::sync::Arc;
 
 use self::checkpoints::{Checkpoint, Checkpoints};
 pub use self::player::{Input, Inputs, Player, end_of, start_of};
 pub use self::rewind::{BackSearch, Searched};
+use self::timeline::EndEstimate;
 use super::history::History;
 use super::schedule::Tape;
 use super::watch::Watch;
-use super::{Granularity, MarkKind, Subject, Timeline, TimelineMark};
+use super::{Granularity, Subject, TimelineMark};
 use crate::base::time::{Duration, Nanos};
 use crate::cluster::{Position, Simulation, Stall};
 use crate::event::{Event, Failure, Needs, Observer, Outcome};
-use crate::report::{Recorder, Report};
+use crate::report::{Baseline, Recorder};
 use crate::scenario::{Invalid, TimedEvent};
 
 /// Passes taken in bulk are this many to a unit of work.
@@ -36,7 +38,6 @@ pub struct State {
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub name: String,
     pub state: State,
     pub recorder: Recorder,
     pub inputs: Inputs,
@@ -53,6 +54,7 @@ struct Frontier {
     is_end: bool,
     /// The timeline's marks up to there, saved on going back.
     marks: Vec<TimelineMark>,
+    end: EndEstimate,
 }
 
 /// Why a move forward stopped.
@@ -108,7 +110,6 @@ impl Run {
         let state = State { player: Player::new(simulation), history, stall: None, work: 0 };
         let first = Checkpoint::new(state.clone(), recorder.mark());
         Self {
-            name: subject.name.clone(),
             checkpoints: Checkpoints::new(first, budget, granularity),
             state,
             recorder,
@@ -130,8 +131,14 @@ impl Run {
         self.simulation().is_finished() || self.state.stall.is_some()
     }
 
-    pub fn report(&self) -> Report {
-        Report::new(self.simulation(), &self.recorder)
+    /// The run as it was at the start of an instant that it has reached.
+    pub fn baseline(&self, time: Nanos) -> Baseline {
+        let checkpoint = self.checkpoints.at_or_before(start_of(time));
+        let mut replica = checkpoint.state.player.clone();
+        let mut recorder = Recorder::new(&replica.simulation);
+        recorder.restore(&checkpoint.mark);
+        _ = replica.run_until(time, &self.inputs, &mut recorder);
+        Baseline::new(&replica.simulation, &recorder)
     }
 
     pub fn earliest(&self) -> Position {
@@ -298,32 +305,5 @@ impl Run {
         if old > 0 {
             self.recorder.forget_oldest(old);
         }
-    }
-
-    pub fn timeline(&self) -> Timeline {
-        let Frontier { position, is_end, .. } = self.frontier;
-        let simulation = self.simulation();
-        let mut marks = if self.position() >= position {
-            self.state.history.marks().collect()
-        } else {
-            self.frontier.marks.clone()
-        };
-        let events = simulation.setup().scenario.events.iter().chain(&self.inputs.edits);
-        marks.extend(events.map(|event| TimelineMark { at: event.at.0, kind: MarkKind::Event }));
-        let end = if is_end { position.time } else { self.expected_end().max(position.time) };
-        let start = self.earliest().time;
-        marks.retain(|mark| (start..=end).contains(&mark.at));
-        marks.sort_by_key(|mark| (mark.at, mark.kind));
-        let history_bytes = self.checkpoints.size_in_bytes();
-        Timeline { start, visited: position.time, end, end_is_known: is_end, marks, history_bytes }
-    }
-
-    /// The last arrival, or failing that, the time so far scaled up by the requests to come.
-    fn expected_end(&self) -> Nanos {
-        let (simulation, tally) = (self.simulation(), self.simulation().tally());
-        let ended = tally.completed + tally.rejected + tally.failed;
-        let scale = tally.expected as f64 / ended.max(1) as f64;
-        let scaled = || crate::base::time::round_nanos(simulation.now() as f64 * scale);
-        simulation.last_arrival().filter(|&last| last > 0).unwrap_or_else(scaled)
     }
 }

@@ -1,10 +1,10 @@
 //! What each command does.
 
 use super::motion::{Goal, Mode};
-use super::{FORK_NAME, Lane, PlayState, Session};
+use super::{Lane, PlayState, Session};
 use crate::base::time::END_OF_TIME;
 use crate::cluster::Position;
-use crate::live::detail::{BeforeStep, Details};
+use crate::live::detail::{BeforeStep, Details, worst_pass};
 use crate::live::history::describe_event;
 use crate::live::run::{BackSearch, Run, end_of, start_of};
 use crate::live::{Command, Condition, Cue, Speed};
@@ -24,17 +24,25 @@ impl Session {
             Command::StepPass(worker) => self.step(Condition::pass(worker), worker),
             Command::StepEvent => self.step(Condition::step(), None),
             Command::StepBack(worker) => self.step_back(worker),
-            Command::Restart | Command::Fork if self.mirror.is_some() => {
+            Command::Restart | Command::DiscardChanges | Command::Fork if self.mirror.is_some() => {
                 self.refuse("a server has one present, so it can neither restart nor fork");
             }
             Command::Fork if self.lanes.len() > 1 => {
                 self.refuse("there are two sides already; F keeps this one, and drops the other");
             }
             Command::Restart => {
-                if self.runs().any(|run| !run.inputs.edits.is_empty()) {
-                    self.tell("restarted without your edits");
-                }
                 self.restart();
+                if self.runs().any(|run| !run.inputs.edits.is_empty()) {
+                    self.tell("restarted with your edits; U starts again without them");
+                }
+            }
+            Command::DiscardChanges => self.start_as_loaded(),
+            Command::SeekPhase(request, phase, otherwise) => {
+                let worst = worst_pass(self.run(), request, phase);
+                self.seek(end_of(worst.map_or(otherwise, |(time, _)| time)));
+                if let Some((_, worker)) = worst {
+                    self.give_cue(Cue { worker: Some(worker), ..Cue::default() });
+                }
             }
             Command::Seek(time) => self.seek(end_of(time.min(END_OF_TIME))),
             Command::SeekEarliest => self.seek(self.run().earliest()),
@@ -50,13 +58,18 @@ impl Session {
             }
             Command::NextChapter => self.go_to_chapter(true),
             Command::PreviousChapter => self.go_to_chapter(false),
-            Command::AddBreakpoint(condition) => self.add_breakpoint(condition),
+            Command::AddBreakpoint(condition) => {
+                let first = self.breakpoints.len();
+                self.add_breakpoint(condition);
+                self.warn_of_breakpoints(first);
+            }
             Command::RemoveBreakpoint(index) if index < self.breakpoints.len() => {
                 self.breakpoints.remove(index);
             }
             Command::RemoveBreakpoint(_) => {}
             Command::ClearBreakpoints => self.breakpoints.clear(),
             Command::Edit(edit) => self.edit(*edit),
+            Command::Set(assignment) => self.set(&assignment),
             Command::Fork => self.fork(),
             Command::Unfork => self.keep_focused(),
             Command::Focus(focus) => self.focus = focus,
@@ -115,10 +128,14 @@ impl Session {
         self.note_before_step();
     }
 
+    /// Comes by way of the pass before, to mark the same changes as a step forward does.
     fn step_back(&mut self, worker: Option<u32>) {
         (self.state, self.stop) = (PlayState::Paused, None);
-        self.note_before_step();
+        let target = self.run().previous_pass(worker);
+        self.jump(target);
         self.jump(self.run().previous_pass(worker));
+        self.note_before_step();
+        self.jump(target);
     }
 
     /// Moves every side to a point that the clock has visited.
@@ -131,7 +148,7 @@ impl Session {
         self.runs().map(Run::furthest).max().unwrap_or_default()
     }
 
-    fn seek(&mut self, target: Position) {
+    pub(super) fn seek(&mut self, target: Position) {
         let unfinished = self.runs().filter(|run| !run.has_seen_end());
         let visited = unfinished.map(Run::furthest).min().unwrap_or(self.furthest());
         let selected = self.selection();
@@ -153,7 +170,7 @@ impl Session {
         }
     }
 
-    fn edit(&mut self, edit: TimedEvent) {
+    pub(super) fn edit(&mut self, edit: TimedEvent) {
         let (side, words) = (self.side(), describe_event(&edit));
         if self.run().is_over() {
             return self.refuse("this run has ended; go back to a point that can be changed");
@@ -164,11 +181,12 @@ impl Session {
         if let Err(invalid) = self.run().check(&edit).and(targets) {
             return self.refuse(invalid.message);
         }
-        if let Some(mirror) = &self.mirror {
+        if let Some(mirror) = &mut self.mirror {
             if edit.speedup.is_some() || edit.concurrency.is_some() {
                 return self.refuse("a server's load comes from its clients; try a burst");
             }
             (mirror.edits)(edit);
+            mirror.pending_edits += 1;
             return self.tell(format!("sent to the server: {words}"));
         }
         self.halt();
@@ -179,26 +197,6 @@ impl Session {
         self.captions.discard_after(end_of(now));
         self.jump(end_of(now));
         self.tell(format!("what if: {words}"));
-    }
-
-    fn fork(&mut self) {
-        self.halt();
-        let budget = self.budget() / 2;
-        self.lanes[0].run.set_budget(budget);
-        let mut copy = self.lanes[0].clone();
-        copy.run.name = FORK_NAME.into();
-        self.lanes.push(copy);
-        self.focus.side = 1;
-        self.give_cue(Cue { side: Some(1), ..Cue::default() });
-        self.tell("forked: edits now change the what-if side only");
-    }
-
-    fn keep_focused(&mut self) {
-        self.halt();
-        let (side, budget) = (self.side(), self.budget());
-        self.lanes = vec![self.lanes.swap_remove(side)];
-        self.lanes[0].run.set_budget(budget);
-        self.focus.side = 0;
     }
 
     /// Nothing may pass this: in a server, more can still arrive at the present instant.

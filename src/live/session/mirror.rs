@@ -20,6 +20,8 @@ pub struct Mirror {
     retention: Nanos,
     /// What-ifs go to the server, and come back as inputs.
     pub(super) edits: Edits,
+    /// Those sent that have not come back.
+    pub(super) pending_edits: usize,
     /// The server's clock. Every input before it has been heard.
     pub(super) present: Nanos,
 }
@@ -33,7 +35,7 @@ pub struct Feed {
 
 impl Mirror {
     pub fn new(address: String, retention: Nanos, edits: Edits) -> Self {
-        Self { address, retention, edits, present: 0 }
+        Self { address, retention, edits, pending_edits: 0, present: 0 }
     }
 }
 
@@ -53,6 +55,8 @@ impl Session {
 
     pub fn feed(&mut self, feed: Feed) {
         let (Some(mirror), run) = (&mut self.mirror, &mut self.lanes[0].run) else { return };
+        let edits = feed.inputs.iter().filter(|input| matches!(input, Input::Edit(_))).count();
+        mirror.pending_edits = mirror.pending_edits.saturating_sub(edits);
         feed.inputs.into_iter().for_each(|input| run.inputs.push(input));
         mirror.present = feed.present;
         let by_count = run.inputs.start_of_last(MOST_INPUTS).unwrap_or(0);

@@ -7,6 +7,8 @@ mod captions;
 mod commands;
 mod mirror;
 mod motion;
+mod set;
+mod sides;
 mod state;
 mod talk;
 
@@ -14,16 +16,16 @@ use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
 use self::motion::Mode;
 use self::state::PlayState;
-use super::detail::{Details, Wanted};
-use super::run::{Input, Run};
-use super::{Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject};
-use crate::base::text::plural;
+use super::detail::{Details, Wanted, report};
+use super::run::Run;
+use super::{
+    Condition, Cue, Focus, Notice, Options, Playback, Snapshot, Speed, Stop, Subject, Variant,
+    Variation,
+};
 use crate::base::time::Nanos;
-use crate::cluster::Setup;
 use crate::report::Report;
 
 const DEFAULT_HISTORY_BUDGET: usize = 256_000_000;
-const FORK_NAME: &str = "what-if";
 
 pub struct Session {
     subjects: Vec<Subject>,
@@ -43,12 +45,13 @@ pub struct Session {
     /// Numbers cues and notices.
     serial: u64,
     mirror: Option<Mirror>,
+    /// A variant for this side, whose traffic the driver is to read.
+    variation: Option<(usize, Variation)>,
 }
 
 #[derive(Clone)]
 struct Lane {
-    /// An index into `subjects`.
-    subject: usize,
+    variant: Variant,
     run: Run,
     details: Details,
 }
@@ -84,6 +87,7 @@ impl Session {
             notice: None,
             serial: 0,
             mirror,
+            variation: None,
             subjects,
         };
         breakpoints.into_iter().for_each(|condition| session.add_breakpoint(condition));
@@ -91,15 +95,17 @@ impl Session {
         if first != Cue::default() {
             session.give_cue(first);
         }
-        session.restart();
+        session.start_as_loaded();
+        session.warn_of_breakpoints(0);
         session
     }
 
-    /// Takes the place of `old` on the screen. After a reload, the user's own choices stay.
-    pub(super) fn take_over(&mut self, old: Self, is_reload: bool) {
+    /// Takes the place of `old` on the screen. After a reload, which brings its variants made
+    /// afresh, the user's own choices stay.
+    pub(super) fn take_over(&mut self, old: Self, reloaded: Option<Vec<Variant>>) {
         let cue = self.cue.take();
         self.serial = old.serial;
-        if is_reload {
+        if let Some(variants) = reloaded {
             let scenario = &old.subjects[0].setup.scenario;
             let listed: Vec<_> = scenario.breakpoints.iter().map(|text| text.parse()).collect();
             let typed = old.breakpoints.into_iter().filter(|at| !listed.contains(&Ok(at.clone())));
@@ -107,56 +113,34 @@ impl Session {
             if scenario.dashboard == self.subjects[0].setup.scenario.dashboard {
                 (self.state, self.speed) = (old.state.halted(), old.speed);
             }
-            let edits = self.carry_over(&old.lanes);
+            let edits = self.carry_over(&old.lanes, &variants);
             self.tell(format!("the scenario changed on disk, and was reloaded{edits}"));
-        } else if let Some(cue) = cue {
-            self.give_cue(cue);
+        } else {
+            cue.into_iter().for_each(|cue| self.give_cue(cue));
         }
         self.focus = old.focus;
+        self.warn_of_breakpoints(0);
     }
 
     fn restart(&mut self) {
-        let sides = self.subjects.len();
-        self.lanes = (0..sides).map(|subject| self.new_lane(subject, sides)).collect();
+        let again = |lane: &Lane| {
+            self.new_lane(lane.variant.clone(), &lane.run.inputs.edits, self.lanes.len())
+        };
+        self.start_with(self.lanes.iter().map(again).collect());
+    }
+
+    fn start_as_loaded(&mut self) {
+        let variants = self.subjects.iter().enumerate().map(Variant::original);
+        self.start_with(
+            variants.map(|variant| self.new_lane(variant, &[], self.subjects.len())).collect(),
+        );
+    }
+
+    fn start_with(&mut self, lanes: Vec<Lane>) {
+        self.lanes = lanes;
         self.captions = Captions::new(&self.subjects[0].setup.scenario.captions);
         self.halt();
         self.show_captions_due(Mode::Playing);
-    }
-
-    fn new_lane(&self, subject: usize, sides: usize) -> Lane {
-        let (is_server, budget) = (self.mirror.is_some(), self.budget() / sides);
-        let run = Run::new(&self.subjects[subject], is_server, budget, self.options.granularity);
-        Lane { subject, run, details: Details::default() }
-    }
-
-    /// Makes the sides and edits of `old` again, and says what became of the edits.
-    fn carry_over(&mut self, old: &[Lane]) -> String {
-        let (mut kept, mut dropped) = (0_u64, 0_u64);
-        let again = |was: &Lane| {
-            let mut lane = self.new_lane(was.subject, old.len());
-            let scenario = &self.subjects[was.subject].setup.scenario;
-            let (listed, mut as_saved) = (&scenario.events, scenario.clone());
-            for edit in was.run.inputs.edits.iter().filter(|edit| !listed.contains(edit)) {
-                as_saved.events.push(edit.clone());
-                if as_saved.validate().is_ok() && Setup::new(&as_saved).is_ok() {
-                    lane.run.inputs.push(Input::Edit(edit.clone().into()));
-                    kept += 1;
-                } else {
-                    as_saved.events.pop();
-                    dropped += 1;
-                }
-            }
-            if was.run.name == FORK_NAME {
-                lane.run.name = FORK_NAME.into();
-            }
-            lane
-        };
-        self.lanes = old.iter().map(again).collect();
-        match (kept, dropped) {
-            (0, 0) => String::new(),
-            (_, 0) => format!(" with your {}", plural(kept, "edit")),
-            _ => format!(" without {} that it no longer allows", plural(dropped, "edit")),
-        }
     }
 
     fn budget(&self) -> usize {
@@ -166,6 +150,19 @@ impl Session {
     fn add_breakpoint(&mut self, condition: Condition) {
         if !self.breakpoints.contains(&condition) {
             self.breakpoints.push(condition);
+        }
+    }
+
+    /// Says which of the breakpoints from this one on cannot fire on any side, as things stand.
+    fn warn_of_breakpoints(&mut self, first: usize) {
+        let warning = |condition: &Condition| {
+            let whys: Option<Vec<_>> =
+                self.runs().map(|run| condition.obstacle(run.simulation())).collect();
+            Some(format!("breakpoint `{condition}`: {}", whys?.pop()?))
+        };
+        let warnings: Vec<_> = self.breakpoints.iter().skip(first).filter_map(warning).collect();
+        if !warnings.is_empty() {
+            self.refuse(warnings.join("; "));
         }
     }
 
@@ -206,7 +203,7 @@ impl Session {
 
     /// Each side's name and exact report at this point.
     pub fn reports(&self) -> Vec<(String, Report)> {
-        self.runs().map(|run| (run.name.clone(), run.report())).collect()
+        self.names().into_iter().zip(self.runs().map(|run| report(run, None))).collect()
     }
 
     pub fn snapshot(&mut self) -> Snapshot {
@@ -214,13 +211,16 @@ impl Session {
         let last_worker = self.run().simulation().workers().len().saturating_sub(1) as u32;
         let worker = self.focus.worker.min(last_worker);
         let focus = Focus { side: self.side(), worker, ..self.focus.clone() };
-        let (is_compared, moving) = (self.lanes.len() > 1, self.state.is_moving());
-        let side = |(index, lane): (usize, &mut Lane)| {
-            let is_focused = index == focus.side;
-            lane.details.side(&lane.run, &Wanted { focus: &focus, is_focused, is_compared, moving })
+        let (names, compared_since) = (self.names(), self.compared_since());
+        let moving = self.state.is_moving();
+        let side = |((index, lane), name): ((usize, &mut Lane), String)| {
+            let (variant, is_focused) = (&lane.variant, index == focus.side);
+            let wanted =
+                Wanted { name, variant, focus: &focus, is_focused, compared_since, moving };
+            lane.details.side(&lane.run, &wanted)
         };
         Snapshot {
-            sides: self.lanes.iter_mut().enumerate().map(side).collect(),
+            sides: self.lanes.iter_mut().enumerate().zip(names).map(side).collect(),
             playback: Playback {
                 now: self.now(),
                 paused: self.state.is_paused(),
@@ -238,13 +238,16 @@ impl Session {
             loading: None,
             load_error: None,
             serving: self.mirror.as_ref().map(|mirror| mirror.address.clone()),
+            is_edit_pending: self.mirror.as_ref().is_some_and(|mirror| mirror.pending_edits > 0),
+            compared_since,
             focus,
         }
     }
 
-    fn timeline(&self) -> super::Timeline {
-        let mut timeline = self.run().timeline();
-        if let Some(other) = self.lanes.get(1 - self.side()).map(|lane| lane.run.timeline()) {
+    fn timeline(&mut self) -> super::Timeline {
+        let side = self.side();
+        let mut timeline = self.lanes[side].run.timeline();
+        if let Some(other) = self.lanes.get_mut(1 - side).map(|lane| lane.run.timeline()) {
             timeline.visited = timeline.visited.max(other.visited);
             timeline.end = timeline.end.max(other.end);
             timeline.end_is_known &= other.end_is_known;
@@ -262,6 +265,12 @@ impl Session {
     /// Obeys to the end.
     pub fn perform(&mut self, command: super::Command) {
         self.apply(command);
+        if let Some((side, variation)) = self.take_variation() {
+            match variation.load(&mut |_| ()) {
+                Ok(variant) => self.add_variant(side, variant),
+                Err(error) => self.refuse(error),
+            }
+        }
         while self.work() {}
     }
 

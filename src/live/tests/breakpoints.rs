@@ -39,7 +39,9 @@ fn a_breakpoint_pauses_names_what_fired_and_selects_it() {
     assert_eq!((side.workers[1].counters.preemptions, cue.worker), (1, Some(1)));
     let victim = cue.request.unwrap().label(None);
     assert!(stop.text.starts_with(&format!("w1 preempted {victim}: ")), "{}", stop.text);
-    assert!(stop.text.contains("needed 1 block, 0 free;") && stop.text.ends_with("of KV lost"));
+    assert!(
+        stop.text.contains("needed 1 block, 0 free;") && stop.text.ends_with("tokens released")
+    );
     assert_eq!(stop.condition.to_string(), "worker 1 preempt");
 }
 

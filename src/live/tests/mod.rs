@@ -34,7 +34,7 @@ fn storm(settings: &[&str]) -> Scenario {
 fn subject(scenario: &Scenario) -> Subject {
     let simulation = simulation(scenario);
     let (setup, workload) = (simulation.setup().clone(), Arc::clone(simulation.workload()));
-    Subject { name: "test".into(), setup, workload }
+    Subject { name: "test".into(), setup, workload, settings: None }
 }
 
 fn everything(view: View) -> Focus {

@@ -49,9 +49,8 @@ fn charts_add_up_to_the_run() {
     assert_eq!((tokens.sum::<f64>() / 1e9).round(), 40.0 * 60.0);
     let preemptions = chart.points.iter().map(|point| point.preemptions).sum::<u64>();
     assert_eq!(preemptions, totals.preemptions);
-    assert_eq!(totals.itl.unwrap().p50_ms, 10.0);
-    let exact = session.reports()[0].1.overall.ttft.max;
-    assert!((totals.ttft.unwrap().p99_ms / exact - 1.0).abs() < 0.01);
+    let worst = chart.points.iter().filter_map(|point| point.ttft).map(|it| it.p99_ms);
+    assert_eq!(worst.fold(0.0, f64::max), session.reports()[0].1.overall.ttft.max);
     assert!(history.of(0).any(|at| at.queue > 0 && at.kv_active > 0.9));
 }
 

@@ -66,7 +66,7 @@ workload: {synthetic: {requests: 2, turns: 2, think_time: 1s, output_tokens: 9}}
 }
 
 #[test]
-fn an_edit_discards_the_future_but_for_later_edits_and_a_restart_discards_all() {
+fn an_edit_discards_the_future_but_for_later_edits_until_all_are_discarded() {
     let mut session = paused(&storm(&[]));
     session.perform(Command::Seek(900 * MILLISECOND));
     session.perform(edit(r#"{"scale_to": 5}"#));
@@ -78,12 +78,12 @@ fn an_edit_discards_the_future_but_for_later_edits_and_a_restart_discards_all() 
     let snapshot = session.snapshot();
     let (side, timeline) = (&snapshot.sides[0], &snapshot.timeline);
     assert_eq!((side.edits.len(), side.workers.len()), (2, 3));
-    assert_eq!((timeline.visited, timeline.end_is_known), (305 * MILLISECOND, false));
+    assert_eq!(timeline.visited, 305 * MILLISECOND);
     assert!(timeline.marks.contains(&TimelineMark { at: timeline.visited, kind: MarkKind::Event }));
     assert!(side.log.lines.iter().any(|line| line.text == "event: scale to 3 workers"));
     session.perform(Command::Seek(900 * MILLISECOND));
     assert_eq!(session.snapshot().sides[0].workers.len(), 5);
-    session.perform(Command::Restart);
+    session.perform(Command::DiscardChanges);
     play_to_end(&mut session);
     assert_eq!(json(&session.reports()[0].1), headless(&storm(&[])));
 }
@@ -96,11 +96,11 @@ fn a_reload_keeps_the_fork_and_the_edits() {
     old.perform(Command::Fork);
     old.perform(edit(r#"{"scale_to": 6}"#));
     let mut session = paused(&storm(&["engine.max_num_seqs=3"]));
-    session.take_over(old, true);
+    session.take_over(old, Some(Vec::new()));
     assert!(notice(&mut session).ends_with("reloaded with your 3 edits"));
     play_to_end(&mut session);
     for (side, (_, report)) in session.snapshot().sides.iter().zip(session.reports()) {
-        assert_eq!(side.edits.len(), if side.name == "what-if" { 2 } else { 1 });
+        assert_eq!(side.edits.len(), if side.name == "scale to 6 workers" { 2 } else { 1 });
         assert_eq!(json(&report), headless(&side.edited_scenario()));
     }
 }

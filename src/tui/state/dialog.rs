@@ -1,12 +1,14 @@
 //! What lies over the view and takes the keys: the help, a menu or a question.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{Setting, State};
+use super::{ScenarioKey, Setting, State};
 use crate::input::BUILTINS;
 use crate::live::Snapshot;
-use crate::tui::action::{Action, Document};
+use crate::tui::action::{Action, Document, Effect};
 use crate::tui::keys;
+use crate::tui::widget::Shown;
 
 const EXAMPLE_BREAKPOINTS: [(&str, &str); 8] = [
     ("queue > 20", "a worker's queue passes 20"),
@@ -26,8 +28,12 @@ pub enum Overlay {
     },
     Menu(Menu),
     Prompt(Prompt),
-    /// Asks before writing over a file.
-    Replace(Document, PathBuf),
+    /// Asks before something is lost.
+    Confirm {
+        title: &'static str,
+        text: String,
+        then: Effect,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -44,12 +50,15 @@ pub enum MenuKind {
     /// With the files in the working directory that could be opened.
     Scenarios(Vec<String>),
     Breakpoints,
-    WhatIf,
+    WhatIf(Arc<[ScenarioKey]>),
+    Panels,
 }
 
 pub struct Entry {
     pub title: String,
     pub detail: String,
+    /// Shown while it is selected.
+    pub help: String,
     pub choice: Choice,
 }
 
@@ -59,6 +68,10 @@ pub enum Choice {
     AddBreakpoint(String),
     RemoveBreakpoint(usize),
     Change(Setting),
+    Key(ScenarioKey),
+    /// `key=value`, typed whole.
+    Assign(String),
+    Panel(&'static str),
 }
 
 impl Menu {
@@ -67,11 +80,20 @@ impl Menu {
         let query = self.query.as_deref().unwrap_or_default().trim();
         let words = query.to_lowercase();
         let mut entries = self.all_entries(state, snapshot);
-        entries.retain(|entry| {
-            let text = format!("{} {}", entry.title, entry.detail).to_lowercase();
-            words.split_whitespace().all(|word| text.contains(word))
+        let has_words =
+            |text: String| words.split_whitespace().all(|word| text.to_lowercase().contains(word));
+        entries.retain(|it| has_words(format!("{} {} {}", it.title, it.detail, it.help)));
+        // The scenario's keys come after the usual what-ifs, and a match in the help after others.
+        entries.sort_by_cached_key(|it| {
+            let is_key = matches!(it.choice, Choice::Key(_));
+            let is_in_help = !has_words(format!("{} {}", it.title, it.detail));
+            (
+                is_key,
+                is_in_help,
+                is_key && it.title != query,
+                !it.title.to_lowercase().starts_with(&words),
+            )
         });
-        entries.sort_by_key(|entry| !entry.title.to_lowercase().starts_with(&words));
         if !query.is_empty() && entries.first().is_none_or(|first| first.title != query) {
             match self.kind {
                 MenuKind::Breakpoints => {
@@ -80,10 +102,29 @@ impl Menu {
                 MenuKind::Scenarios(_) => {
                     entries.push(entry(query, "open this path", Choice::Load(query.into())));
                 }
-                MenuKind::Palette | MenuKind::WhatIf => {}
+                MenuKind::WhatIf(_) if query.contains('=') => {
+                    entries.insert(0, entry(query, "set this", Choice::Assign(query.into())));
+                }
+                MenuKind::Palette | MenuKind::WhatIf(_) | MenuKind::Panels => {}
             }
         }
         entries
+    }
+
+    /// Extends the query as far as the keys that start with it agree, or else to the selected key.
+    pub fn complete(&mut self, entries: &[Entry]) {
+        let typed = self.query.as_deref().unwrap_or_default();
+        let is_key = |entry: &&Entry| matches!(entry.choice, Choice::Key(_));
+        let keys = entries.iter().filter(is_key).map(|entry| &*entry.title);
+        let shared = keys
+            .filter(|key| key.starts_with(typed))
+            .reduce(|a, b| &a[..a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()]);
+        let selected = entries.iter().skip(self.selected).find(is_key).map(|entry| &*entry.title);
+        if let Some(key) =
+            shared.filter(|it| it.len() > typed.len() && self.selected == 0).or(selected)
+        {
+            (self.query, self.selected) = (Some(key.into()), 0);
+        }
     }
 
     fn all_entries(&self, state: &State, snapshot: &Snapshot) -> Vec<Entry> {
@@ -105,20 +146,36 @@ impl Menu {
                     .map(|(text, about)| entry(text, about, Choice::AddBreakpoint(text.into())));
                 set.chain(examples).collect()
             }
-            MenuKind::WhatIf => {
+            MenuKind::Panels => {
+                let panel = |&(name, shown): &(&'static str, Shown)| {
+                    let status = match shown {
+                        Shown::Hidden => "hidden",
+                        Shown::NoRoom => "no room",
+                        Shown::Yes => "shown",
+                    };
+                    entry(name, status, Choice::Panel(name))
+                };
+                state.regions.panels.iter().map(panel).collect()
+            }
+            MenuKind::WhatIf(keys) => {
                 let Some(side) = snapshot.side() else { return Vec::new() };
                 let request = state.pointed_request(side).map(|id| super::label(side, id));
-                let turn = |setting: Setting| {
+                let change = |setting: Setting| {
                     entry(&setting.title, &setting.value, Choice::Change(setting.clone()))
                 };
-                Setting::all(side, state.worker, request).into_iter().map(turn).collect()
+                let key = |it: &ScenarioKey| Entry {
+                    help: it.key.help.clone(),
+                    ..entry(&it.key.name, &it.value, Choice::Key(it.clone()))
+                };
+                let usual = Setting::all(side, state.worker, request).into_iter().map(change);
+                usual.chain(keys.iter().map(key)).collect()
             }
         }
     }
 }
 
 fn entry(title: &str, detail: &str, choice: Choice) -> Entry {
-    Entry { title: title.into(), detail: detail.into(), choice }
+    Entry { title: title.into(), detail: detail.into(), help: String::new(), choice }
 }
 
 /// A line to type.
@@ -138,10 +195,23 @@ pub enum Question {
     RequestFilter,
     LogFilter,
     Value(Setting),
+    Key(ScenarioKey),
     Path(Document),
 }
 
 impl Prompt {
+    /// Takes the first of a key's words that starts with the text, or the one after it.
+    pub fn complete(&mut self) {
+        let Question::Key(ScenarioKey { key, .. }) = &self.question else { return };
+        let next = match key.choices.iter().position(|word| *word == self.text) {
+            Some(place) => key.choices.get((place + 1) % key.choices.len()),
+            None => key.choices.iter().find(|word| word.starts_with(&self.text)),
+        };
+        if let Some(word) = next {
+            (self.text, self.is_suggestion, self.error) = (word.clone(), true, None);
+        }
+    }
+
     pub fn new(question: Question, suggestion: impl Into<String>) -> Self {
         Self { question, text: suggestion.into(), is_suggestion: true, error: None }
     }

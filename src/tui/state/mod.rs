@@ -1,6 +1,7 @@
 //! What the user has chosen to look at. All else on screen comes from the snapshot.
 
 mod dialog;
+mod scenario_keys;
 mod schedule;
 mod what_if;
 mod workers;
@@ -8,11 +9,13 @@ mod workers;
 use std::ops::Range;
 
 pub use self::dialog::{Choice, Entry, Menu, MenuKind, Overlay, Prompt, Question};
+pub use self::scenario_keys::ScenarioKey;
 pub use self::schedule::ScheduleLayout;
 pub use self::what_if::Setting;
-pub use self::workers::{WorkerList, WorkerSort};
+pub use self::workers::{WorkerList, WorkerSort, is_serving};
 use super::widget::Regions;
 use super::widget::rect::cells;
+use crate::base::time::Nanos;
 use crate::cluster::Resident;
 use crate::event::{Role, Stage};
 use crate::live::schedule::{Body, ScheduleQuery};
@@ -50,6 +53,13 @@ pub struct State {
     /// Of the Report and Compare views.
     pub scroll: usize,
     pub whole_run: bool,
+    /// The time that every chart reads out, in place of its latest.
+    pub cursor: Option<Nanos>,
+    /// The place of the large chart in their list.
+    pub main_chart: usize,
+    pub panels: Panels,
+    /// The what-ifs that have been written to a file, in words.
+    pub saved: Vec<String>,
     pub overlay: Option<Overlay>,
     pub message: Option<Message>,
     /// The text of the banner that `esc` put away.
@@ -86,6 +96,13 @@ pub struct Log {
     pub filter: String,
 }
 
+/// By name, so that a panel which two views have is hidden in both.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Panels {
+    pub hidden: Vec<&'static str>,
+    pub enlarged: Option<&'static str>,
+}
+
 /// A line that goes away by itself.
 #[derive(Clone, Debug)]
 pub struct Message {
@@ -100,6 +117,8 @@ pub struct Seen {
     pub cue: Option<u64>,
     pub notice: Option<u64>,
     pub sides: usize,
+    /// The request that the latest stop selected, if the user had not.
+    pub stopped_on: Option<RequestId>,
 }
 
 impl State {
@@ -109,6 +128,11 @@ impl State {
 
     pub fn complain(&mut self, text: impl ToString) {
         self.message = Some(Message { text: text.to_string(), is_error: true, ticks_left: 16 });
+    }
+
+    pub fn deselect(&mut self) {
+        (self.request, self.decisions.role, self.requests.row, self.decisions.row) =
+            (None, None, 0, 0);
     }
 
     /// What the next snapshot should hold detail for.
@@ -147,7 +171,7 @@ impl State {
     }
 
     fn screenful(&self) -> usize {
-        self.regions.page.max(40)
+        self.regions.page.max(self.regions.log.height.into()).max(40)
     }
 
     fn rows_around(&self, row: usize) -> Range<usize> {

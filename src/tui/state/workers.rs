@@ -56,20 +56,25 @@ impl WorkerSort {
         matches!(self, Self::Kv | Self::Busy | Self::Hit)
     }
 
-    /// None for a share of nothing.
+    /// None for a share of nothing, and for all but the counts of a worker that is not serving.
     pub fn of(self, worker: &WorkerStatus) -> Option<f64> {
         let counters = &worker.counters;
         match self {
             Self::Id => Some(-f64::from(worker.id)),
+            Self::Preemptions => Some(counters.preemptions as f64),
+            Self::Recomputed => Some(counters.recomputed_tokens as f64),
+            _ if !is_serving(worker) => None,
             Self::Queue => Some(worker.queue.into()),
             Self::InFlight => Some(worker.in_flight.into()),
             Self::Kv => Some(worker.kv.occupancy()),
-            Self::Preemptions => Some(counters.preemptions as f64),
             Self::Busy => share(counters.busy, worker.uptime),
             Self::Hit => share(counters.cached_tokens, counters.prompt_tokens),
-            Self::Recomputed => Some(counters.recomputed_tokens as f64),
         }
     }
+}
+
+pub fn is_serving(worker: &WorkerStatus) -> bool {
+    matches!(worker.state, WorkerState::Active | WorkerState::Draining)
 }
 
 impl WorkerList {
@@ -77,18 +82,15 @@ impl WorkerList {
     const MANY: usize = 32;
 
     pub fn shows_heat_map(&self, side: &Side) -> bool {
-        self.heat_map.unwrap_or(side.workers.len() >= Self::MANY)
+        self.heat_map.unwrap_or(side.present_workers().count() >= Self::MANY)
     }
 
-    /// Workers that have been removed come last.
+    /// Without those that have been removed.
     pub fn order<'a>(&self, side: &'a Side) -> Vec<&'a WorkerStatus> {
         let sign = if self.reversed { 1.0 } else { -1.0 };
         let key = |worker: &WorkerStatus| sign * self.sort.of(worker).unwrap_or(0.0);
-        let mut workers: Vec<_> = side.workers.iter().collect();
-        workers.sort_by(|a, b| {
-            let [a_gone, b_gone] = [a, b].map(|worker| worker.state == WorkerState::Removed);
-            a_gone.cmp(&b_gone).then(key(a).total_cmp(&key(b)))
-        });
+        let mut workers: Vec<_> = side.present_workers().collect();
+        workers.sort_by(|a, b| key(a).total_cmp(&key(b)));
         workers
     }
 }

@@ -69,7 +69,11 @@ fn the_start_is_before_the_first_pass() {
 
 #[test]
 fn requests_that_have_not_ended_flatter_no_verdict() {
-    at("rush-hour", 7.0).press("5").shows("✗ ≤ 2 s").shows("among those ended").lacks("✓");
+    at("rush-hour", 7.0)
+        .press("5")
+        .shows("of TTFTs over 2 s")
+        .shows("? objective, so far")
+        .lacks("✓");
     let mut screen = at("burst", 0.0);
     let text = screen.press("f/workers\n8\ng9\n").resize(160, 40).text();
     let row = |name| text.lines().find(|line| line.contains(&format!("│ {name} "))).unwrap();
@@ -80,7 +84,7 @@ fn requests_that_have_not_ended_flatter_no_verdict() {
 fn requests_that_still_wait_count_against_a_side() {
     let outage = "events=[{at: 90s, recover_worker: 0}]";
     let mut screen = with("steady", &["cluster.workers=1", "workload.speedup=0.2", outage], 0.5);
-    let text = screen.press("f/fail\n0\ng40\n").resize(160, 40).shows("overdue ✗").text();
+    let text = screen.press("f/fail\n0\ng40\n").resize(160, 40).shows("of TTFTs over").text();
     assert!(!text.lines().any(|line| line.contains("│ TTFT") && line.contains('✓')), "{text}");
 }
 

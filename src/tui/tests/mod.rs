@@ -2,9 +2,12 @@
 
 mod captions;
 mod debugger;
+mod exploring;
+mod figures;
 mod keys;
 mod robustness;
 mod schedule;
+mod staleness;
 mod tour;
 mod views;
 

@@ -9,9 +9,9 @@ use crate::tui::Rehearsal;
 use crate::tui::theme::Depth;
 
 /// Keys that lead from any view to each screen there is, given two sides.
-const SCREENS: [&str; 20] = [
+const SCREENS: [&str; 25] = [
     "1", "1H", "1H", "2j", "3", "3\n", "4", "5", "6", "7jh", "u", "y", "W", "W", "?", ":", "o",
-    "b", "w", "g",
+    "b", "w", "g", "1P", "1|", "⎋Z", "2ZZ", "wseed\n",
 ];
 
 fn each_screen(screen: &mut Rehearsal, mut check: impl FnMut(&mut Rehearsal)) {
@@ -54,8 +54,9 @@ fn with_every_request_rejected_there_are_dashes_and_no_nan() {
     let mut screen = with("tiny", &["engine.max_model_len=2", "slo.ttft_ms=5"], 1.0);
     assert_eq!(screen.side().tally.rejected, 4);
     each_screen(screen.resize(200, 50), |screen| {
-        screen.lacks("NaN").lacks(" inf");
-        if screen.state.overlay.is_none() {
+        if screen.lacks("NaN").lacks(" inf").state.overlay.is_none()
+            && screen.state.cursor.is_none()
+        {
             screen.shows("rejected 4").shows("hit -");
         }
     });
@@ -113,7 +114,7 @@ proptest! {
 
     #[test]
     fn any_keys_leave_the_selection_within_the_run(
-        keys in "[1-7iuyW()hjklGHJKSRzadtTnNvfFwgbcC.,>\\[\\]{}r/:? \n\n\t⎋]{60}",
+        keys in "[1-7iuyW()hjklGHJKSRZPOU|zadtTnNvfFwgbcC.,>\\[\\]{}r/:? \n\n\t⎋]{60}",
         size in (1..130u16, 1..40u16),
     ) {
         let mut screen = at("tiny", 0.02);

@@ -9,7 +9,7 @@ use crate::input::Settings;
 use crate::live::schedule::{Act, Body, Timetable};
 use crate::live::{Granularity, Options};
 
-use crate::tui::{Rehearsal, subject};
+use crate::tui::Rehearsal;
 
 const DRAFTS: &[&str] = &["engine.speculative={draft_tokens: 3, accept_rates: [0.8, 0.6, 0.4]}"];
 const FAULTS: &[&str] = &[
@@ -76,7 +76,9 @@ fn a_replay_draws_what_listening_drew() {
     let open = |set: &[&str]| {
         let mut set: Vec<_> = set.iter().map(|&it| it.to_owned()).collect();
         set.push("workload.synthetic.duration=6s".into());
-        let subject = subject(&Settings::open(BUSY.as_ref(), &set).unwrap(), &mut |_| {}).unwrap();
+        let subject =
+            crate::live::Subject::load(&Settings::open(BUSY.as_ref(), &set).unwrap(), &mut |_| {})
+                .unwrap();
         let granularity = Granularity { slice: 100, checkpoint_spacing: 50, bytes_per_work: 4096 };
         Rehearsal::new(
             subject,

@@ -13,7 +13,7 @@ const SESSIONS: &[&str] = &["workload.synthetic.turns=3"];
 const MANY: &[&str] = &["cluster.workers=256", "workload.speedup=50"];
 const SCALING: &[&str] = &["cluster.startup=5s", "cluster.autoscaler={target: 8, max: 7}"];
 
-const CASES: [Case; 17] = [
+const CASES: [Case; 20] = [
     ("cluster", &[], 8.0, "", SMALL),
     ("cluster_large", &[], 14.0, "", LARGE),
     ("worker", &[], 7.0, "2j", SMALL),
@@ -30,6 +30,9 @@ const CASES: [Case; 17] = [
     ("sessions", SESSIONS, 20.0, "3", (120, 16)),
     ("what_if", &[], 1.0, "w", SMALL),
     ("breakpoints", &[], 1.0, "b", SMALL),
+    ("cursor", &[], 9.0, "|hhhhhhhh", MEDIUM),
+    ("enlarged", &[], 9.0, "ZZ", SMALL),
+    ("any_key", &[], 1.0, "wengine.", SMALL),
     ("help", &[], 0.0, "?", LARGE),
 ];
 
@@ -54,9 +57,9 @@ fn ranks_have_a_row_each() {
 #[test]
 fn a_thousand_workers_fit_and_any_can_be_reached() {
     let mut screen = with(BUSY, &["cluster.workers=1024"], 0.5);
-    screen.shows("Heat map").press("jl").shows("◆ w65 ").press("G").shows("◆ w1023 ");
-    screen.press("H").shows("of 1024").shows("▸w1023").press("\n").shows("of w1023");
-    screen.press("⎋H").resize(200, 50).shows("Heat map").shows("w960").shows("▸w1023");
+    screen.shows("Heat map").press("jl").shows("◆ w211 ").press("G").shows("◆ w1023 ");
+    screen.press("H").shows("of 1,024").shows("▸w1023").press("\n").shows("of w1023");
+    screen.press("⎋H").resize(200, 50).shows("Heat map").shows("w990 ").shows("▸w1023");
 }
 
 #[test]

@@ -81,6 +81,21 @@ impl Ink {
     }
 }
 
+/// A stand-in colour is an ink, plus this for each step that it has faded towards the background.
+pub(super) const FADE_STEP: u8 = 32;
+pub(super) const MOST_FADED: u8 = 7;
+
+/// An ink's stand-in at a strength from 0 to 1, for gradients.
+pub fn faded(colour: Color, strength: f64) -> Color {
+    let Color::Indexed(index) = colour else { return colour };
+    let steps = ((1.0 - strength.clamp(0.0, 1.0)) * f64::from(MOST_FADED)).round() as u8;
+    if colour == Ink::Faint.into() {
+        colour
+    } else {
+        Color::Indexed(index % FADE_STEP + steps * FADE_STEP)
+    }
+}
+
 /// A stand-in, which `Theme::apply` replaces.
 impl From<Ink> for Color {
     fn from(ink: Ink) -> Self {

@@ -10,8 +10,8 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::style::{Color, Modifier};
 
 pub use self::background::{AnswerFilter, Background, Filtered};
-pub use self::ink::Ink;
-use self::ink::{PALETTE, Rgb};
+use self::ink::{FADE_STEP, MOST_FADED, PALETTE, Rgb};
+pub use self::ink::{Ink, faded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -53,9 +53,10 @@ impl Theme {
     }
 
     pub fn apply(&self, frame: &mut Buffer) {
-        let colours = PALETTE.map(|(_, dark, light, basic)| self.colour(dark, light, basic));
-        let can_tint =
-            self.background.is_some() && colours[Ink::Selection as usize] != Color::Reset;
+        let mut known = [None; 256];
+        let mut resolve =
+            |index: u8| *known[usize::from(index)].get_or_insert_with(|| self.colour(index));
+        let can_tint = self.background.is_some() && resolve(Ink::Selection as u8) != Color::Reset;
         for cell in &mut frame.content {
             if cell.bg == Ink::Selection.into() && !can_tint {
                 cell.bg = Color::Reset;
@@ -66,7 +67,7 @@ impl Theme {
             }
             for colour in [&mut cell.fg, &mut cell.bg] {
                 if let Color::Indexed(ink) = *colour {
-                    *colour = colours[usize::from(ink)];
+                    *colour = resolve(ink);
                 }
             }
             if self.ascii {
@@ -75,12 +76,17 @@ impl Theme {
         }
     }
 
-    fn colour(&self, dark: Rgb, light: Rgb, basic: Color) -> Color {
-        let [red, green, blue] = match self.background {
-            Some(Background::Dark) => dark,
-            Some(Background::Light) => light,
-            None => std::array::from_fn(|channel| dark[channel].midpoint(light[channel])),
+    /// The most faded is still half way from the background to the ink.
+    fn colour(&self, index: u8) -> Color {
+        let (_, dark, light, basic) = PALETTE[usize::from(index % FADE_STEP)];
+        let (ink, ground): (Rgb, f64) = match self.background {
+            Some(Background::Dark) => (dark, 26.0),
+            Some(Background::Light) => (light, 255.0),
+            None => (std::array::from_fn(|channel| dark[channel].midpoint(light[channel])), 128.0),
         };
+        let fade = f64::from(index / FADE_STEP) / f64::from(MOST_FADED) / 2.0;
+        let [red, green, blue] =
+            ink.map(|it| (f64::from(it) * (1.0 - fade) + ground * fade).round() as u8);
         match self.depth {
             Depth::None => Color::Reset,
             Depth::Ansi16 => basic,
@@ -140,7 +146,7 @@ mod tests {
     fn text_reads_on_dark_and_on_light() {
         let (black, white) = ([0x1a; 3], [0xff; 3]);
         for (index, (ink, dark, light, _)) in PALETTE.into_iter().enumerate() {
-            assert_eq!(ink as usize, index);
+            assert!(ink as usize == index && index < FADE_STEP.into());
             if !matches!(ink, Ink::Faint | Ink::Selection) {
                 assert!(contrast(dark, black) >= 4.5 && contrast(light, white) >= 4.5, "{ink:?}");
                 let middle = std::array::from_fn(|c| dark[c].midpoint(light[c]));

@@ -6,9 +6,10 @@ use super::Update;
 use crate::base::text::sanitize;
 use crate::base::time::{Duration, Nanos, SECOND, round_nanos};
 use crate::export::atomic::Existing;
+use crate::input::BUILTINS;
 use crate::live::Command;
-use crate::tui::action::{Action, Dialog, Document, Effect, Select};
-use crate::tui::state::{Choice, Menu, MenuKind, Overlay, Prompt, Question, View};
+use crate::tui::action::{Action, Dialog, Document, Effect, Explore, Play, Select};
+use crate::tui::state::{Choice, Menu, MenuKind, Overlay, Prompt, Question, ScenarioKey, View};
 
 /// Typed text stops growing here, in bytes.
 const LONGEST_INPUT: usize = 4096;
@@ -25,13 +26,20 @@ impl Update<'_> {
             Dialog::Breakpoints => menu(MenuKind::Breakpoints, true),
             Dialog::Scenarios => {
                 self.effects.push(Effect::ListFiles);
-                menu(MenuKind::Scenarios(Vec::new()), false)
+                let selected = BUILTINS.iter().position(|it| it.name == "tour").unwrap_or(0);
+                Overlay::Menu(Menu { kind: MenuKind::Scenarios(Vec::new()), query: None, selected })
             }
             Dialog::WhatIf => {
                 if self.snapshot.serving.is_none() {
                     self.send(Command::Pause);
                 }
-                menu(MenuKind::WhatIf, false)
+                let keys =
+                    self.snapshot.side().map(|side| ScenarioKey::all(side, self.state.worker));
+                menu(MenuKind::WhatIf(keys.unwrap_or_default().into()), false)
+            }
+            Dialog::Panels => {
+                self.state.panels.enlarged = None;
+                menu(MenuKind::Panels, false)
             }
             Dialog::GoTo => ask(Question::Time, ""),
             Dialog::Speed => ask(Question::Speed, ""),
@@ -68,11 +76,9 @@ impl Update<'_> {
     /// Says whether the key was text for an overlay.
     pub(super) fn type_key(&mut self, key: KeyEvent) -> bool {
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
-        if let Some(Overlay::Replace(document, path)) = &self.state.overlay {
-            if key.code == KeyCode::Char('y') {
-                self.effects.push(Effect::Write(*document, path.clone(), Existing::Replace));
-            }
-            self.state.overlay = None;
+        let is_confirm = |overlay: &mut Overlay| matches!(overlay, Overlay::Confirm { .. });
+        if let Some(Overlay::Confirm { then, .. }) = self.state.overlay.take_if(is_confirm) {
+            self.effects.extend((key.code == KeyCode::Char('y')).then_some(then));
             return !is_control;
         }
         if let Some(Overlay::Menu(menu)) = &mut self.state.overlay
@@ -152,7 +158,26 @@ impl Update<'_> {
                 let total = menu.entries(self.state, self.snapshot).len();
                 menu.selected = direction.from(menu.selected, total, regions.page);
             }
-            (Overlay::Menu(menu), Action::Open(Dialog::Filter)) => menu.query = Some(String::new()),
+            (Overlay::Menu(menu @ Menu { kind: MenuKind::WhatIf(_), .. }), Action::NextView) => {
+                menu.complete(&menu.entries(self.state, self.snapshot));
+            }
+            (Overlay::Prompt(prompt), Action::NextView) => prompt.complete(),
+            (Overlay::Menu(Menu { kind: MenuKind::Panels, .. }), Action::Open(Dialog::Panels)) => {
+                return true;
+            }
+            (
+                Overlay::Menu(menu @ Menu { kind: MenuKind::Panels, .. }),
+                Action::Play(Play::TogglePause),
+            ) => {
+                if let Some(&(name, _)) = regions.panels.get(menu.selected) {
+                    self.explore(Explore::Hide(name));
+                }
+            }
+            (Overlay::Menu(menu), Action::Open(Dialog::Filter))
+                if menu.kind != MenuKind::Panels =>
+            {
+                menu.query = Some(String::new())
+            }
             (Overlay::Menu(menu), Action::Inspect) => return self.choose(menu, menu.selected),
             (Overlay::Menu(menu), Action::Select(Select::Line(line))) => {
                 return self.choose(menu, line);
@@ -174,7 +199,7 @@ impl Update<'_> {
             Some(Choice::Do(action)) => self.perform(action),
             Some(Choice::Load(path)) => {
                 self.forget_selection();
-                self.effects.push(Effect::Load(path));
+                self.ask_before_losing(None, Effect::Load(path));
             }
             Some(Choice::AddBreakpoint(text)) => match text.parse() {
                 Ok(condition) => {
@@ -192,6 +217,12 @@ impl Update<'_> {
                 self.state.overlay =
                     Some(Overlay::Prompt(Prompt::new(Question::Value(setting), value)));
             }
+            Some(Choice::Key(key)) => {
+                let value = key.value.clone();
+                self.state.overlay = Some(Overlay::Prompt(Prompt::new(Question::Key(key), value)));
+            }
+            Some(Choice::Assign(assignment)) => self.send(Command::Set(assignment)),
+            Some(Choice::Panel(name)) => self.explore(Explore::Enlarge(name)),
             None => {}
         }
         true
@@ -205,6 +236,10 @@ impl Update<'_> {
             }
             Question::Speed => self.send(Command::SetSpeed(text.parse()?)),
             Question::Value(setting) => self.send(Command::Edit(Box::new(setting.event(text)?))),
+            Question::Key(_) if text.is_empty() => {
+                return Err("give a value, or null for the default".into());
+            }
+            Question::Key(it) => self.send(Command::Set(format!("{}={text}", it.key.name))),
             Question::Path(_) if text.is_empty() => return Err("give the file a name".into()),
             Question::Path(document) => {
                 self.effects.push(Effect::Write(*document, text.into(), Existing::Keep));
@@ -218,10 +253,12 @@ impl Update<'_> {
 /// In a list, a letter starts a search unless it is a key for moving or quitting.
 fn starts_search(menu: &Menu, letter: char) -> bool {
     match letter {
+        _ if menu.kind == MenuKind::Panels => false,
         'j' => false,
-        'k' => menu.selected == 0,
+        // The list of scenarios opens on the tour, not at its top.
+        'k' => menu.selected <= usize::from(matches!(menu.kind, MenuKind::Scenarios(_))),
         // It is the start of `queue`, and quitting would lose the edits.
-        'q' => matches!(menu.kind, MenuKind::WhatIf),
+        'q' => matches!(menu.kind, MenuKind::WhatIf(_)),
         _ => letter.is_alphabetic(),
     }
 }

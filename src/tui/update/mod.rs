@@ -2,6 +2,7 @@
 
 mod arrange;
 mod dialog;
+mod explore;
 mod navigate;
 mod run;
 mod schedule;
@@ -10,7 +11,7 @@ use crossterm::event::{Event, MouseButton, MouseEventKind};
 use ratatui::layout::Position;
 
 pub use self::dialog::parse_time;
-use super::action::{Action, Arrange, Effect, Move, Play};
+use super::action::{Action, Arrange, Effect, Explore, Move, Play};
 use super::keys;
 use super::state::{State, View};
 use super::widget::Regions;
@@ -44,6 +45,9 @@ pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
         if let Some(view) = cue.view {
             state.show(view);
         }
+        if snapshot.stop.is_some() && cue.request != state.request {
+            state.seen.stopped_on = cue.request;
+        }
         state.side = cue.side.unwrap_or(state.side);
         state.worker = cue.worker.unwrap_or(state.worker);
         if let Some(ScheduleSettings { all_workers, span }) = cue.schedule {
@@ -54,6 +58,11 @@ pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
         if cue.request.is_some() || cue.deselects {
             (state.request, state.decisions.role) = (cue.request, None);
         }
+    }
+    // A stop selects a request to explain itself, and that reason ends once the run plays on.
+    let plays = !snapshot.playback.paused && state.inspector.is_none();
+    if state.seen.stopped_on.take_if(|_| plays).is_some_and(|id| state.request == Some(id)) {
+        state.deselect();
     }
     if let Some(notice) = snapshot.notice.as_ref().filter(|n| state.seen.notice != Some(n.serial)) {
         state.seen.notice = Some(notice.serial);
@@ -67,6 +76,12 @@ pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
     state.side = state.side.min(snapshot.sides.len().saturating_sub(1));
     let Some(side) = snapshot.side() else { return };
     state.worker = state.worker.min(side.workers.len().saturating_sub(1) as u32);
+    // A worker that has been removed has no row to select. Its own view stays open.
+    if state.view != View::Worker {
+        let mut present = side.present_workers().map(|worker| worker.id);
+        state.worker =
+            present.clone().find(|&id| id >= state.worker).or(present.next_back()).unwrap_or(0);
+    }
     if snapshot.focus.request == state.request && state.request.is_some() {
         state.requests.row = side.requests.as_ref().map_or(0, |page| state.request_row(page));
         state.decisions.row = side.router.as_ref().map_or(0, |router| state.decision_row(router));
@@ -97,6 +112,12 @@ pub fn action_for(regions: &Regions, event: &Event) -> Action {
     match (mouse.kind, pointed) {
         (MouseEventKind::Down(MouseButton::Left), _)
         | (MouseEventKind::Drag(MouseButton::Left), Action::Play(Play::Seek(_))) => pointed,
+        (MouseEventKind::Drag(MouseButton::Left), Action::Explore(Explore::ClickChart(time))) => {
+            Action::Explore(Explore::DragCursor(time))
+        }
+        (MouseEventKind::Down(MouseButton::Right), Action::Explore(Explore::Enlarge(name))) => {
+            Action::Explore(Explore::Hide(name))
+        }
         (MouseEventKind::ScrollUp, _) if over_log => Action::Arrange(Arrange::OlderEvents),
         (MouseEventKind::ScrollDown, _) if over_log => Action::Arrange(Arrange::NewerEvents),
         (MouseEventKind::ScrollUp, _) => Action::Move(Move::Up),
@@ -113,7 +134,7 @@ struct Update<'a> {
 
 impl Update<'_> {
     fn perform(&mut self, action: Action) {
-        if self.offer_to_overlay(action) {
+        if self.offer_to_overlay(action) || self.offer_to_cursor(action) {
             return;
         }
         match action {
@@ -122,6 +143,7 @@ impl Update<'_> {
             Action::Select(thing) => self.select(thing),
             Action::Arrange(arrange) => self.arrange(arrange),
             Action::Rescale(scale) => self.rescale(scale),
+            Action::Explore(explore) => self.explore(explore),
             Action::Open(dialog) => self.open(dialog),
             Action::Show(view) if View::available(self.snapshot).contains(&view) => {
                 self.state.show(view);
@@ -151,6 +173,7 @@ impl State {
         self.trail.clear();
         self.inspector = None;
         self.scroll = 0;
+        self.panels.enlarged = None;
         self.log.scroll = 0;
     }
 }

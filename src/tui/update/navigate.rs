@@ -4,7 +4,7 @@ use super::Update;
 use crate::live::{Command, Inspection, Side};
 use crate::tui::action::{Arrange, Move, Select};
 use crate::tui::state::{self, View};
-use crate::tui::view::banner;
+use crate::tui::view::{EVENTS_PANEL, banner};
 
 impl Move {
     /// Where it leads from `place` in a list of `total`.
@@ -34,6 +34,12 @@ impl Update<'_> {
         }
         let is_sideways = matches!(direction, Move::Left | Move::Right);
         match state.view {
+            _ if state.panels.enlarged == Some(EVENTS_PANEL) => {
+                let (total, rows) = (side.log.total, usize::from(state.regions.log.height));
+                let oldest = total.saturating_sub(rows);
+                state.log.scroll = oldest
+                    - direction.from(oldest.saturating_sub(state.log.scroll), oldest + 1, rows);
+            }
             View::Cluster if state.regions.grid_columns > 0 => self.move_in_grid(side, direction),
             View::Cluster | View::Requests if is_sideways => {
                 self.shift_sort(direction == Move::Right);
@@ -64,8 +70,10 @@ impl Update<'_> {
             Move::Down => Move::PageDown,
             other => other,
         };
-        let (place, columns) = (self.state.worker as usize, self.state.regions.grid_columns);
-        self.state.worker = along.from(place, side.workers.len(), columns) as u32;
+        let ids: Vec<_> = side.present_workers().map(|worker| worker.id).collect();
+        let place = ids.partition_point(|&id| id < self.state.worker);
+        let next = ids.get(along.from(place, ids.len(), self.state.regions.grid_columns));
+        self.state.worker = next.copied().unwrap_or(self.state.worker);
     }
 
     fn move_among_residents(&mut self, side: &Side, direction: Move) {
@@ -147,7 +155,10 @@ impl Update<'_> {
         let Some(at) = times.nth(line) else { return };
         let so_far = inspection.moments.iter().filter(|moment| moment.at <= at);
         let worker = so_far.filter_map(|moment| moment.worker).next_back();
-        self.send(Command::Seek(at));
+        self.send(match inspection.phases.get(line) {
+            Some((part, _)) => Command::SeekPhase(inspection.row.record.id, part.phase, at),
+            None => Command::Seek(at),
+        });
         self.state.inspector = None;
         self.state.worker = worker.unwrap_or(self.state.worker);
         self.descend_to(if worker.is_some() { View::Worker } else { View::Router });
@@ -157,7 +168,7 @@ impl Update<'_> {
         if view != self.state.view {
             self.state.trail.retain(|&earlier| earlier != view);
             self.state.trail.push(std::mem::replace(&mut self.state.view, view));
-            self.state.log.scroll = 0;
+            (self.state.log.scroll, self.state.panels.enlarged) = (0, None);
         }
     }
 
@@ -174,12 +185,14 @@ impl Update<'_> {
             state.inspector = None;
         } else if state.view == View::Schedule && state.schedule.cursor.is_some() {
             state.schedule.cursor = None;
+        } else if state.panels.enlarged.is_some() {
+            state.panels.enlarged = None;
         } else if !filter.is_empty() {
             filter.clear();
         } else if let Some(view) = state.trail.pop() {
             state.view = view;
         } else if state.request.is_some() {
-            (state.request, state.requests.row, state.decisions.row) = (None, 0, 0);
+            state.deselect();
         } else if state.view != View::Cluster {
             state.show(View::Cluster);
         } else if let Some(banner) = banner::current(state, self.snapshot) {

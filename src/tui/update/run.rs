@@ -1,25 +1,32 @@
 //! Actions that move the simulation.
 
 use super::Update;
-use crate::live::{Command, Condition, Speed};
-use crate::tui::action::{Dialog, Play, Target};
-use crate::tui::state::{self};
+use crate::live::{Command, Condition, Side, Speed};
+use crate::tui::action::{Dialog, Effect, Play, Target};
+use crate::tui::state::{self, Overlay};
 
 /// How many presses of a seek key cross the timeline.
 const SEEKS_ACROSS: u64 = 50;
 
 impl Update<'_> {
     pub(super) fn run(&mut self, run: Play) {
-        match self.command_for(run) {
-            Ok(command) => self.send(command),
-            Err(why) => return self.state.complain(why),
+        let (sides, kept) = (&self.snapshot.sides[..], self.state.side);
+        match (self.command_for(run), run) {
+            (Err(why), _) => return self.state.complain(why),
+            (Ok(command), Play::DiscardChanges) => {
+                self.ask_before_losing(None, Effect::Send(command))
+            }
+            (Ok(command), Play::Unfork) => {
+                self.ask_before_losing(sides.get(kept), Effect::Send(command))
+            }
+            (Ok(command), _) => self.send(command),
         }
         self.state.schedule.cursor = None;
         let log = &mut self.state.log;
         log.scroll = 0;
         log.stepping = matches!(run, Play::StepPass | Play::StepBack | Play::StepEvent);
         match run {
-            Play::Restart => self.forget_selection(),
+            Play::Restart | Play::DiscardChanges => self.forget_selection(),
             // Two futures are the same until one is changed.
             Play::Fork if self.snapshot.serving.is_none() && self.snapshot.sides.len() < 2 => {
                 self.open(Dialog::WhatIf)
@@ -29,11 +36,25 @@ impl Update<'_> {
     }
 
     pub(super) fn forget_selection(&mut self) {
-        self.state.request = None;
-        self.state.inspector = None;
-        self.state.dismissed = None;
-        self.state.requests.row = 0;
-        self.state.decisions.row = 0;
+        self.state.deselect();
+        (self.state.inspector, self.state.dismissed, self.state.cursor) = (None, None, None);
+    }
+
+    /// Does something after which only `kept` is left, or asks first if that loses unsaved work.
+    pub(super) fn ask_before_losing(&mut self, kept: Option<&Side>, then: Effect) {
+        let mut safe: Vec<_> = kept.into_iter().flat_map(Side::what_ifs).collect();
+        safe.extend_from_slice(&self.state.saved);
+        let mut lost = Vec::new();
+        for change in self.snapshot.sides.iter().flat_map(Side::what_ifs) {
+            if !safe.contains(&change) && !lost.contains(&change) {
+                lost.push(change);
+            }
+        }
+        if lost.is_empty() || self.snapshot.serving.is_some() {
+            return self.effects.push(then);
+        }
+        let text = format!("Not saved: {}. (s saves the side in the header.)", lost.join("; "));
+        self.state.overlay = Some(Overlay::Confirm { title: "Lose your changes?", text, then });
     }
 
     fn command_for(&self, run: Play) -> Result<Command, String> {
@@ -50,6 +71,7 @@ impl Update<'_> {
             Play::RealTime => Command::SetSpeed(Speed::Times(1.0)),
             Play::FlatOut => Command::SetSpeed(Speed::FlatOut),
             Play::Restart => Command::Restart,
+            Play::DiscardChanges => Command::DiscardChanges,
             Play::Earlier => Command::Seek(now.saturating_sub(stride)),
             Play::Later => Command::Seek(now + stride),
             Play::Seek(time) => Command::Seek(time),

@@ -1,16 +1,29 @@
 //! The charts of a run over time.
 
 use ratatui::layout::Rect;
+use ratatui::style::Stylize;
 
-use crate::base::text::{millis, percent};
-use crate::live::{Point, Side};
+use super::Scene;
+use super::layout::Panel;
+use crate::base::text::{duration, millis, percent};
+use crate::base::time::Nanos;
+use crate::live::{Point, Side, Snapshot};
+use crate::scenario::TimedEvent;
+use crate::tui::action::{Action, Explore};
 use crate::tui::theme::Ink;
+use crate::tui::widget::Canvas;
 use crate::tui::widget::chart::{Chart, Series, Stroke};
-use crate::tui::widget::format::compact;
-use crate::tui::widget::{Canvas, rect};
+use crate::tui::widget::format::{self, compact, or_dash};
+use crate::tui::widget::rect::{self, Cut, cells};
+
+pub const CHARTS_PANEL: &str = "Charts";
+pub const PANEL: Panel = Panel(CHARTS_PANEL, |canvas, area, scene| {
+    draw(canvas, area, scene, |kind| kind.chart(scene.side, scene.state.cursor));
+});
 
 /// The narrowest and the lowest that a chart is worth drawing.
-const LEAST_WIDTH: u16 = 26;
+const LEAST_WIDTH: u16 = 28;
+const LEAST_SMALL_HEIGHT: u16 = 4;
 pub const LEAST_HEIGHT: u16 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,33 +40,34 @@ pub enum ChartKind {
 type Trace = (&'static str, Ink, Stroke, fn(&Point) -> Option<f64>);
 
 impl ChartKind {
-    /// The six that tell most about these runs, in that order.
-    pub fn shown_for(sides: &[Side]) -> [Self; 6] {
-        let scales = sides.iter().any(|side| {
-            let first: u32 = side.setup.groups.iter().map(|group| group.workers).sum();
-            side.workers.len() > first as usize || side.tally.worker_failures > 0
+    /// Those that these runs have, the most telling first.
+    fn all(sides: &[Side]) -> Vec<Self> {
+        let changes_workers = |it: &TimedEvent| it.scale_to.is_some() || it.fail_worker.is_some();
+        let scales = sides.iter().any(|Side { setup, edits, .. }| {
+            setup.scenario.cluster.autoscaler.is_some()
+                || setup.scenario.events.iter().chain(edits).any(changes_workers)
         });
-        let last = if scales { Self::Workers } else { Self::Preemptions };
-        [Self::Ttft, Self::Itl, Self::Throughput, Self::Requests, Self::Kv, last]
+        let others = [Self::Kv, Self::Requests, Self::Itl, Self::Throughput, Self::Preemptions];
+        [Self::Ttft].into_iter().chain(scales.then_some(Self::Workers)).chain(others).collect()
     }
 
     /// The last is the main one.
     fn traces(self) -> &'static [Trace] {
-        use Stroke::{Dotted, Filled, Solid};
+        use Stroke::{Filled, Hatched};
         match self {
             Self::Ttft => &[
-                ("p50", Ink::Dim, Dotted, |point| Some(point.ttft?.p50_ms)),
-                ("p99", Ink::Prefill, Solid, |point| Some(point.ttft?.p99_ms)),
+                ("p50", Ink::Prefill, Filled, |point| Some(point.ttft?.p50_ms)),
+                ("p99", Ink::Prefill, Hatched, |point| Some(point.ttft?.p99_ms)),
             ],
             Self::Itl => &[
-                ("p50", Ink::Dim, Dotted, |point| Some(point.itl?.p50_ms)),
-                ("p99", Ink::Decode, Solid, |point| Some(point.itl?.p99_ms)),
+                ("p50", Ink::Decode, Filled, |point| Some(point.itl?.p50_ms)),
+                ("p99", Ink::Decode, Hatched, |point| Some(point.itl?.p99_ms)),
             ],
             Self::Throughput => {
                 &[("output", Ink::Decode, Filled, |point| Some(point.output_tokens_per_second))]
             }
             Self::Requests => &[
-                ("in flight", Ink::Accent, Solid, |point| Some(point.in_flight)),
+                ("in flight", Ink::Accent, Hatched, |point| Some(point.in_flight)),
                 ("queued", Ink::Queue, Filled, |point| Some(point.queue)),
             ],
             Self::Kv => &[("active", Ink::Active, Filled, |point| Some(point.kv))],
@@ -62,42 +76,119 @@ impl ChartKind {
         }
     }
 
-    pub fn chart(self, side: &Side) -> Chart {
-        let slo = side.setup.scenario.slo.as_ref();
-        let (title, unit, limit): (_, fn(f64) -> String, _) = match self {
-            Self::Ttft => ("TTFT", millis, slo.and_then(|slo| slo.ttft_ms)),
-            Self::Itl => ("ITL", millis, None),
-            Self::Throughput => ("Tokens/s", compact, None),
-            Self::Requests => ("Requests", compact, None),
-            Self::Kv => ("KV blocks", percent, None),
-            Self::Preemptions => ("Preemptions", compact, None),
-            Self::Workers => ("Workers", compact, None),
-        };
+    fn title_and_unit(self) -> (&'static str, fn(f64) -> String) {
+        match self {
+            Self::Ttft => ("TTFT", millis),
+            Self::Itl => ("ITL", millis),
+            Self::Throughput => ("Tokens/s", compact),
+            Self::Requests => ("Requests", compact),
+            Self::Kv => ("KV", percent),
+            Self::Preemptions => ("Preemptions", compact),
+            Self::Workers => ("Workers", compact),
+        }
+    }
+
+    pub fn chart(self, side: &Side, cursor: Option<Nanos>) -> Chart {
+        let ((title, unit), points) = (self.title_and_unit(), &side.chart.points);
+        let read = cursor.and_then(|time| points.get(side.chart.nearest(time)?)).or(points.last());
         let series = self.traces().iter().map(|&(name, ink, stroke, value)| {
-            let points = side.chart.points.iter().filter_map(|p| Some((p.at, value(p)?)));
-            Series { name, ink, stroke, points: points.collect() }
+            let points = points.iter().filter_map(|it| Some((it.at, value(it)?)));
+            Series { name, ink, stroke, points: points.collect(), reading: read.and_then(value) }
         });
-        let least_top = if self == Self::Kv { 1.0 } else { 2.0 };
+        let covers = or_dash(read, |point| match cursor {
+            Some(_) => span_of(point),
+            None => format!("last {}", duration(point.length)),
+        });
         // While the run is young, a half or a quarter of the axis is enough.
         let (from, whole) = (side.chart.from, side.chart.to - side.chart.from);
         let length = [whole / 4, whole / 2].into_iter().find(|it| side.position.time <= from + it);
-        let span = from..from + length.unwrap_or(whole);
-        Chart { title, unit, span, series: series.collect(), least_top, limit }
+        let slo = side.setup.scenario.slo.as_ref().filter(|_| self == Self::Ttft);
+        Chart {
+            title,
+            unit,
+            span: from..from + length.unwrap_or(whole),
+            series: series.collect(),
+            least_top: if self == Self::Kv { 1.0 } else { 2.0 },
+            limit: slo.and_then(|slo| slo.ttft_ms),
+            has_alarms: self == Self::Kv,
+            covers,
+            cursor: cursor.and(read).map(|point| point.at),
+        }
     }
 }
 
-/// As many of `charts` as fit, up to three in a row.
-pub fn grid(canvas: &mut Canvas, area: Rect, charts: impl Iterator<Item = Chart>) {
-    if area.height < LEAST_HEIGHT {
-        return;
-    }
-    let columns = (area.width / LEAST_WIDTH).clamp(1, 3);
-    let rows = (area.height / 7).clamp(1, 6 / columns);
-    let places = rect::down(area, rows).flat_map(|row| rect::across(row, columns));
-    places.zip(charts).for_each(|(place, chart)| chart.draw(canvas, place));
+pub fn chart_count(snapshot: &Snapshot) -> usize {
+    ChartKind::all(&snapshot.sides).len()
 }
 
-pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
-    let kinds = ChartKind::shown_for(std::slice::from_ref(side));
-    grid(canvas, area, kinds.into_iter().map(|kind| kind.chart(side)));
+/// The time that a point covers, like `1 s to 00:42`.
+pub fn span_of(point: &Point) -> String {
+    format!("{} to {}", duration(point.length), format::short_clock(point.at))
+}
+
+/// Each chart's name and its values at a point, the latencies first.
+pub fn readings(snapshot: &Snapshot, point: &Point) -> impl Iterator<Item = (String, String)> {
+    let mut kinds = ChartKind::all(&snapshot.sides);
+    kinds.sort_by_key(|kind| !matches!(kind, ChartKind::Ttft | ChartKind::Itl));
+    kinds.into_iter().flat_map(|kind| {
+        let (title, unit) = kind.title_and_unit();
+        let values =
+            kind.traces().iter().map(|trace| (trace.0.to_owned(), or_dash(trace.3(point), unit)));
+        let (names, values): (Vec<_>, Vec<_>) = values.unzip();
+        match kind {
+            ChartKind::Ttft | ChartKind::Itl => {
+                vec![(format!("{title} {}", names.join("/")), values.join("/"))]
+            }
+            ChartKind::Requests => names.into_iter().zip(values).collect(),
+            ChartKind::Kv => vec![(title.into(), values.concat())],
+            _ => vec![(title.to_lowercase(), values.concat())],
+        }
+    })
+}
+
+/// One large chart, and beside or below it as many of the others as fit.
+pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene, chart: impl Fn(ChartKind) -> Chart) {
+    let kinds = ChartKind::all(&scene.snapshot.sides);
+    let others = cells(kinds.len() - 1);
+    let grid = |width: u16, height: u16| {
+        let columns = (width / LEAST_WIDTH).min(others);
+        (columns, others.div_ceil(columns.max(1)).min(height / LEAST_SMALL_HEIGHT))
+    };
+    let (beside, below) =
+        (grid(area.width / 2 + 2, area.height), grid(area.width, area.height / 2));
+    let (rest, (columns, rows)) = if area.height >= 14
+        && below.0 * below.1 >= (beside.0 * beside.1).min(others)
+        && area.width < 6 * area.height
+    {
+        (area.cut_bottom((below.1 * 8).min(area.height / 2)), below)
+    } else {
+        (area.cut_right((beside.0 * 36).min(area.width / 2 + 2)), beside)
+    };
+    let main = scene.state.main_chart % kinds.len();
+    chart(kinds[main]).draw(canvas, area);
+
+    let count = (columns * rows).min(others);
+    let in_row = |row: u16| count / rows.max(1) + u16::from(row < count % rows.max(1));
+    let places =
+        (0..).zip(rect::down(rest, rows)).flat_map(|(row, it)| rect::across(it, in_row(row)));
+    for (mut place, index) in places.zip((main + 1..).map(|index| index % kinds.len())) {
+        chart(kinds[index]).draw(canvas, place);
+        canvas.on_click(place.cut_top(1), Action::Explore(Explore::MainChart(index)));
+    }
+    if count < others && area.height >= 3 {
+        let sign = format!("─ O +{} charts ", others - count).fg(Ink::Accent);
+        let mut border = area.cut_bottom(1);
+        border.cut_right(1);
+        let mut place = border.cut_right(cells(sign.width()));
+        // A time on the axis that the sign would cut in two goes whole.
+        let cut = border
+            .columns()
+            .rev()
+            .take_while(|it| canvas.buffer[(it.x, it.y)].symbol() != "─")
+            .count();
+        canvas.fill(border.cut_right(cells(cut)), '─', Ink::Faint);
+        canvas.text(place, sign);
+        canvas.fill(place.cut_left(1), '─', Ink::Faint);
+        canvas.on_click(place, Action::Explore(Explore::NextChart));
+    }
 }

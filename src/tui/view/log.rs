@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 
 use super::Scene;
+use super::layout::Panel;
 use crate::base::text::count;
 use crate::live::{LogLine, Topic};
 use crate::tui::action::{Action, Select};
@@ -11,7 +12,10 @@ use crate::tui::theme::Ink;
 use crate::tui::widget::rect::Cut;
 use crate::tui::widget::{Canvas, format};
 
-pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Scene) {
+pub const EVENTS_PANEL: &str = "Events";
+pub const PANEL: Panel = Panel(EVENTS_PANEL, draw);
+
+fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Scene) {
     let query = &snapshot.focus.log;
     let mut note = vec![
         match query.notable_only {
@@ -34,8 +38,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Sc
     };
     canvas.regions.log = inside;
     if side.log.lines.is_empty() {
-        return canvas.placeholder(inside, "nothing yet");
+        let is_filtered = query.worker.is_some() || query.notable_only || !query.filter.is_empty();
+        let why = if is_filtered && side.tally.arrived > 0 {
+            "none among the latest events"
+        } else {
+            "nothing yet"
+        };
+        return canvas.placeholder(inside, why);
     }
+    let (rows, total) = (usize::from(inside.height), side.log.total);
+    let track = Rect { x: area.x, width: area.width, ..inside };
+    canvas.scroll_thumb(track, total.saturating_sub(query.rows.start + rows), rows, total);
     let shown = side.log.lines.iter().take(inside.height.into()).rev();
     for (row, line) in inside.rows().zip(shown) {
         self::line(canvas, row, line);

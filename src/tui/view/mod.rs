@@ -4,6 +4,7 @@ mod charts;
 mod chrome;
 mod cluster;
 mod compare;
+mod layout;
 mod log;
 mod overlay;
 mod report;
@@ -15,7 +16,9 @@ mod worker;
 
 use ratatui::layout::Rect;
 
+pub use self::charts::{CHARTS_PANEL, chart_count};
 pub use self::chrome::banner;
+pub use self::log::EVENTS_PANEL;
 use super::state::{State, View};
 use super::widget::Canvas;
 use crate::live::{Side, Snapshot};
@@ -30,14 +33,12 @@ struct Scene<'a> {
 
 pub fn draw(state: &State, snapshot: &Snapshot, screen: Rect) -> Canvas {
     let mut canvas = Canvas::new(screen);
-    let mut area = screen;
     match snapshot.side() {
         Some(side) => {
             let scene = Scene { state, snapshot, side };
-            chrome::draw(&mut canvas, &mut area, scene);
-            body(&mut canvas, area, scene);
+            chrome::draw(&mut canvas, screen, scene, body);
         }
-        None => chrome::loading::draw(&mut canvas, area, snapshot),
+        None => chrome::loading::draw(&mut canvas, screen, snapshot),
     }
     overlay::draw(&mut canvas, screen, state, snapshot);
     canvas
@@ -46,12 +47,16 @@ pub fn draw(state: &State, snapshot: &Snapshot, screen: Rect) -> Canvas {
 fn body(canvas: &mut Canvas, area: Rect, scene: Scene) {
     match scene.state.view {
         _ if scene.state.inspector.is_some() => requests::inspector::draw(canvas, area, scene),
-        View::Cluster => cluster::draw(canvas, area, scene),
-        View::Worker => worker::draw(canvas, area, scene),
+        // The detail for another view is on its way.
+        view if view != scene.snapshot.focus.view && view != View::Cluster => {
+            canvas.placeholder(area, "working…")
+        }
+        View::Cluster => layout::draw(canvas, area, scene, cluster::arrange),
+        View::Worker => layout::draw(canvas, area, scene, worker::arrange),
         View::Requests => requests::draw(canvas, area, scene),
-        View::Router => router::draw(canvas, area, scene),
-        View::Report => report::draw(canvas, area, scene),
-        View::Schedule => schedule::draw(canvas, area, scene),
-        View::Compare => compare::draw(canvas, area, scene),
+        View::Router => layout::draw(canvas, area, scene, router::arrange),
+        View::Report => layout::draw(canvas, area, scene, report::arrange),
+        View::Schedule => layout::draw(canvas, area, scene, schedule::arrange),
+        View::Compare => layout::draw(canvas, area, scene, compare::arrange),
     }
 }

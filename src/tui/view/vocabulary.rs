@@ -5,6 +5,7 @@ use ratatui::style::Stylize;
 use ratatui::text::Span;
 use serde::Serialize;
 
+use crate::base::time::Nanos;
 use crate::cluster::Group;
 use crate::event::{Outcome, Phase, Role, Stage, WorkerState};
 use crate::kv::KvUsage;
@@ -47,6 +48,9 @@ pub fn kv_bar(canvas: &mut Canvas, area: Rect, kv: KvUsage) {
     let [warning, trouble] = Ink::ALARMS;
     let [calm, warm, hot] = [band(0.0, warning), band(warning, trouble), band(trouble, 1.0)];
     bar::meter(canvas, area, &[calm, warm, hot, (CACHED, kv.cached as f64)], total);
+    let width = f64::from(area.width);
+    let used = Rect { width: (kv.occupancy() * width).round() as u16, ..area };
+    canvas.fade(used, |at| f64::from(at.x - area.x + 1) / width / warning);
 }
 
 pub fn phase_swatch(phase: Phase) -> Swatch {
@@ -144,6 +148,14 @@ pub fn counted(count: impl Into<u64>, ink: Ink) -> Span<'static> {
 /// Makes what the last step changed stand out, with or without colour.
 pub fn changed(span: Span<'_>, is_changed: bool) -> Span<'_> {
     if is_changed { span.reversed().bold() } else { span }
+}
+
+/// Says what time a figure covers, if that runs from `time` to the present.
+pub fn since(time: Nanos) -> String {
+    match time {
+        0 => "so far".into(),
+        _ => format!("since {}", format::short_clock(time)),
+    }
 }
 
 /// A label and its figure, in a row of such.

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use super::rect::{Cut, cells};
 use crate::base::text;
 use crate::tui::action::Action;
-use crate::tui::theme::Ink;
+use crate::tui::theme::{Ink, faded};
 
 /// What drawing found out that keys and clicks need to know.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +24,22 @@ pub struct Regions {
     pub grid_columns: usize,
     /// How far the text on screen can scroll.
     pub most_scroll: usize,
+    /// Every panel that the view has for this run, by name.
+    pub panels: Vec<(&'static str, Shown)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Yes,
+    NoRoom,
+    Hidden,
 }
 
 impl Regions {
+    pub fn shows(&self, panel: &str) -> bool {
+        self.panels.iter().any(|&(name, shown)| name == panel && shown == Shown::Yes)
+    }
+
     pub fn action_at(&self, position: Position) -> Option<Action> {
         self.clicks.iter().rev().find(|(area, _)| area.contains(position)).map(|click| click.1)
     }
@@ -73,17 +86,36 @@ impl Canvas {
         self.buffer.set_style(area, Style::new().bg(Ink::Selection.into()));
     }
 
+    /// Makes a gradient of what is drawn in `area`: `strength` is from 0 to 1.
+    pub fn fade(&mut self, area: Rect, strength: impl Fn(Position) -> f64) {
+        for at in area.intersection(self.buffer.area).positions() {
+            let cell = &mut self.buffer[at];
+            cell.fg = faded(cell.fg, strength(at));
+        }
+    }
+
     /// Writes on the first row of `area`, and returns the part of it that was used.
     pub fn text<'a>(&mut self, area: Rect, line: impl Into<Line<'a>>) -> Rect {
         let line = line.into();
         let row = area.intersection(self.buffer.area).cut_top(1);
         let mut rest = row;
-        for span in &line.spans {
+        for span in line.spans.iter().filter(|span| !span.content.is_empty()) {
+            if rest.is_empty() {
+                self.mark_cut(row);
+                break;
+            }
             let style = line.style.patch(span.style);
             let used = self.write(rest, &span.content, style);
             rest.cut_left(used);
         }
         Rect { width: row.width - rest.width, ..row }
+    }
+
+    /// Ends a row with the sign that there is more.
+    fn mark_cut(&mut self, row: Rect) {
+        let Some(last) = row.right().checked_sub(1).filter(|_| !row.is_empty()) else { return };
+        let is_covered = last > row.x && text::width(self.buffer[(last - 1, row.y)].symbol()) > 1;
+        self.put(last - u16::from(is_covered), row.y, '…', Style::new());
     }
 
     fn write(&mut self, area: Rect, content: &str, style: Style) -> u16 {
@@ -119,8 +151,12 @@ impl Canvas {
     }
 
     pub fn lines<'a>(&mut self, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) {
-        for (row, line) in area.rows().zip(lines) {
+        let mut lines = lines.into_iter();
+        for (row, line) in area.rows().zip(&mut lines) {
             self.text(row, line);
+        }
+        if lines.any(|line| line.width() > 0) {
+            self.mark_cut(area.intersection(self.buffer.area).cut_bottom(1));
         }
     }
 
@@ -157,17 +193,65 @@ impl Canvas {
 
     /// Writes in the lower border of the panel drawn on `area`, if it fits.
     pub fn footnote(&mut self, mut area: Rect, note: Line) {
-        if note.width() + 4 <= area.width.into() && area.height >= 3 {
+        if area.height < 3 {
+            return;
+        }
+        // The count of a scroll bar may be there already.
+        let border = area.intersection(self.buffer.area).cut_bottom(1);
+        let free = border
+            .columns()
+            .rev()
+            .skip(1)
+            .take_while(|it| self.buffer[(it.x, it.y)].symbol() == "─")
+            .count();
+        if note.width() + 2 <= free {
             let spans = [" ".into()].into_iter().chain(note.spans).chain([" ".into()]);
             self.text_right(area.cut_bottom(1).inner(Margin::new(1, 0)), Line::from_iter(spans));
         }
     }
 
+    /// For the panel on `area`, which shows some of `total` rows from `first` on: if some are out
+    /// of sight, a scroll bar in its right border, and in its lower border which are shown.
+    pub fn scroll_bar(&mut self, area: Rect, first: usize, shown: usize, total: usize) {
+        if shown >= total || area.height < 3 {
+            return;
+        }
+        self.scroll_thumb(area.inner(Margin::new(0, 1)), first, shown, total);
+        let [from, to, all] =
+            [first + 1, total.min(first + shown), total].map(|it| text::count(it as u64));
+        let range = match shown {
+            0 => "0".into(),
+            1 => from,
+            _ => format!("{from}–{to}"),
+        };
+        self.text(
+            { area }.cut_bottom(1).inner(Margin::new(1, 0)),
+            format!(" {range} of {all} ").fg(Ink::Accent),
+        );
+    }
+
+    /// In the last column of `track`. It touches an end only if that end of the list is in sight.
+    pub fn scroll_thumb(&mut self, mut track: Rect, first: usize, shown: usize, total: usize) {
+        if shown >= total || track.is_empty() {
+            return;
+        }
+        let rows = usize::from(track.height);
+        let length = (rows * shown / total).max(1);
+        let (spare, hidden) = (rows - length, total - shown);
+        let offset = match first {
+            0 => 0,
+            _ if first >= hidden => spare,
+            _ => (first * spare).div_ceil(hidden).min(spare.saturating_sub(1)),
+        };
+        track.cut_top(cells(offset));
+        self.fill(track.cut_top(cells(length)).cut_right(1), '┃', Ink::Accent);
+    }
+
     /// Shows in `window` a page of `height` rows, which `draw` fills, from row `scroll` on.
-    /// Says whether more lies below.
+    /// The scroll bar is in the last column of `track`. Says whether more lies below.
     pub fn scrolled(
         &mut self,
-        window: Rect,
+        (window, track): (Rect, Rect),
         height: u16,
         scroll: usize,
         draw: impl FnOnce(&mut Self, Rect),
@@ -181,6 +265,7 @@ impl Canvas {
         for at in window.positions() {
             self.buffer[at] = page.buffer[(at.x, at.y - window.y + first)].clone();
         }
+        self.scroll_thumb(track, first.into(), window.height.into(), whole.height.into());
         first < hidden
     }
 
@@ -218,7 +303,9 @@ impl Canvas {
             let used = self.text(top, Span::from(format!(" {title} ")).reset().bold());
             top.cut_left(used.width);
         }
-        if (1..usize::from(top.width).saturating_sub(2)).contains(&note.width()) {
+        // A note that is too long is cut, as long as enough of it is left to read.
+        top.cut_left(1);
+        if note.width() > 0 && top.width >= cells(note.width() + 2).min(16) {
             note.spans.insert(0, " ".into());
             note.spans.push(" ".into());
             self.text_right(top, note.fg(Ink::Dim));

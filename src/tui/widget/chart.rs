@@ -11,6 +11,7 @@ use super::rect::{Cut, cells};
 use super::{Canvas, format};
 use crate::base::text::DASH;
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
+use crate::tui::action::{Action, Explore};
 use crate::tui::theme::Ink;
 
 /// How a line is drawn, so that two differ without colour.
@@ -18,6 +19,8 @@ use crate::tui::theme::Ink;
 pub enum Stroke {
     Solid,
     Dotted,
+    /// Filled with every second row of dots, so that a filled one shows inside it.
+    Hatched,
     Filled,
 }
 
@@ -27,6 +30,8 @@ pub struct Series {
     pub stroke: Stroke,
     /// In time order.
     pub points: Vec<(Nanos, f64)>,
+    /// The latest value, or the one at the cursor.
+    pub reading: Option<f64>,
 }
 
 pub struct Chart {
@@ -40,6 +45,17 @@ pub struct Chart {
     pub least_top: f64,
     /// A level to stay under.
     pub limit: Option<f64>,
+    /// It is a share of something that runs out.
+    pub has_alarms: bool,
+    /// The time that the readings are of, like `last 1 s`.
+    pub covers: String,
+    pub cursor: Option<Nanos>,
+}
+
+impl Series {
+    fn is_area(&self) -> bool {
+        matches!(self.stroke, Stroke::Hatched | Stroke::Filled)
+    }
 }
 
 impl Chart {
@@ -68,6 +84,12 @@ impl Chart {
             self.trace(&mut dots, series, top);
         }
         dots.draw(canvas);
+        if self.series.iter().all(Series::is_area) {
+            canvas.fade(plot, |at| {
+                (f64::from(plot.bottom() - at.y) + 1.0) / (f64::from(plot.height) + 1.0)
+            });
+        }
+        self.draw_cursor(canvas, plot);
         let label = " objective";
         if let Some(place) = limit.map(|mut row| row.cut_right(cells(label.len())))
             && place.positions().all(|at| canvas.buffer[at].symbol() == "╌")
@@ -76,33 +98,63 @@ impl Chart {
         }
     }
 
-    /// Each series with its latest value, or as much of that as fits.
+    /// Each series with its reading and the time that this covers, or as much of that as fits.
     fn legend(&self, width: u16) -> Line<'static> {
         let name = |series: &Series| {
             let key = match series.stroke {
                 _ if self.series.len() == 1 => "",
                 Stroke::Solid => "⠒⠒ ",
                 Stroke::Dotted => "⠄⠄ ",
-                Stroke::Filled => "⣤⣤ ",
+                Stroke::Hatched => "⠭⠭ ",
+                Stroke::Filled => "⣶⣶ ",
             };
             format!("{key}{}", series.name).fg(series.ink)
         };
-        let latest = |series: &Series| {
-            series.points.last().map_or(DASH.into(), |point| (self.unit)(point.1)).reset()
+        let reading = |series: &Series| series.reading.map_or(DASH.into(), self.unit).reset();
+        let covers = || std::iter::once(Span::from(format!("{}:", self.covers)));
+        let all = || self.series.iter().flat_map(|series| [name(series), reading(series)]);
+        let main = self.series.last();
+        let main = || {
+            main.into_iter()
+                .flat_map(|it| [it.name.fg(it.ink), reading(it)])
+                .skip((self.series.len() == 1).into())
         };
-        let last = self.series.last().into_iter();
-        let all = || self.series.iter().flat_map(|series| [name(series), latest(series)]);
-        let choices: [Vec<_>; 4] = [
-            std::iter::once("latest".into()).chain(all()).collect(),
-            all().collect(),
+        // Short of room, the large chart or the row above the panels says just what time it is.
+        let brief = || self.cursor.is_none().then(|| Span::from("latest")).into_iter();
+        let choices: [Vec<_>; 5] = [
+            covers().chain(all()).collect(),
+            if self.series.len() > 1 {
+                brief().chain(all()).collect()
+            } else {
+                covers().chain(main()).collect()
+            },
+            covers().chain(main()).collect(),
+            brief().chain(main()).collect(),
             self.series.iter().map(name).collect(),
-            last.flat_map(|series| [series.name.fg(series.ink), latest(series)]).collect(),
         ];
         let spaced = |spans: Vec<Span<'static>>| {
             Line::from_iter(spans.into_iter().flat_map(|span| [" ".into(), span]).skip(1))
         };
         let fits = |line: &Line| line.width() + self.title.len() + 7 <= usize::from(width);
         choices.into_iter().map(spaced).find(fits).unwrap_or_default()
+    }
+
+    /// A click on a column puts the cursor there.
+    fn draw_cursor(&self, canvas: &mut Canvas, plot: Rect) {
+        for (column, place) in (0..).zip(plot.columns()) {
+            let share = (f64::from(column) + 0.5) / f64::from(plot.width);
+            let time = self.span.start + (share * self.length() as f64) as Nanos;
+            canvas.on_click(place, Action::Explore(Explore::ClickChart(time)));
+        }
+        let Some(time) = self.cursor else { return };
+        let line =
+            Rect { x: plot.x + cells(self.column(time, plot.width.into())), width: 1, ..plot };
+        for at in line.positions() {
+            if canvas.buffer[at].symbol() == " " || at.y == plot.y {
+                canvas.put(at.x, at.y, if at.y == plot.y { '▾' } else { '│' }, Ink::Accent);
+            }
+        }
+        canvas.select(line);
     }
 
     fn value_axis(&self, canvas: &mut Canvas, mut area: Rect, top: f64) {
@@ -152,19 +204,27 @@ impl Chart {
         }
         let Some(&(mut from)) = peaks.first() else { return };
         let mut previous = from.1;
+        // For each row of cells, from the lowest: an area takes on the alarms that it rises past.
+        let rows = dots.level(1.0) / 4 + 1;
+        let ink = |row: usize| match (row as f64 + 0.5) / rows as f64 * top {
+            value if series.is_area() && self.has_alarms => series.ink.or_alarm(value),
+            _ => series.ink,
+        };
+        let inks: Vec<_> = (0..rows).map(ink).collect();
         for to in peaks {
             for x in (from.0 + 1).min(to.0)..=to.0 {
                 let progress = (x - from.0) as f64 / (to.0 - from.0).max(1) as f64;
                 let y = (from.1 as f64 + progress * (to.1 as f64 - from.1 as f64)).round() as usize;
-                let levels = match series.stroke {
-                    Stroke::Solid | Stroke::Dotted => {
-                        y.min(previous + 1)..y.max(previous.saturating_sub(1)) + 1
-                    }
-                    Stroke::Filled => 0..y + 1,
+                let edge = y.min(previous + 1)..y.max(previous.saturating_sub(1)) + 1;
+                let is_drawn = |&level: &usize| match series.stroke {
+                    Stroke::Solid => edge.contains(&level),
+                    Stroke::Dotted => edge.contains(&level) && (x + level).is_multiple_of(2),
+                    Stroke::Hatched => level == y || (level < y && level.is_multiple_of(2)),
+                    Stroke::Filled => level <= y,
                 };
-                let is_drawn =
-                    |y: &usize| series.stroke != Stroke::Dotted || (x + y).is_multiple_of(2);
-                levels.filter(is_drawn).for_each(|y| dots.set(x, y, series.ink));
+                (0..edge.end)
+                    .filter(is_drawn)
+                    .for_each(|level| dots.set(x, level, inks[level / 4]));
                 previous = y;
             }
             from = to;

@@ -16,6 +16,13 @@ pub fn whole_clock(time: Nanos) -> String {
     }
 }
 
+/// `00:42`, or `00:42.18` where the fraction matters.
+pub fn short_clock(time: Nanos) -> String {
+    let full = clock(time);
+    let (whole, fraction) = full.split_at(full.len() - ".000".len());
+    format!("{whole}{}", fraction.trim_end_matches(['0', '.']))
+}
+
 /// At most five columns: `940`, `12.8k`, `3.1M`.
 pub fn compact(value: f64) -> String {
     let (size, suffix) = match value.abs() {

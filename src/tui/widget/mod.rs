@@ -9,4 +9,4 @@ pub mod rect;
 pub mod sparkline;
 pub mod table;
 
-pub use canvas::{Canvas, Regions};
+pub use canvas::{Canvas, Regions, Shown};

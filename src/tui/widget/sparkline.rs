@@ -3,27 +3,37 @@
 use ratatui::layout::Rect;
 
 use super::Canvas;
+use super::chart::Stroke;
 use super::dots::Dots;
 use crate::tui::theme::Ink;
 
-/// Draws `values`, newest first, two to a cell from the right, on a scale up to `top`.
+/// Draws `shares` of its height, newest first, two to a cell from the right. Higher is brighter.
 pub fn draw(
     canvas: &mut Canvas,
     area: Rect,
-    values: impl Iterator<Item = f64>,
-    top: f64,
-    ink: Ink,
+    shares: impl Iterator<Item = f64>,
+    stroke: Stroke,
+    ink: impl Fn(f64) -> Ink,
 ) {
     if area.is_empty() {
         return;
     }
     let mut dots = Dots::new(area);
-    (0..dots.width()).for_each(|x| dots.set(x, 0, Ink::Faint));
-    // Where there are dots to spare, the highest stays clear, so that rows do not run together.
-    let highest = dots.level(1.0) - usize::from(area.height > 1);
-    for (x, value) in (0..dots.width()).rev().zip(values).filter(|(_, value)| *value > 0.0) {
-        let level = ((value / top).min(1.0) * highest as f64).round() as usize;
-        (0..=level).for_each(|y| dots.set(x, y, ink));
+    let mut shares = shares.map(|share| share.min(1.0));
+    let mut peaks = vec![0.0_f64; area.width.into()];
+    // The highest dot of a filled one stays clear, so that rows do not run together.
+    let highest = dots.level(1.0) - usize::from(stroke == Stroke::Filled);
+    for x in (0..dots.width()).rev() {
+        let share = shares.next().unwrap_or(0.0);
+        let peak = &mut peaks[x / 2];
+        *peak = peak.max(share);
+        let level = (share * highest as f64).round() as usize;
+        let levels = match stroke {
+            Stroke::Filled => 0..=level.max((share > 0.0).into()),
+            _ => level..=level,
+        };
+        levels.for_each(|y| dots.set(x, y, if *peak > 0.0 { ink(*peak) } else { Ink::Faint }));
     }
     dots.draw(canvas);
+    canvas.fade(area, |at| 0.25 + peaks[usize::from(at.x - area.x)]);
 }

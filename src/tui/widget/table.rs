@@ -43,15 +43,18 @@ impl<K: Copy> Column<K> {
 pub struct Table<K> {
     area: Rect,
     placed: Vec<(Column<K>, Rect)>,
+    /// A column with a title had no room.
+    is_cut: bool,
 }
 
 impl<K: Copy + PartialEq> Table<K> {
     pub fn new(columns: impl IntoIterator<Item = Column<K>>, area: Rect) -> Self {
         let mut columns: Vec<_> = columns.into_iter().collect();
         let needed = |columns: &[Column<K>]| columns.iter().map(|c| c.width + 1).sum::<u16>();
+        let mut is_cut = false;
         while needed(&columns) > area.width + 1 && columns.len() > 1 {
             let least_needed = (0..columns.len()).max_by_key(|&index| columns[index].drop_order);
-            columns.remove(least_needed.unwrap_or_default());
+            is_cut |= !columns.remove(least_needed.unwrap_or_default()).title.is_empty();
         }
         let mut spare = u32::from((area.width + 1).saturating_sub(needed(&columns)));
         let mut growth: u32 = columns.iter().map(|column| u32::from(column.growth)).sum();
@@ -64,7 +67,7 @@ impl<K: Copy + PartialEq> Table<K> {
             rest.cut_left(1);
             (column, cell)
         };
-        Self { area, placed: columns.into_iter().map(place).collect() }
+        Self { area, placed: columns.into_iter().map(place).collect(), is_cut }
     }
 
     /// Each column's part of `row`.
@@ -100,6 +103,9 @@ impl<K: Copy + PartialEq> Table<K> {
             if let Some(action) = sort_by(cell.key) {
                 canvas.on_click(cell.area, action);
             }
+        }
+        if self.is_cut && !self.area.is_empty() {
+            canvas.put(self.area.right(), self.area.y, '…', Ink::Accent);
         }
         body
     }

@@ -54,6 +54,8 @@ pub fn status(canvas: &mut Canvas, mut area: Rect, Scene { snapshot, side, .. }:
     }
     let title = canvas.text(area, side.name.as_str().bold());
     canvas.on_click(title, action);
+    area.cut_left(title.width);
+    canvas.append(&mut area, " · simulated".fg(Ink::Dim));
 }
 
 fn mode(playback: Playback) -> Span<'static> {

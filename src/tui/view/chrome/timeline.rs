@@ -4,13 +4,14 @@ use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
-use crate::live::{MarkKind, Snapshot};
+use crate::live::MarkKind;
 use crate::tui::action::{Action, Play};
 use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
 use crate::tui::widget::rect::{Cut, cells};
 use crate::tui::widget::{Canvas, format};
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, snapshot: &Snapshot) {
+pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, .. }: Scene) {
     let timeline = &snapshot.timeline;
     let guess = if timeline.end_is_known { "" } else { "~" };
     let clock = if timeline.end < 10 * SECOND { format::clock } else { format::whole_clock };
@@ -36,6 +37,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, snapshot: &Snapshot) {
     for (offset, mark) in (0..).zip(marks) {
         let (glyph, style): (char, Style) = match mark {
             _ if offset == now => ('●', Style::new().bold()),
+            _ if Some(offset) == state.cursor.map(column) => ('▾', Ink::Accent.into()),
             Some(MarkKind::Event) => ('◇', Ink::Shared.into()),
             Some(MarkKind::Preemption) => ('▴', Ink::Warning.into()),
             Some(MarkKind::Miss) => ('×', Ink::Trouble.into()),

@@ -1,67 +1,129 @@
-//! The cluster in one row.
+//! The cluster in a row or two. Each group of figures is led by the time that it covers.
 
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use crate::base::text::{millis, number, percent};
-use crate::live::{Side, Totals};
+use crate::base::text::{millis, percent};
+use crate::base::time::Nanos;
+use crate::live::{ObjectiveGauge, Side};
+use crate::tui::action::Action;
+use crate::tui::state::View;
 use crate::tui::theme::Ink;
-use crate::tui::view::Scene;
-use crate::tui::view::vocabulary::{counted, fact, verdict_mark};
+use crate::tui::view::vocabulary::{counted, fact, since, verdict_mark};
+use crate::tui::view::{Scene, charts};
 use crate::tui::widget::Canvas;
-use crate::tui::widget::format::{or_dash, share, tally};
+use crate::tui::widget::format::{or_dash, tally};
+use crate::tui::widget::rect::{Cut, cells};
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { side, .. }: Scene) {
-    let gap = if area.width >= 150 { 4 } else { 2 };
-    let mut facts = facts(side);
-    let width = |facts: &[(u8, Line)]| facts.iter().map(|f| f.1.width() + gap).sum::<usize>();
-    while width(&facts) > usize::from(area.width) + gap {
-        let least_needed = (0..facts.len()).max_by_key(|&index| facts[index].0);
-        facts.remove(least_needed.unwrap_or_default());
-    }
-    for (_, fact) in facts {
-        canvas.append(&mut area, fact);
-        canvas.append(&mut area, " ".repeat(gap));
-    }
+struct Fact {
+    /// The highest is dropped first.
+    drop_order: u8,
+    covers: String,
+    spans: Vec<Span<'static>>,
 }
 
-/// Each with its place in the order of being dropped, the highest first.
-fn facts(Side { tally: all, totals, .. }: &Side) -> Vec<(u8, Line<'static>)> {
+pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
+    let cursor = scene.state.cursor.filter(|_| canvas.regions.shows(charts::CHARTS_PANEL));
+    let [mut first, second] = cursor
+        .and_then(|time| at_cursor(scene, time))
+        .unwrap_or_else(|| facts(scene.side, area.width));
+    if area.height < 2 {
+        // In one row, the objective comes after the TTFT that it is about.
+        let last = first.pop_if(|fact| cursor.is_none() && fact.covers != "now");
+        first.extend(second.into_iter().chain(last));
+        return row(canvas, area, first);
+    }
+    row(canvas, area.cut_top(1), first);
+    row(canvas, area, second);
+}
+
+/// What does not fit is counted at the end, and the Report view has it.
+fn row(canvas: &mut Canvas, mut area: Rect, mut facts: Vec<Fact>) {
+    let gap = if area.width >= 110 { "   " } else { "  " };
+    let line = |facts: &[Fact]| {
+        let (mut line, mut covers) = (Line::default(), "");
+        for fact in facts {
+            line.push_span(if line.spans.is_empty() { "" } else { gap });
+            if std::mem::replace(&mut covers, &fact.covers) != fact.covers && !covers.is_empty() {
+                line.push_span(format!("{covers:<6} ").fg(Ink::Accent));
+            }
+            line.extend(fact.spans.iter().cloned());
+        }
+        line
+    };
+    let all = facts.len();
+    let sign =
+        |kept: usize| if kept < all { format!(" +{}…", all - kept) } else { String::new() };
+    while line(&facts).width() + sign(facts.len()).chars().count() > area.width.into() {
+        let Some(least_needed) = (0..facts.len()).max_by_key(|&index| facts[index].drop_order)
+        else {
+            return;
+        };
+        facts.remove(least_needed);
+    }
+    let sign = sign(facts.len()).fg(Ink::Accent);
+    let used = canvas.text(area.cut_right(cells(sign.width())), sign);
+    canvas.on_click(used, Action::Show(View::Report));
+    canvas.text(area, line(&facts));
+}
+
+fn facts(Side { tally: all, totals, headline, setup, .. }: &Side, width: u16) -> [Vec<Fact>; 2] {
     let kv = totals.kv.occupancy();
-    let hit = or_dash(share(totals.cached_tokens, totals.prompt_tokens), percent);
     let mut done = fact("done", tally(all.completed));
     done.push(format!("/{}", tally(all.expected.max(all.arrived))).fg(Ink::Dim));
     let if_any = |label, count: u64, ink| (count > 0).then(|| fact(label, counted(count, ink)));
-    let facts = [
-        (0, Some(fact("in flight", tally(all.in_flight)))),
-        (0, Some(fact("queued", counted(totals.queue, Ink::Queue)))),
-        (3, if_any("at router", all.at_router, Ink::Queue)),
-        (1, Some(done)),
-        (1, if_any("rejected", all.rejected, Ink::Trouble)),
-        (1, if_any("failed", all.failed, Ink::Trouble)),
-        (5, Some(fact("KV", percent(kv).fg(Ink::Active.or_alarm(kv))))),
-        (4, Some(fact("hit", hit.fg(Ink::Cached)))),
-        (5, Some(fact("preemptions", counted(totals.preemptions, Ink::Warning)))),
-        (2, Some(ttft(totals))),
-        (6, Some(fact("ITL p99", or_dash(totals.itl, |itl| millis(itl.p99_ms))))),
-        (7, if_any("missed", totals.misses, Ink::Trouble)),
-        (7, if_any("retried", all.retries, Ink::Warning)),
+    let (whole, measured) = (since(0), since(headline.since));
+    let after_warmup = since(setup.scenario.warmup.unwrap_or_default().0);
+    let now = vec![
+        (3, "now", Some(fact("in flight", tally(all.in_flight)))),
+        (0, "now", Some(fact("queued", counted(totals.queue, Ink::Queue)))),
+        (5, "now", if_any("at router", all.at_router, Ink::Queue)),
+        (1, "now", Some(fact("KV", percent(kv).fg(Ink::Active.or_alarm(kv))))),
+        (4, &measured, headline.objective.map(|it| objective(it, width >= 100))),
     ];
-    facts.into_iter().filter_map(|(rank, fact)| Some((rank, fact?.into()))).collect()
+    let so_far = vec![
+        (4, &*whole, Some(done)),
+        (2, &whole, if_any("rejected", all.rejected, Ink::Trouble)),
+        (2, &whole, if_any("failed", all.failed, Ink::Trouble)),
+        (9, &whole, if_any("retried", all.retries, Ink::Warning)),
+        (2, &whole, Some(fact("preemptions", counted(totals.preemptions, Ink::Warning)))),
+        (6, &after_warmup, Some(fact("ITL p99", or_dash(totals.itl_p99_ms, millis)))),
+        (1, &measured, Some(fact("TTFT p99", or_dash(headline.ttft_p99_ms, millis)))),
+        (7, &measured, Some(fact("hit", or_dash(headline.hit, percent).fg(Ink::Cached)))),
+    ];
+    [now, so_far].map(|row| {
+        let given = |(drop_order, covers, spans): (u8, &str, Option<_>)| {
+            Some(Fact { drop_order, covers: covers.into(), spans: spans? })
+        };
+        row.into_iter().filter_map(given).collect()
+    })
 }
 
-fn ttft(totals: &Totals) -> Vec<Span<'static>> {
-    let Some(gauge) = totals.ttft_objective else {
-        return fact("TTFT p99", or_dash(totals.ttft, |ttft| millis(ttft.p99_ms)));
-    };
-    let measured = match gauge.measured_ms {
-        ms if ms.is_infinite() => "unbounded".into(),
-        ms if ms <= gauge.bound_ms && !gauge.met => "overdue".into(),
-        ms => millis(ms),
-    };
-    let mut spans = fact(&format!("TTFT p{}", number(gauge.percentile)), measured);
-    let bound = format!(" ≤ {}", millis(gauge.bound_ms)).fg(Ink::Dim);
-    spans.extend([" ".into(), verdict_mark(gauge.met), bound]);
-    spans
+fn objective(
+    ObjectiveGauge { bound_ms, late_share, met }: ObjectiveGauge,
+    is_wide: bool,
+) -> Vec<Span<'static>> {
+    let (share, side) = if met { (1.0 - late_share, "within") } else { (late_share, "over") };
+    let bound =
+        if is_wide { format!("the {} objective", millis(bound_ms)) } else { millis(bound_ms) };
+    let words = format!(" of TTFTs {side} {bound}");
+    vec![verdict_mark(met), format!(" {}", percent(share)).bold(), words.fg(Ink::Dim)]
+}
+
+/// Every chart's readings, those of charts with no room too.
+fn at_cursor(Scene { snapshot, side, .. }: Scene, time: Nanos) -> Option<[Vec<Fact>; 2]> {
+    let point = side.chart.points.get(side.chart.nearest(time)?)?;
+    let covers = charts::span_of(point);
+    let readings = charts::readings(snapshot, point).enumerate();
+    let mut first: Vec<_> = readings
+        .map(|(index, (name, value))| Fact {
+            drop_order: index as u8,
+            covers: covers.clone(),
+            spans: fact(&name, value),
+        })
+        .collect();
+    let mut second = first.split_off(2);
+    second.iter_mut().for_each(|fact| fact.covers.clear());
+    Some([first, second])
 }

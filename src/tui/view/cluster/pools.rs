@@ -44,6 +44,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
     });
     let table = Table::new(COLUMNS, canvas.panel(area, "Pools", scaler.unwrap_or_default()));
     let body = table.header(canvas);
+    canvas.scroll_bar(area, 0, body.height.into(), side.groups.len());
     for (row, (index, group)) in body.rows().zip(side.groups.iter().enumerate()) {
         let members = || side.workers.iter().filter(|worker| worker.group == index);
         let sum =

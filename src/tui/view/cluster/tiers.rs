@@ -34,8 +34,9 @@ const COLUMNS: [Column<Key>; 7] = [
 ];
 
 pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
-    let table = Table::new(COLUMNS, canvas.panel(area, "KV tiers", ""));
+    let table = Table::new(COLUMNS, canvas.panel(area, "KV tiers", "hits and bytes so far"));
     let body = table.header(canvas);
+    canvas.scroll_bar(area, 0, body.height.into(), side.tiers.len() + 1);
     let from_below: u64 = side.tiers.iter().map(|tier| tier.traffic.hit_tokens).sum();
     let hit_tokens = side.totals.cached_tokens.saturating_sub(from_below);
     let traffic = TierTraffic { hit_tokens, ..TierTraffic::default() };

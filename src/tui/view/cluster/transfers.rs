@@ -16,6 +16,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side) {
     let (count, bytes) = (side.tally.transfers, side.tally.transfer_bytes);
     let total = format!("{} handoffs, {} so far", format::tally(count), format::bytes(bytes));
     canvas.text(inside.cut_bottom(1), total.fg(Ink::Dim));
+    canvas.scroll_bar(area, 0, inside.height.into(), side.transfers.len());
     for (mut row, transfer) in inside.rows().zip(&side.transfers) {
         let status = transfer.status;
         canvas.on_click(row, Action::Select(Select::Request(status.request)));

@@ -4,16 +4,16 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use crate::base::text::{number, percent};
+use crate::base::text::{DASH, duration, number, percent, plural, width};
 use crate::cluster::WorkerStatus;
 use crate::event::WorkerState;
 use crate::live::{Sample, Side};
 use crate::tui::action::{Action, Arrange, Select};
-use crate::tui::state::WorkerSort;
+use crate::tui::state::{WorkerSort, is_serving};
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::{self, ACTIVE, CACHED, changed, counted};
-use crate::tui::widget::chart::round_up;
+use crate::tui::widget::chart::{Stroke, round_up};
 use crate::tui::widget::rect::{Cut, cells, first_visible};
 use crate::tui::widget::table::{self, Cell, Column, Table};
 use crate::tui::widget::{Canvas, bar, format, sparkline};
@@ -57,8 +57,12 @@ impl Trend {
     }
 
     pub fn draw(self, canvas: &mut Canvas, area: Rect, side: &Side, worker: u32, top: f64) {
-        let newest_first = side.history.of(worker).rev().map(|sample| self.of(sample));
-        sparkline::draw(canvas, area, newest_first, top, self.ink());
+        let shares = side.history.of(worker).rev().map(|sample| self.of(sample) / top);
+        // A level that is usually high is a line, since filled rows would merge into a slab.
+        let is_level = matches!(self, Self::Kv | Self::InFlight) && area.height < 3;
+        let stroke = if is_level { Stroke::Solid } else { Stroke::Filled };
+        let ink = |share| if self == Self::Kv { self.ink().or_alarm(share) } else { self.ink() };
+        sparkline::draw(canvas, area, shares, stroke, ink);
     }
 }
 
@@ -69,7 +73,8 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
     let trend = |trend| Column::text(History(trend), "", 5).growing(2).drop_order(4);
     let mut columns = vec![Column::text(Figure(Id), "", id_width)];
     columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).drop_order(1)));
-    columns.extend(side.workers.iter().any(is_unusual).then_some(Column::text(State, "state", 9)));
+    columns
+        .extend(side.present_workers().any(is_unusual).then_some(Column::text(State, "state", 9)));
     columns.extend([
         Column::number(Figure(Queue), "queue", 6),
         trend(Trend::Queue).drop_order(3),
@@ -92,19 +97,31 @@ const EXTRAS: [Column<Key>; 3] = [
 ];
 
 /// `index` is that of the scene's side.
-pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: usize, tall: u16) {
+pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: usize) {
     let Scene { state, side, .. } = scene;
     let order = state.workers.order(side);
+    // Two runs have rows of one height.
+    let most = scene.snapshot.sides.iter().map(|it| it.present_workers().count()).max();
+    let tall = (area.height.saturating_sub(3) / cells(most.unwrap_or(1)).max(1)).clamp(1, 4);
     let room = usize::from(area.height.saturating_sub(3) / tall);
     let selected = order.iter().position(|worker| worker.id == state.worker).unwrap_or(0);
     let first = first_visible(selected, order.len(), room);
     let visible = &order[first..order.len().min(first + room)];
 
-    let mut note = bar::legend([(ACTIVE, "active"), (CACHED, "cached"), (bar::EMPTY, "free")]);
-    if visible.len() < order.len() {
-        note.push_span(format!("   {}–{} of {}", first + 1, first + visible.len(), order.len()));
-    }
-    let inside = canvas.panel(area, title, note);
+    let note = bar::legend([(ACTIVE, "active"), (CACHED, "cached"), (bar::EMPTY, "free")]);
+    let has_room = width(title) + note.width() + 7 <= area.width.into();
+    let inside = canvas.panel(area, title, if has_room { note } else { Line::default() });
+    canvas.scroll_bar(area, first, visible.len(), order.len());
+    let gone = (side.workers.len() - order.len()) as u64;
+    let notes = [
+        (gone > 0).then(|| format!("{} removed", plural(gone, "worker"))),
+        Some("counts so far".into()),
+        (area.width >= 70).then(|| format!("trends {} a cell", duration(2 * side.history.tick))),
+    ];
+    canvas.footnote(
+        area,
+        notes.into_iter().flatten().collect::<Vec<_>>().join(" · ").fg(Ink::Dim).into(),
+    );
     let extras = EXTRAS.into_iter().take(usize::from(inside.width.saturating_sub(80) / 10));
     let table = Table::new(columns(side).into_iter().chain(extras), inside);
     let sorted = Some((Key::Figure(state.workers.sort), !state.workers.reversed));
@@ -113,7 +130,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: u
         Key::Figure(sort) => Some(Action::Arrange(Arrange::SortWorkers(sort))),
         _ => None,
     });
-    canvas.regions.page = room;
+    (canvas.regions.page, canvas.regions.grid_columns) = (room, 0);
 
     // Two runs share a scale too.
     let ids: Vec<_> = visible.iter().map(|worker| worker.id).collect();
@@ -145,7 +162,8 @@ fn draw_cell(canvas: &mut Canvas, cell: &Cell<Key>, side: &Side, worker: &Worker
             cell.write(canvas, Line::from_iter(name));
         }
         Key::State => cell.write(canvas, state(worker)),
-        Key::KvBar => vocabulary::kv_bar(canvas, cell.baseline(), worker.kv),
+        Key::KvBar if is_serving(worker) => vocabulary::kv_bar(canvas, cell.baseline(), worker.kv),
+        Key::KvBar => {}
     }
 }
 
@@ -161,6 +179,7 @@ pub fn figure(side: &Side, worker: &WorkerStatus, figure: WorkerSort) -> Span<'s
     let value = figure.of(worker);
     let span = match figure {
         WorkerSort::Id => format!("w{}", worker.id).bold(),
+        _ if value.is_none() => DASH.fg(Ink::Dim),
         WorkerSort::Queue => counted(worker.queue, Ink::Queue),
         WorkerSort::InFlight => format::tally(worker.in_flight).into(),
         WorkerSort::Kv => {

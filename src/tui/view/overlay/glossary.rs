@@ -13,7 +13,7 @@ pub const METRICS: &[(&str, &str)] = &[
     ("busy", "The share of a worker's time spent in passes."),
     ("prefill", "Computing a prompt, in chunks that fit the token budget of a pass."),
     ("decode", "Generating output: a token for each running request in each pass."),
-    ("TTFT", "Time to first token, from arrival."),
+    ("TTFT", "Time to first token, from arrival. A request counts from its first token on."),
     ("ITL", "Inter-token latency: the gap between two tokens of a request."),
     ("TPOT", "Time per output token: a request's mean ITL."),
     ("E2E", "End-to-end latency, from arrival to the last token."),
@@ -24,5 +24,7 @@ pub const METRICS: &[(&str, &str)] = &[
     ("cost", "The KV router's score, in blocks: prefill left to do, plus KV load."),
     ("skew", "The busiest worker's figure over the mean. 1× is even."),
     ("GPU-hours", "GPUs times the time for which they were provisioned."),
+    ("so far", "A figure covers the run up to now. A chart reads out its last point, or the one at the cursor."),
+    ("… ┃ +2", "There is more than fits. Z enlarges a panel; so does a click on its title, and a right click hides it."),
     ("timeline", "● the present, ▴ preemptions, × misses and losses, ◇ scenario events. Click or drag to seek."),
 ];

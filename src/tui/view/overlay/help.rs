@@ -29,14 +29,20 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, scroll: usize) {
 
     let area = centred(screen, width, height + 2);
     let inside = canvas.popup(area, "Help", "esc");
-    let has_more = canvas.scrolled(inside, height, scroll, |page, mut rest| {
-        let for_keys = if is_wide { rest.cut_left(keys_width) } else { rest.cut_top(keys_height) };
-        for (mut place, lines) in rect::across(for_keys, cells(keys.len())).zip(keys) {
-            place.cut_right(1);
-            page.lines(place, lines);
-        }
-        page.lines(rest, metrics);
-    });
+    let has_more = canvas.scrolled(
+        (inside, Rect { x: area.x, width: area.width, ..inside }),
+        height,
+        scroll,
+        |page, mut rest| {
+            let for_keys =
+                if is_wide { rest.cut_left(keys_width) } else { rest.cut_top(keys_height) };
+            for (mut place, lines) in rect::across(for_keys, cells(keys.len())).zip(keys) {
+                place.cut_right(1);
+                page.lines(place, lines);
+            }
+            page.lines(rest, metrics);
+        },
+    );
     if has_more {
         canvas.footnote(area, "↓ more keys, and what each metric means".fg(Ink::Accent).into());
     }

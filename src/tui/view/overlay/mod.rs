@@ -22,7 +22,7 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, state: &State, snapshot: &Snapsho
         Some(Overlay::Help { scroll }) => help::draw(canvas, area, *scroll),
         Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
         Some(Overlay::Prompt(it)) => prompt::draw(canvas, area, it),
-        Some(Overlay::Replace(_, path)) => prompt::replace(canvas, area, path),
+        Some(Overlay::Confirm { title, text, .. }) => prompt::confirm(canvas, area, title, text),
         None => {}
     }
     if let Some(it) = &state.message {

@@ -1,11 +1,10 @@
 //! A question, and the line on which it is answered.
 
-use std::path::Path;
-
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use crate::base::text::width;
+use crate::input::Key;
 use crate::tui::action::Document;
 use crate::tui::state::{Prompt, Question};
 use crate::tui::theme::Ink;
@@ -26,6 +25,7 @@ pub fn draw(canvas: &mut Canvas, mut screen: Rect, prompt: &Prompt) {
             &*setting.title,
             &*format!("takes effect now, as a scenario event with {}", setting.key),
         ),
+        Question::Key(it) => (&*it.key.name, &*key_advice(&it.key)),
         Question::Path(Document::Scenario) => {
             ("Save", "a scenario that replays this run, edits and all")
         }
@@ -46,6 +46,12 @@ pub fn draw(canvas: &mut Canvas, mut screen: Rect, prompt: &Prompt) {
     canvas.paragraph(&mut inside, advice, ink);
 }
 
+fn key_advice(Key { help, choices, .. }: &Key) -> String {
+    let choices =
+        if choices.is_empty() { String::new() } else { format!("\ntab: {}", choices.join(", ")) };
+    format!("{help}{choices}\nIf it cannot change in mid-run, a second run has it from the start.")
+}
+
 /// Text with a cursor after it. Of too much, the end is shown.
 pub fn input(canvas: &mut Canvas, row: Rect, text: &str, is_suggestion: bool) {
     let room = usize::from(row.width.saturating_sub(3));
@@ -55,11 +61,12 @@ pub fn input(canvas: &mut Canvas, row: Rect, text: &str, is_suggestion: bool) {
     canvas.text(row, vec!["› ".fg(Ink::Accent), shown, " ".reversed()]);
 }
 
-pub fn replace(canvas: &mut Canvas, screen: Rect, path: &Path) {
-    let mut inside = canvas.popup(centred(screen, WIDTH, 4), "Replace the file?", "");
-    canvas.text(inside.cut_top(1), format!("{} already exists.", path.display()));
+pub fn confirm(canvas: &mut Canvas, screen: Rect, title: &str, text: &str) {
+    let lines = format::wrap(text, WIDTH.min(screen.width).saturating_sub(4));
+    let mut inside = canvas.popup(centred(screen, WIDTH, cells(lines.len()) + 3), title, "");
     canvas.text(
-        inside,
-        vec!["y".fg(Ink::Accent).bold(), " replaces it; any other key keeps it".into()],
+        inside.cut_bottom(1),
+        vec!["y".fg(Ink::Accent).bold(), " goes ahead; any other key does not".into()],
     );
+    canvas.lines(inside, lines.into_iter().map(Into::into));
 }

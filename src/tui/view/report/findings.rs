@@ -29,9 +29,15 @@ fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
     let verdicts = report.verdicts.iter().map(|verdict| {
         if verdict.met && report.tally.in_flight > 0 {
             let figure = summary::against_bound(verdict);
-            return vec![format!("? objective, among those ended: {figure}").fg(Ink::Dim)];
+            return vec![format!("? objective, so far: {figure}").fg(Ink::Dim)];
         }
-        vec![verdict_mark(verdict.met), format!(" objective {}", summary::verdict(verdict)).into()]
+        let has_losses =
+            report.tally.rejected + report.tally.failed > 0 && verdict.measured_ms.is_finite();
+        let caveat = if has_losses { ", with lost requests as the slowest" } else { "" };
+        vec![
+            verdict_mark(verdict.met),
+            format!(" objective {}{caveat}", summary::verdict(verdict)).into(),
+        ]
     });
     lines.extend(verdicts.map(Line::from));
     lines
@@ -41,8 +47,8 @@ pub fn verdict_height(report: &Report, width: u16) -> u16 {
     cells(verdict_lines(report, width).len() + 2)
 }
 
-pub fn verdict(canvas: &mut Canvas, area: Rect, report: &Report) {
-    let inside = canvas.panel(area, "Bottleneck", "");
+pub fn verdict(canvas: &mut Canvas, area: Rect, report: &Report, covers: &str) {
+    let inside = canvas.panel(area, "Bottleneck", covers);
     canvas.lines(inside, verdict_lines(report, area.width));
 }
 
@@ -50,8 +56,9 @@ pub fn phases_height(report: &Report, _width: u16) -> u16 {
     if report.phases.is_empty() { 0 } else { cells(report.phases.len() + 2) }
 }
 
-pub fn phases(canvas: &mut Canvas, area: Rect, report: &Report) {
-    let inside = canvas.panel(area, "Where the time goes", "the mean request");
+pub fn phases(canvas: &mut Canvas, area: Rect, report: &Report, covers: &str) {
+    let inside =
+        canvas.panel(area, "Where the time goes", format!("the mean of those ended, {covers}"));
     let whole: f64 = report.phases.iter().map(|(_, ms)| ms).sum();
     for (mut row, &(phase, ms)) in inside.rows().zip(&report.phases) {
         let swatch = phase_swatch(phase);

@@ -35,13 +35,11 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, Scene { state, side, .. }: Scen
     let height = if area.height - wanted < 3 { area.height } else { wanted };
     phases(canvas, area.cut_top(height), inspection, selected);
 
-    let is_cut = inspection.moments.len() + 2 > area.height.into();
-    let note =
-        if is_cut { format!("{} events ↓", inspection.moments.len()) } else { String::new() };
-    let inside = canvas.panel(area, "What happened", note);
+    let inside = canvas.panel(area, "What happened", "");
     let before = inspection.phases.len();
     let moments = &inspection.moments;
     let first = first_visible(selected.saturating_sub(before), moments.len(), inside.height.into());
+    canvas.scroll_bar(area, first, inside.height.into(), moments.len());
     for (row, (line, moment)) in inside.rows().zip((before..).zip(moments).skip(first)) {
         log::line(canvas, row, moment);
         table::selectable(canvas, row, line == selected, Action::Select(Select::Line(line)));
@@ -143,6 +141,16 @@ fn phases(canvas: &mut Canvas, area: Rect, inspection: &Inspection, selected: us
         reasons[first..last].iter().map(Vec::len).sum::<usize>() <= inside.height.into()
     };
     let first = (0..last).find(fits).unwrap_or(last.saturating_sub(1));
+    let ends = reasons[first..].iter().scan(0, |rows, reason| {
+        *rows += reason.len().max(1);
+        Some(*rows)
+    });
+    canvas.scroll_bar(
+        area,
+        first,
+        ends.take_while(|&end| end <= inside.height.into()).count(),
+        reasons.len(),
+    );
 
     for (line, ((phase, _), reason)) in
         inspection.phases.iter().zip(reasons).enumerate().skip(first)
@@ -159,9 +167,6 @@ fn phases(canvas: &mut Canvas, area: Rect, inspection: &Inspection, selected: us
         bar_area.cut_right(2);
         bar::meter(canvas, bar_area, &[(swatch, phase.time as f64)], whole as f64);
         canvas.text(rest.cut_left(name_width), phase_title(phase.phase).fg(swatch.1));
-        if usize::from(row.height) < reason.len() {
-            canvas.footnote(area, "↓ more".fg(Ink::Accent).into());
-        }
         canvas.lines(rest, reason.into_iter().map(Into::into));
         let click = Action::Select(Select::Line(line));
         canvas.on_click(row, click);

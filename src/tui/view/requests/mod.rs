@@ -65,7 +65,6 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
         None => {}
     }
     let inside = canvas.panel(area, "Requests", note);
-    canvas.footnote(area, bar::legend(ACTIVITIES));
     if page.total == 0 {
         let unmatched = "none matches; try preempted, missed, failed, w3, ttft > 2s, or an id";
         let why = if list.filter.is_empty() { "none has arrived yet" } else { unmatched };
@@ -84,6 +83,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     });
     canvas.regions.page = body.height.into();
     let first = first_visible(selected, page.total, body.height.into());
+    let track = Rect { x: area.x, width: area.width, ..body };
+    canvas.scroll_thumb(track, first, body.height.into(), page.total);
+    canvas.footnote(area, bar::legend(ACTIVITIES));
     let rows = (page.first..).zip(&page.rows).skip(first.saturating_sub(page.first));
     for (row, (place, request)) in body.rows().zip(rows) {
         for cell in table.cells(row) {

@@ -4,10 +4,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use crate::base::text::{number, plural};
-use crate::live::{DecisionRow, RouterDetail, Side};
+use crate::event::WorkerState;
+use crate::live::{DecisionRow, Side};
 use crate::router::Candidate;
 use crate::scenario::RouterKind;
 use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::{self, CACHED, counted};
 use crate::tui::widget::bar::{self, Swatch};
 use crate::tui::widget::rect::Cut;
@@ -41,8 +43,9 @@ const COLUMNS: [Column<Key>; 10] = [
     Column::text(Key::CostBar, "", 6).growing(1).drop_order(5),
 ];
 
-pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail, is_playing: bool) {
-    let Some((decision, candidates)) = &router.shown else {
+pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, snapshot, side }: Scene) {
+    let is_playing = !snapshot.playback.paused;
+    let Some((decision, candidates)) = side.router.as_ref().and_then(|it| it.shown.as_ref()) else {
         let inside = canvas.panel(area, "Candidates", "");
         return canvas.placeholder(inside, "no decision yet");
     };
@@ -50,7 +53,12 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail,
     let note =
         format!("{} at {}", plural(decision.prompt_blocks, "block"), format::clock(decision.at));
     let mut inside = canvas.panel(area, &title, note);
-    let has_rivals = side.workers.iter().filter(|it| it.role == decision.role).count() > 1;
+    let has_rivals = side
+        .workers
+        .iter()
+        .filter(|it| it.role == decision.role && it.state == WorkerState::Active)
+        .count()
+        > 1;
     let remark = if is_playing && candidates.len() == 1 && has_rivals {
         "pause, or select a decision, to see every candidate"
     } else {
@@ -67,6 +75,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, router: &RouterDetail,
     let is_chosen = |candidate: &Candidate| candidate.place == decision.chosen.place;
     if shown.len() > body.height.into() {
         shown.sort_by(|a, b| is_chosen(b).cmp(&is_chosen(a)).then(a.cost.total_cmp(&b.cost)));
+    }
+    canvas.scroll_bar(area, 0, body.height.into(), shown.len());
+    if is_playing && state.request == Some(decision.request) {
+        canvas.footnote(area, "selected; esc follows the newest again".fg(Ink::Accent).into());
     }
     let highest_cost = candidates.iter().map(|candidate| candidate.cost).fold(1.0, f64::max);
     for (row, candidate) in body.rows().zip(shown) {

@@ -4,7 +4,6 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use crate::base::text::{count, number};
-use crate::live::RouterDetail;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
@@ -34,12 +33,8 @@ const COLUMNS: [Column<Key>; 7] = [
     Column::number(Key::Cost, "cost", 7).drop_order(2),
 ];
 
-pub fn draw(
-    canvas: &mut Canvas,
-    area: Rect,
-    Scene { state, side, .. }: Scene,
-    router: &RouterDetail,
-) {
+pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
+    let Some(router) = &side.router else { return };
     let made: u64 = side.workers.iter().map(|worker| worker.counters.routed).sum();
     let latest = if made > router.total as u64 { "the latest " } else { "" };
     let inside = canvas.panel(area, "Decisions", format!("{latest}{}", count(router.total as u64)));
@@ -50,6 +45,7 @@ pub fn draw(
 
     let selected = state.decision_row(router);
     let first = first_visible(selected, router.total, body.height.into());
+    canvas.scroll_bar(area, first, body.height.into(), router.total);
     let rows = router.decisions.iter().skip(first.saturating_sub(router.first));
     let shown = router.shown.as_ref().map(|(decision, _)| decision);
     for (row, decision) in body.rows().zip(rows) {

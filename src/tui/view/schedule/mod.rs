@@ -10,31 +10,44 @@ mod workers;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
-use super::{Scene, log};
+use super::layout::{Layout, Panel};
+use super::log;
 use crate::base::text::{count, duration, percent};
 use crate::live::schedule::{Axis, Body, Grid};
 use crate::tui::widget::Canvas;
 use crate::tui::widget::bar::{self, Swatch};
 use crate::tui::widget::rect::Cut;
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
+const SCHEDULE: Panel = Panel("Schedule", |canvas, area, scene| {
     let Some(schedule) = &scene.side.schedule else { return };
-    let below = (area.height / 5 + 1).clamp(5, 10).min(area.height / 2);
     match &schedule.body {
         Body::Reading(share) => {
             let inside = canvas.panel(area, "Schedule", "");
             canvas.placeholder(inside, &format!("replaying the run so far: {}", percent(*share)));
         }
-        Body::Requests(table) => {
-            decisions::draw(canvas, area.cut_bottom(below), scene, table);
-            requests::draw(canvas, area, scene, schedule, table);
-        }
-        Body::Workers(fleet) => {
-            let needed = workers::height(fleet.total).min(area.height - below);
-            workers::draw(canvas, area.cut_top(needed), scene, schedule, fleet);
-            log::draw(canvas, area, scene);
-        }
+        Body::Requests(table) => requests::draw(canvas, area, scene, schedule, table),
+        Body::Workers(fleet) => workers::draw(canvas, area, scene, schedule, fleet),
     }
+});
+const DECISIONS: Panel = Panel("Pass", |canvas, area, scene| {
+    if let Some(Body::Requests(table)) = scene.side.schedule.as_ref().map(|it| &it.body) {
+        decisions::draw(canvas, area, scene, table);
+    }
+});
+
+pub fn arrange(layout: &mut Layout, mut area: Rect) {
+    let Some(schedule) = &layout.scene.side.schedule else { return };
+    let below = (area.height / 5 + 1).clamp(5, 10).min(area.height / 2);
+    let (lower, needed) = match &schedule.body {
+        Body::Reading(_) => (None, area.height),
+        Body::Requests(_) => (Some(DECISIONS), area.height),
+        Body::Workers(fleet) => (Some(log::PANEL), workers::height(fleet.total)),
+    };
+    let has_schedule = layout.wants(SCHEDULE);
+    let lower = lower.filter(|&panel| layout.wants(panel));
+    let height = if lower.is_some() { needed.min(area.height - below) } else { area.height };
+    layout.put(SCHEDULE, area.cut_top(height * u16::from(has_schedule)));
+    lower.into_iter().for_each(|panel| layout.put(panel, area));
 }
 
 fn scale(grid: Grid) -> String {

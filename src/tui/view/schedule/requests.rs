@@ -49,12 +49,15 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, schedule: &Schedule, 
     // The marks are known only once they are drawn, and the legend may need a row.
     let mut used = Used::default();
     sheet.draw_rows(&mut Canvas::new(Rect::ZERO), inside, &rows, 1, scene, &mut used);
+    let before = inside.height;
     legend(canvas, area, &mut inside, &used.legend());
+    // Where it could, the next snapshot leaves it one, or rows and legend would chase each other.
+    let reserved = u16::from(inside.height == before && area.width < 110);
 
     let header = inside.cut_top(1);
     let plot = sheet.ruler.split(Rect { y: header.y, height: inside.height + 1, ..inside }).plot;
     totals::draw(canvas, &mut inside, scene, &sheet);
-    canvas.regions.page = inside.height.into();
+    canvas.regions.page = inside.height.saturating_sub(reserved).into();
     let is_roomy = scene.side.tally.expected * 2 <= inside.height.into();
     inside.cut_top(is_roomy.into());
     sheet.draw_rows(canvas, inside, &rows, 1 + u16::from(is_roomy), scene, &mut used);

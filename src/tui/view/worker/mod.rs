@@ -9,44 +9,104 @@ mod summary;
 
 use ratatui::layout::Rect;
 
+use super::cluster::workers;
+use super::layout::{Layout, Panel};
 use super::{Scene, log};
+use crate::cluster::RankStatus;
+use crate::event::WorkerState;
+use crate::live::WorkerDetail;
 use crate::tui::state;
 use crate::tui::widget::Canvas;
 use crate::tui::widget::rect::{Cut, cells};
 
-pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
-    let Scene { state, side, .. } = scene;
-    let Some(detail) = &side.worker else { return };
-    let Some(worker) = side.workers.get(detail.id as usize) else { return };
-    // The pass and the cache shown are those of the selected request's rank.
-    let selected = state::residents(detail).find(|(_, it)| Some(it.id) == state.request);
-    let shown = selected.map_or(0, |(rank, _)| rank);
-    let is_tall = area.height >= 28;
+const SUMMARY: Panel = Panel("Summary", summary::draw);
+const DOWN: Panel = Panel("State", down);
+const PASS: Panel = Panel("Last pass", |canvas, area, scene| {
+    shown(scene)
+        .into_iter()
+        .for_each(|(detail, _, rank)| pass::draw(canvas, area, scene.side, detail, rank));
+});
+const REQUESTS: Panel = Panel("Requests", |canvas, area, scene| {
+    shown(scene).into_iter().for_each(|(detail, ..)| residents::draw(canvas, area, scene, detail));
+});
+const KV_BLOCKS: Panel = Panel("KV blocks", |canvas, area, scene| {
+    let Some((detail, _, rank)) = shown(scene) else { return };
+    kv_map::draw(canvas, area, rank, scene.state.request.map(|id| (id, detail.label(id))));
+});
+const RADIX_TREE: Panel = Panel("Radix tree", |canvas, area, scene| {
+    shown(scene).into_iter().for_each(|(.., rank)| radix_tree::draw(canvas, area, &rank.tree));
+});
+const RANKS: Panel = Panel("Ranks", |canvas, area, scene| {
+    shown(scene)
+        .into_iter()
+        .for_each(|(detail, index, _)| ranks::draw(canvas, area, &detail.ranks, index));
+});
 
-    if is_tall {
-        summary::draw(canvas, area.cut_top(6), side, worker);
-    }
-    let Some(rank) = detail.ranks.get(shown) else {
-        let inside = canvas.panel(area, &format!("Worker w{}", worker.id), "← → other workers");
-        return canvas.text_centred(inside, super::cluster::workers::state(worker));
+/// The worker, and the rank whose pass and cache are shown: that of the selected request.
+fn shown(Scene { state, side, .. }: Scene<'_>) -> Option<(&WorkerDetail, usize, &RankStatus)> {
+    let detail = side.worker.as_ref()?;
+    let selected = state::residents(detail).find(|(_, it)| Some(it.id) == state.request);
+    let index = selected.map_or(0, |(rank, _)| rank);
+    side.workers.get(detail.id as usize).filter(|worker| state::is_serving(worker))?;
+    Some((detail, index, detail.ranks.get(index)?))
+}
+
+pub fn arrange(layout: &mut Layout, mut area: Rect) {
+    let Some((detail, _, rank)) = shown(layout.scene) else {
+        let [has_state, has_log] = [DOWN, log::PANEL].map(|it| layout.wants(it));
+        layout
+            .put(DOWN, area.cut_top(if has_log { 4 * u16::from(has_state) } else { area.height }));
+        return layout.put(log::PANEL, area);
     };
-    pass::draw(canvas, area.cut_top(5), side, detail, rank);
+    let [has_list, has_map] = [REQUESTS, KV_BLOCKS].map(|it| layout.wants(it));
+    let has_tree = !rank.tree.is_empty() && layout.wants(RADIX_TREE);
+    let has_ranks = detail.ranks.len() > 1 && layout.wants(RANKS);
+    let [has_pass, has_log, has_summary] = [PASS, log::PANEL, SUMMARY].map(|it| layout.wants(it));
+    if has_summary && (area.height >= 27 || !has_list) {
+        layout.put(SUMMARY, area.cut_top(6));
+    }
+    layout.put(PASS, area.cut_top(5 * u16::from(has_pass)));
 
     // On a wide screen the events need only the left, and the cache gets all the height.
-    let log_height = if area.height >= 12 { (area.height / 3).max(4) } else { 0 };
-    let right_width = if area.width >= 70 { area.width / 3 } else { 0 };
+    let has_right = has_map || has_tree || has_ranks;
+    let log_height = match area.height {
+        _ if !has_log => 0,
+        height if !has_list && (!has_right || area.width >= 120) => height,
+        height @ 11.. => (height / 3).max(4),
+        _ => 0,
+    };
+    let right_width = match area.width {
+        _ if !has_right => 0,
+        width if !has_list && (!has_log || width < 120) => width,
+        width @ 70.. => width / 3,
+        _ => 0,
+    };
     let beside_log = (area.width >= 120).then(|| area.cut_right(right_width));
-    log::draw(canvas, area.cut_bottom(log_height), scene);
+    layout.put(log::PANEL, area.cut_bottom(log_height));
     let mut right = beside_log.unwrap_or_else(|| area.cut_right(right_width));
-    if detail.ranks.len() > 1 {
+    if has_ranks {
         let height = cells(detail.ranks.len() + 3).min(right.height * 3 / 5);
-        ranks::draw(canvas, right.cut_top(height), &detail.ranks, shown);
+        layout.put(RANKS, right.cut_top(height));
     }
-    if !rank.tree.is_empty() {
+    if has_tree {
         // Where only one of them fits, the tree says more than the map.
-        let height = if right.height < 12 { right.height } else { right.height * 3 / 5 };
-        radix_tree::draw(canvas, right.cut_bottom(height), &rank.tree);
+        let height =
+            if right.height < 12 || !has_map { right.height } else { right.height * 3 / 5 };
+        layout.put(RADIX_TREE, right.cut_bottom(height));
     }
-    kv_map::draw(canvas, right, rank, state.request.map(|id| (id, detail.label(id))));
-    residents::draw(canvas, area, scene, detail);
+    layout.put(KV_BLOCKS, right);
+    layout.put(REQUESTS, area);
+}
+
+/// A worker that is not serving has no pass, requests or cache to show.
+fn down(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
+    let Some(worker) = side.workers.get(state.worker as usize) else { return };
+    let mut inside = canvas.panel(area, &format!("Worker w{}", worker.id), "← → other workers");
+    canvas.text_centred(inside.cut_top(inside.height / 2), workers::state(worker));
+    let meaning = match worker.state {
+        WorkerState::Failed => "it runs nothing, and its cache is lost; w can recover it",
+        WorkerState::Starting => "it takes requests once it is up",
+        _ => "it finished its requests, and is gone",
+    };
+    canvas.placeholder(inside.cut_top(1), meaning);
 }

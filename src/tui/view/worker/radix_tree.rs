@@ -21,6 +21,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, whole: &[TreeNode]) {
     let inside = canvas.panel(area, "Radix tree", note);
     let deepest_selected = tree.iter().rposition(|node| node.selected).unwrap_or(0);
     let first = (deepest_selected + 1).saturating_sub(inside.height.into());
+    canvas.scroll_thumb(Rect { x: area.x, width: area.width, ..inside }, first, shown, tree.len());
     let longest = tree.iter().map(|node| node.tokens).max().unwrap_or(1);
     let most_indent = usize::from(inside.width / 6);
 

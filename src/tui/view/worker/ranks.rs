@@ -32,6 +32,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, ranks: &[RankStatus], shown: usize)
     let table = Table::new(COLUMNS, canvas.panel(area, "Ranks", ""));
     let body = table.header(canvas);
     let first = first_visible(shown, ranks.len(), body.height.into());
+    canvas.scroll_bar(area, first, body.height.into(), ranks.len());
     for (row, (index, rank)) in body.rows().zip(ranks.iter().enumerate().skip(first)) {
         let tokens: u64 = rank.pass.scheduled.iter().map(|step| u64::from(step.tokens)).sum();
         for cell in table.cells(row) {

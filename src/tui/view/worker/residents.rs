@@ -62,9 +62,18 @@ pub fn draw(
     let body = table.header(canvas);
     canvas.regions.page = body.height.into();
 
+    let mut listed = 0;
     for (mut window, part) in windows(canvas, body, &residents) {
         let selected = part.iter().position(|(_, it)| Some(it.id) == state.request);
         let first = first_visible(selected.unwrap_or(0), part.len(), window.height.into());
+        let rows = part.len().min(window.height.into());
+        canvas.scroll_thumb(
+            Rect { x: area.x, width: area.width, ..window },
+            first,
+            rows,
+            part.len(),
+        );
+        listed += rows;
         for &(rank, resident) in part[first..].iter().take(window.height.into()) {
             let row = window.cut_top(1);
             for cell in table.cells(row) {
@@ -73,6 +82,10 @@ pub fn draw(
             let click = Action::Select(Select::Request(resident.id));
             table::selectable(canvas, row, Some(resident.id) == state.request, click);
         }
+    }
+    if listed < residents.len() {
+        let [listed, all] = [listed, residents.len()].map(|it| count(it as u64));
+        canvas.footnote(area, format!("{listed} of {all}").fg(Ink::Accent).into());
     }
 }
 

@@ -3,11 +3,10 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use crate::base::text::number;
-use crate::cluster::WorkerStatus;
-use crate::live::Side;
+use crate::base::text::{duration, number};
 use crate::tui::state::WorkerSort;
 use crate::tui::theme::Ink;
+use crate::tui::view::Scene;
 use crate::tui::view::cluster::workers::{self, Trend};
 use crate::tui::view::vocabulary::{self, fact, keyword};
 use crate::tui::widget::rect::{self, Cut};
@@ -20,10 +19,14 @@ const TRENDS: [(WorkerSort, Trend); 4] = [
     (WorkerSort::Preemptions, Trend::Preemptions),
 ];
 
-pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, worker: &WorkerStatus) {
+pub fn draw(canvas: &mut Canvas, area: Rect, Scene { side, .. }: Scene) {
+    let Some(worker) = side.worker.as_ref().and_then(|it| side.workers.get(it.id as usize)) else {
+        return;
+    };
     let figure = |figure: WorkerSort| fact(figure.name(), workers::figure(side, worker, figure));
     let mut facts =
         [WorkerSort::Busy, WorkerSort::Hit, WorkerSort::Recomputed].map(figure).to_vec();
+    facts[0].insert(0, "so far ".fg(Ink::Accent));
     let counters = &worker.counters;
     let per_step = format::share(counters.decode_tokens, counters.decode_steps);
     facts.extend(per_step.filter(|&n| n > 1.0).map(|n| fact("tokens a decode", number(n))));
@@ -34,6 +37,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, side: &Side, worker: &WorkerStatus)
     );
     let inside =
         canvas.panel(area, &format!("Worker w{}", worker.id), vocabulary::in_a_row(&facts));
+    let trends = format!("trends {} a cell", duration(2 * side.history.tick));
+    canvas.footnote(area, trends.fg(Ink::Dim).into());
 
     for (mut place, (sort, trend)) in rect::across(inside, 4).zip(TRENDS) {
         place.cut_right(if trend == Trend::Preemptions { 0 } else { 3 });
