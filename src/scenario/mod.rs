@@ -72,7 +72,7 @@ pub struct Scenario {
 macro_rules! layered {
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$doc:meta])* pub $field:ident: $type:ty,)+ }) => {
         $(#[$meta])* pub struct $name { $($(#[$doc])* pub $field: $type,)+ }
-        super::layered!($name { $($field),+ });
+        $crate::scenario::layered!($name { $($field),+ });
     };
     ($settings:ident { $($field:ident),+ $(,)? }) => {
         impl $settings {
