@@ -40,6 +40,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         settings.title()
     ))?;
     console::print(indented(&resolved_yaml(&settings.setup)?))?;
+    let approximations = settings.setup.approximations();
+    if !approximations.is_empty() {
+        let text = indented(&approximations.join("\n"));
+        console::print(format_args!(
+            "\nWhere no recording of a real engine backs the rules\n{text}"
+        ))?;
+    }
     console::print(format_args!("\nWorkload\n{}", indented(&traffic)))?;
     Ok(())
 }

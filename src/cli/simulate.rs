@@ -91,6 +91,7 @@ pub fn run(
         ));
     }
     drop(bar);
+    exports.passes.map(PassLog::finish).transpose()?;
     exports.perfetto.map(|perfetto| perfetto.finish(simulation)).transpose()?;
     exports.series.map(Series::finish).transpose()?;
     console::warn(ignored.0);

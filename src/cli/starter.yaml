@@ -1,6 +1,6 @@
 # A kvscope scenario. Only `workload` is required; `kvscope check FILE` shows the defaults.
 # Any key can be changed for one run:  kvscope run FILE --set cluster.workers=8
-version: 1
+version: 2
 name: My scenario
 description: What to watch for, shown in the dashboard.
 seed: 0

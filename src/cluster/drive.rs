@@ -2,6 +2,7 @@
 //!
 //! Each step is the first of these that is due, so all of one kind happen before any of the next:
 //!
+//! 0. a request's `abort_at` comes;
 //! 1. a pass ends, lowest worker first;
 //! 2. a transfer between tiers ends;
 //! 3. a timer fires: a worker is ready, a handoff lands, a client gives up;
@@ -159,7 +160,9 @@ impl Simulation {
         let (now, is_hopeless) = (self.now, self.is_hopeless());
         let (script, fleet, mut cx) = self.parts(observer, needs);
         let (cx, is_due) = (&mut cx, |time: Option<Nanos>| time.is_some_and(|time| time <= now));
-        if let Some(step) = fleet.end_next(cx) {
+        if let Some(id) = cx.requests.aborts.pop_due(now) {
+            journey::abort(id, fleet, cx);
+        } else if let Some(step) = fleet.end_next(cx) {
             return Some(step);
         } else if let Some(timer) = cx.requests.timers.pop_due(now) {
             journey::fire(timer, fleet, cx);
@@ -206,7 +209,13 @@ impl Simulation {
 
     fn next_work(&self) -> Option<Nanos> {
         let (timer, arrival) = (self.requests.timers.next_time(), self.requests.source.next_time());
-        earliest([self.fleet.next_end(), timer, arrival, self.script.next_event()])
+        earliest([
+            self.fleet.next_end(),
+            timer,
+            arrival,
+            self.script.next_event(),
+            self.requests.aborts.next_time(),
+        ])
     }
 
     /// Requests wait for a worker, and none will ever come.

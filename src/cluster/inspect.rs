@@ -78,14 +78,17 @@ impl Simulation {
     pub fn ranks(&self, worker: u32, selected: Option<RequestId>) -> Vec<RankStatus> {
         let Some(worker) = self.fleet.workers().get(worker as usize) else { return Vec::new() };
         let status = |Rank { place, engine, .. }: &Rank| {
-            let Picture { blocks, tree } = engine.picture(selected);
+            let Picture { blocks, tree, groups } = engine.picture(selected);
+            let passes = worker.in_flight.iter().map(|formed| &formed[place.rank as usize].0);
             RankStatus {
                 place: *place,
                 requests: engine.sequences().filter_map(|it| self.resident(it)).collect(),
                 pass: worker.latest_pass(place.rank).cloned().unwrap_or_default(),
+                in_flight: passes.filter(|pass| !pass.scheduled.is_empty()).cloned().collect(),
                 kv: engine.blocks().usage(),
                 blocks,
                 tree,
+                groups,
             }
         };
         worker.ranks.iter().map(status).collect()

@@ -37,6 +37,7 @@ pub fn fire(timer: Timer, fleet: &mut Fleet, cx: &mut Context) {
             fleet.change(to, cx, |engine, _| engine.unpark(now, id));
             cx.requests.note_unparked(id, to, &mut cx.out);
         }
+        Timer::LinkServed(worker) => cx.requests.serve_link(worker, cx.out.now),
         Timer::ReachRouter(id) => launch(id, fleet, cx),
         Timer::Cancel(id) => end(id, Outcome::Failed(Failure::Cancelled), fleet, cx),
         Timer::TimeOut(id) => end(id, Outcome::Failed(Failure::TimedOut), fleet, cx),
@@ -75,6 +76,13 @@ pub fn end(id: RequestId, outcome: Outcome, fleet: &mut Fleet, cx: &mut Context)
     cx.requests.end(id, outcome, cx.routers, &mut cx.out);
 }
 
+/// The same for a client that leaves before the passes of this instant end.
+pub fn abort(id: RequestId, fleet: &mut Fleet, cx: &mut Context) {
+    let legs = cx.requests.get(id).map(|flight| flight.legs).unwrap_or_default();
+    legs.into_iter().flatten().for_each(|leg| fleet.end_cruise(leg.place.worker, cx));
+    end(id, Outcome::Failed(Failure::Cancelled), fleet, cx);
+}
+
 /// A worker dies, and its requests are retried or failed.
 pub fn fail_worker(worker: u32, fleet: &mut Fleet, cx: &mut Context) {
     let most_retries = match cx.requests.faults.on_worker_failure {
@@ -104,8 +112,8 @@ pub fn at_router(requests: &Requests, routers: &[Router]) -> usize {
 fn withdraw(id: RequestId, fleet: &mut Fleet, cx: &mut Context) {
     leave_pool(id, PREFILL, fleet, cx);
     leave_pool(id, DECODE, fleet, cx);
+    cx.requests.abandon_handoff(id, cx.out.now);
     let Some(flight) = cx.requests.get_mut(id) else { return };
-    flight.handoff = None;
     if let Some((pool, ticket)) = flight.ticket.take() {
         cx.routers[pool].dequeue(ticket);
     }
@@ -196,7 +204,8 @@ fn dispatch(id: RequestId, place: Place, fleet: &mut Fleet, cx: &mut Context) {
     let Some(flight) = cx.requests.get_mut(id) else { return };
     let (group, now) = (fleet.group_of(place), cx.out.now);
     let output = group.fit(flight).unwrap_or(0);
-    let sequence = Sequence::new(id, &flight.spec, flight.order, output, flight.output());
+    let sequence =
+        Sequence::new((id, &flight.spec), flight.order, (output, flight.output()), &group.config);
     match group.role {
         Role::Prefill => flight.record.prefill_place = Some(place),
         _ => flight.record.place = Some(place),

@@ -13,6 +13,7 @@
 //! The clock jumps from instant to instant, and `drive` states the order of what happens in one.
 
 mod agenda;
+mod approximations;
 mod autoscale;
 mod drive;
 mod fleet;

@@ -123,7 +123,7 @@ fn edit_routers(named: Option<usize>, edit: &RouterSettings, fleet: &mut Fleet, 
 
 fn edit_engines(index: usize, edit: &EngineSettings, fleet: &mut Fleet, cx: &mut Context) {
     let group = &mut fleet.groups[index];
-    group.engine = edit.or(&group.engine).resolved();
+    group.engine = edit.or(&group.engine).resolved(Default::default());
     group.config = Arc::new(EngineConfig::new(&group.engine));
     let (config, pool) = (group.config.clone(), pool_of(group.role));
     let ranks = fleet.workers().iter().filter(|it| it.group == index).flat_map(|it| &it.ranks);

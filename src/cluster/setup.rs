@@ -9,14 +9,14 @@ use crate::event::Role;
 use crate::kv::{Medium, StorageLimits, TierLimits};
 use crate::router::{PlacementPolicy, Rules};
 use crate::scenario::{
-    Autoscaler, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
-    TierSettings, TimedEvent, given,
+    Autoscaler, Defaults, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
+    TierSettings, TimedEvent, TimingSettings, given,
 };
 use crate::timing::{self, Timing};
 
 /// Without a model to size the cache by.
 const DEFAULT_BLOCKS: u32 = 16_384;
-const FIXED_ENGINE_KEYS: [&str; 8] = [
+const FIXED_ENGINE_KEYS: [&str; 12] = [
     "kind",
     "block_size",
     "num_gpu_blocks",
@@ -25,6 +25,10 @@ const FIXED_ENGINE_KEYS: [&str; 8] = [
     "enable_prefix_caching",
     "dp_size",
     "speculative",
+    "num_speculative_tokens",
+    "async_scheduling",
+    "pipeline_parallel",
+    "kv_cache_groups",
 ];
 
 #[derive(Clone, Debug)]
@@ -59,6 +63,10 @@ pub struct Group {
 }
 
 impl Group {
+    pub fn gpus_per_worker(&self) -> u64 {
+        u64::from(self.timing.gpus_per_rank()) * u64::from(self.config.stages * self.config.dp_size)
+    }
+
     pub(super) fn router_rules(&self) -> Rules {
         let by_role = RouterSettings::of_role(self.role);
         Rules::new(&self.router_layers[0].or(&by_role).or(&self.router_layers[1]))
@@ -138,19 +146,24 @@ impl Setup {
             engine.num_gpu_blocks = settings.engine.num_gpu_blocks;
             engine.kv_cache_tokens = settings.engine.kv_cache_tokens;
         }
-        let mut resolved = engine.resolved();
-        let block_size = u64::from(resolved.block_size.unwrap_or(1));
+        if settings.engine.speculative.is_some() {
+            engine.num_speculative_tokens = settings.engine.num_speculative_tokens;
+        }
         let timing_settings = settings.timing.as_ref().unwrap_or(&scenario.timing);
+        let defaults = defaults(scenario.version(), timing_settings);
+        let mut sized = engine.clone();
+        let block_size = u64::from(engine.resolved(defaults).block_size.unwrap_or(1));
         self.warnings
             .extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
         let timing = Timing::new(timing_settings, engine.kind.unwrap_or_default(), |fits| {
             let blocks = size_cache(&engine, block_size, fits, &mut self.warnings);
-            u64::from(*resolved.num_gpu_blocks.insert(blocks)) * block_size
+            u64::from(*sized.num_gpu_blocks.insert(blocks)) * block_size
         });
         let timing_key =
             if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
         let timing =
             timing.map_err(|e| Invalid::new(format!("{timing_key}.{}", e.key), e.message))?;
+        let resolved = sized.resolved(defaults);
         let config = EngineConfig::new(&resolved);
         self.check_engine(&engine_key, &engine, &config)?;
 
@@ -220,11 +233,24 @@ impl Setup {
         {
             return Err(Invalid::new(format!("engine.{key}"), fixed));
         }
-        let edited = |group: &Group| EngineConfig::new(&edit.or(&group.engine).resolved());
+        let edited = |group: &Group| {
+            EngineConfig::new(&edit.or(&group.engine).resolved(Defaults::default()))
+        };
         self.groups
             .iter()
             .try_for_each(|group| check_chunk("engine.chunked_prefill_size", &edited(group)))
     }
+}
+
+/// Version 2 has the real engines' defaults for the GPU, or for an H100 if the timing has none.
+fn defaults(version: u32, timing: &TimingSettings) -> Defaults {
+    if version == 1 {
+        return Defaults::Version1;
+    }
+    let placed = timing::deployment(timing).ok().flatten();
+    let (name, gpu_gib) = placed.map_or(("h100", 80.0), |it| (it.gpu_name, it.gpu.memory_gib));
+    let has_small_batches = ["a100", "gb10"].iter().any(|kind| name.starts_with(kind));
+    Defaults::Version2 { gpu_gib, has_small_batches }
 }
 
 fn check_topology(scenario: &Scenario) -> Result<(), Invalid> {

@@ -3,7 +3,7 @@
 use crate::base::time::Nanos;
 use crate::engine::Pass;
 use crate::event::{RequestRecord, Role, Stage, WorkerState};
-use crate::kv::{BlockRun, KvUsage, TreeNode};
+use crate::kv::{BlockRun, GroupBlocks, KvUsage, TreeNode};
 use crate::router::Place;
 use crate::workload::RequestId;
 
@@ -70,10 +70,14 @@ pub struct RankStatus {
     pub requests: Vec<Resident>,
     /// The last one formed, which is empty if nothing could run.
     pub pass: Pass,
+    /// Those formed and not yet settled, oldest first, without the empty ones.
+    pub in_flight: Vec<Pass>,
     pub kv: KvUsage,
     pub blocks: Vec<BlockRun>,
     /// Only for SGLang.
     pub tree: Vec<TreeNode>,
+    /// Only for a hybrid model.
+    pub groups: Vec<GroupBlocks>,
 }
 
 /// A request on a rank.
@@ -108,6 +112,7 @@ pub struct TransferStatus {
     pub to: Place,
     pub tokens: u32,
     pub started: Nanos,
+    /// On a shared link: if it stays as busy as it is.
     pub ends: Nanos,
 }
 

@@ -1,7 +1,10 @@
 //! An engine's settings with every default filled in, and what follows from them alone.
 
+use std::sync::Arc;
+
+use crate::kv::CacheLayout;
 use crate::scenario::{
-    EngineKind, EngineSettings, PreemptionMode, SchedulePolicy, SchedulingPolicy,
+    CacheGroup, EngineKind, EngineSettings, PreemptionMode, SchedulePolicy, SchedulingPolicy,
 };
 
 #[derive(Clone, Debug)]
@@ -10,9 +13,15 @@ pub struct EngineConfig {
     pub block_size: u32,
     pub num_blocks: u32,
     pub max_model_len: Option<u32>,
+    /// No sequence gets longer than this: the context, or what a plain cache can hold.
+    pub(super) longest: u32,
     pub max_num_seqs: u32,
     pub prefix_caching: bool,
+    pub layout: Arc<CacheLayout>,
     pub dp_size: u32,
+    /// A pass is formed before the tokens of the one ahead of it are known.
+    pub async_scheduling: bool,
+    pub stages: u32,
     /// One for each draft token.
     pub accept_rates: Vec<f64>,
     pub policy: PolicyConfig,
@@ -22,6 +31,7 @@ pub struct EngineConfig {
 pub enum PolicyConfig {
     Vllm(VllmConfig),
     Sglang(SglangConfig),
+    Static,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +42,7 @@ pub struct VllmConfig {
     pub by_priority: bool,
     pub reserve_full_prompt: bool,
     pub preemption_mode: PreemptionMode,
+    pub microbatch_min_tokens: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,108 +52,115 @@ pub struct SglangConfig {
     pub max_prefill_tokens: u32,
     pub clip_max_new_tokens: u32,
     pub schedule_conservativeness: f64,
+    pub ignore_eos: bool,
+    pub mixed_chunk: bool,
 }
 
-/// Why a request can never run on an engine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum TooLarge {
-    #[error("its prompt of {prompt} tokens leaves no room in max_model_len {limit}")]
-    ForContext { prompt: u32, limit: u32 },
-    #[error("it needs KV for {tokens} tokens, and the whole cache holds {capacity}")]
-    ForCache { tokens: u32, capacity: u32 },
-    #[error(
-        "its prompt of {prompt} tokens exceeds max_num_batched_tokens {budget}, \
-         and chunked prefill is off"
-    )]
-    ForBudget { prompt: u32, budget: u32 },
-}
-
-impl EngineConfig {
-    /// From settings that [`EngineSettings::resolved`] has filled in.
-    pub fn new(given: &EngineSettings) -> Self {
-        let kind = given.kind.unwrap_or_default();
-        let policy = match kind {
-            EngineKind::Vllm | EngineKind::Trtllm => PolicyConfig::Vllm(VllmConfig {
+impl PolicyConfig {
+    fn new(given: &EngineSettings) -> Self {
+        match given.kind.unwrap_or_default() {
+            EngineKind::Vllm | EngineKind::Trtllm => Self::Vllm(VllmConfig {
                 max_num_batched_tokens: given.max_num_batched_tokens.unwrap_or_default(),
                 chunked_prefill: given.enable_chunked_prefill == Some(true),
                 long_prefill_token_threshold: given.long_prefill_token_threshold.unwrap_or(0),
                 by_priority: given.scheduling_policy == Some(SchedulingPolicy::Priority),
                 reserve_full_prompt: given.reserve_full_prompt != Some(false),
                 preemption_mode: given.preemption_mode.unwrap_or_default(),
+                microbatch_min_tokens: given.pp_microbatch_min_tokens.unwrap_or_default(),
             }),
-            EngineKind::Sglang => PolicyConfig::Sglang(SglangConfig {
-                schedule_policy: given.schedule_policy.unwrap_or_default(),
-                chunked_prefill_size: given.chunked_prefill_size.and_then(|n| n.try_into().ok()),
-                max_prefill_tokens: given.max_prefill_tokens.unwrap_or_default(),
-                clip_max_new_tokens: given.clip_max_new_tokens.unwrap_or_default(),
-                schedule_conservativeness: given.schedule_conservativeness.unwrap_or_default(),
-            }),
-        };
+            EngineKind::Sglang => {
+                let chunk = given.chunked_prefill_size.and_then(|size| size.try_into().ok());
+                Self::Sglang(SglangConfig {
+                    schedule_policy: given.schedule_policy.unwrap_or_default(),
+                    chunked_prefill_size: chunk,
+                    max_prefill_tokens: given.max_prefill_tokens.unwrap_or_default(),
+                    clip_max_new_tokens: given.clip_max_new_tokens.unwrap_or_default(),
+                    schedule_conservativeness: given.schedule_conservativeness.unwrap_or_default(),
+                    ignore_eos: given.ignore_eos == Some(true),
+                    mixed_chunk: given.enable_mixed_chunk == Some(true) && chunk.is_some(),
+                })
+            }
+            EngineKind::Static => Self::Static,
+        }
+    }
+}
+
+impl EngineConfig {
+    /// From settings that [`EngineSettings::resolved`] has filled in.
+    pub fn new(given: &EngineSettings) -> Self {
+        let (kind, max_model_len) = (given.kind.unwrap_or_default(), given.max_model_len);
+        let (block_size, num_blocks) =
+            (given.block_size.unwrap_or(1), given.num_gpu_blocks.unwrap_or(0));
+        let (stages, async_scheduling) =
+            (given.pipeline_parallel.unwrap_or(1), given.async_scheduling == Some(true));
         let accept_rates = given.speculative.as_ref().and_then(|it| it.accept_rates.clone());
+        let accept_rates = accept_rates.unwrap_or_default();
+        let budget = given.max_num_batched_tokens.unwrap_or(0);
+        let layout = CacheLayout {
+            num_blocks,
+            block_size,
+            prefix_caching: given.enable_prefix_caching == Some(true),
+            groups: given.kv_cache_groups.clone().unwrap_or(vec![CacheGroup::Full]),
+            max_model_len,
+            flying_tokens: budget.saturating_mul(stages + u32::from(async_scheduling)),
+            lookahead: if kind == EngineKind::Vllm { accept_rates.len() as u32 } else { 0 },
+        };
+        let held =
+            if layout.is_hybrid() { u32::MAX } else { num_blocks.saturating_mul(block_size) };
         Self {
             kind,
-            block_size: given.block_size.unwrap_or(1),
-            num_blocks: given.num_gpu_blocks.unwrap_or_default(),
-            max_model_len: given.max_model_len,
+            block_size,
+            num_blocks,
+            max_model_len,
+            longest: held.saturating_add(1).min(max_model_len.unwrap_or(u32::MAX)),
             max_num_seqs: given.max_num_seqs.unwrap_or_default(),
-            prefix_caching: given.enable_prefix_caching == Some(true),
+            prefix_caching: layout.prefix_caching,
+            layout: layout.into(),
             dp_size: given.dp_size.unwrap_or(1),
-            accept_rates: accept_rates.unwrap_or_default(),
-            policy,
+            async_scheduling,
+            stages,
+            accept_rates,
+            policy: PolicyConfig::new(given),
         }
     }
 
+    /// The most passes in flight.
+    #[inline]
+    pub fn depth(&self) -> u32 {
+        self.stages + u32::from(self.async_scheduling)
+    }
+
+    #[inline]
     pub fn draft_tokens(&self) -> u32 {
         self.accept_rates.len() as u32
     }
 
+    /// Whether drafts are tokens of a pass like any other, as in vLLM. Otherwise they cost no
+    /// budget, and their outcome is known when the pass is formed.
+    #[inline]
+    pub(super) fn checks_drafts(&self) -> bool {
+        !self.accept_rates.is_empty() && self.kind == EngineKind::Vllm
+    }
+
+    /// The position up to which a sequence needs room, to compute up to `end`.
+    #[inline]
+    pub(super) fn with_lookahead(&self, end: u32) -> u32 {
+        if !self.checks_drafts() {
+            return end;
+        }
+        let most = self.longest - u32::from(Some(self.longest) != self.max_model_len);
+        (end + self.draft_tokens()).min(most).max(end)
+    }
+
     /// The most that one pass prefills.
+    #[inline]
     pub fn token_budget(&self) -> u32 {
         match self.policy {
             PolicyConfig::Vllm(vllm) => vllm.max_num_batched_tokens,
             PolicyConfig::Sglang(sglang) => {
                 sglang.chunked_prefill_size.unwrap_or(u32::MAX).min(sglang.max_prefill_tokens)
             }
-        }
-    }
-
-    pub fn blocks_for(&self, tokens: u32) -> u32 {
-        tokens.div_ceil(self.block_size)
-    }
-
-    /// The output that a request will produce here, or why it could never run. Whatever this
-    /// accepts can finish when alone, so no request blocks a queue for ever.
-    pub fn fit(&self, prompt: u32, output: u32) -> Result<u32, TooLarge> {
-        let output = match self.max_model_len {
-            Some(limit) if prompt >= limit => return Err(TooLarge::ForContext { prompt, limit }),
-            Some(limit) => output.min(limit - prompt),
-            None => output,
-        };
-        let capacity = self.num_blocks.saturating_mul(self.block_size);
-        // The tokens that it needs, and those beside which its output is cut to fit.
-        let (needed, beside) = match self.kind {
-            // The last token is never computed.
-            EngineKind::Vllm => (prompt + output.saturating_sub(1), None),
-            EngineKind::Trtllm => (prompt + output.min(1), Some(prompt)),
-            EngineKind::Sglang => {
-                // The prompt's pages, a spare page and a spare token.
-                let overhead = (self.blocks_for(prompt) + 1) * self.block_size + 1;
-                ((overhead + output.min(1)).max(prompt + 7), Some(overhead))
-            }
-        };
-        if needed > capacity {
-            return Err(TooLarge::ForCache { tokens: needed, capacity });
-        }
-        Ok(beside.map_or(output, |beside| output.min(capacity - beside)))
-    }
-
-    /// Whether a prompt can be computed here, and not only held.
-    pub fn can_prefill(&self, prompt: u32) -> Result<(), TooLarge> {
-        match self.policy {
-            PolicyConfig::Vllm(vllm) if !vllm.chunked_prefill && prompt > self.token_budget() => {
-                Err(TooLarge::ForBudget { prompt, budget: self.token_budget() })
-            }
-            _ => Ok(()),
+            PolicyConfig::Static => self.num_blocks.saturating_mul(self.block_size),
         }
     }
 }

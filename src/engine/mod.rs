@@ -5,6 +5,7 @@
 //! sequences may come and go.
 
 mod config;
+mod fit;
 mod outlook;
 mod paged;
 mod pass;
@@ -12,11 +13,13 @@ mod queues;
 mod scheduler;
 mod sequence;
 mod sglang;
+mod static_batch;
 mod vllm;
 
 use std::sync::Arc;
 
-pub use config::{EngineConfig, PolicyConfig, TooLarge};
+pub use config::{EngineConfig, PolicyConfig};
+pub use fit::TooLarge;
 pub use pass::{Admission, Blocked, Load, Pass, PassResult, Preemption, Scheduled, Shortage};
 pub use queues::QueueLengths;
 use queues::{Key, Queue, Queues};
@@ -26,6 +29,7 @@ pub use sequence::{Output, Sequence};
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
 use crate::kv::{BlockCounts, HostTiers, KvEvent, Picture};
+use crate::scenario::EngineKind;
 use crate::workload::{RequestId, Strand};
 
 /// The tiers below the GPU, if the cluster has any.
@@ -40,6 +44,12 @@ pub struct Engine {
     random: Stream,
     /// When it last ran out of work.
     idle_since: Option<Nanos>,
+    /// The numbers of the last pass, and of the last that was not empty.
+    formed: u64,
+    launched: u64,
+    /// Since the last pass was formed: something has come that may let more run, or somebody left.
+    pub has_news: bool,
+    pub has_leavers: bool,
 }
 
 impl Engine {
@@ -47,13 +57,25 @@ impl Engine {
         let scheduler: Box<dyn Scheduler> = match config.policy {
             PolicyConfig::Vllm(policy) => Box::new(vllm::Vllm::new(&config, policy)),
             PolicyConfig::Sglang(policy) => Box::new(sglang::Sglang::new(&config, policy)),
+            PolicyConfig::Static => Box::new(static_batch::StaticBatch::new(&config)),
         };
-        Self { config, queues: Queues::default(), scheduler, random, idle_since: None }
+        Self {
+            config,
+            queues: Queues::default(),
+            scheduler,
+            random,
+            idle_since: None,
+            formed: 0,
+            launched: 0,
+            has_news: false,
+            has_leavers: false,
+        }
     }
 
     /// Takes a sequence that [`EngineConfig::fit`] accepted.
     pub fn enqueue(&mut self, now: Nanos, sequence: Sequence) {
         self.wake(now);
+        self.has_news = true;
         let key = self.queues.add(sequence, Queue::Waiting);
         self.tell(News::Arrived(key));
     }
@@ -79,11 +101,16 @@ impl Engine {
     /// Forms the next pass, in the memory of an old one. It is empty if nothing can run now.
     pub fn schedule(&mut self, pass: &mut Pass, tiers: Tiers) {
         pass.reset(&self.config);
+        self.formed += 1;
+        (pass.number, self.has_news, self.has_leavers) = (self.formed, false, false);
         self.queues.close_gaps();
         let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers };
         self.scheduler.schedule(cx, pass);
         for work in &mut pass.scheduled {
-            self.queues[work.key].launch(work, &mut pass.shape, &self.config, &mut self.random);
+            let sequence = &mut self.queues[work.key];
+            pass.follows = pass.follows.max(sequence.sampled_in.map_or(0, u64::from));
+            sequence.launch(work, &mut pass.shape, (&self.config, pass.number), &mut self.random);
+            self.launched = pass.number;
         }
         pass.used_blocks = self.blocks().usage().active as u32;
         (pass.running, pass.waiting) = (self.lengths().running, self.lengths().waiting);
@@ -93,17 +120,19 @@ impl Engine {
     pub fn update_from_output(&mut self, pass: &mut Pass, result: &mut PassResult, tiers: Tiers) {
         result.reset();
         let (cache, mut tiers) = (self.scheduler.cache_mut(), tiers);
-        let speculating = self.config.draft_tokens() > 0;
+        let returns_room = matches!(self.config.kind, EngineKind::Trtllm | EngineKind::Sglang)
+            && self.config.draft_tokens() > 0;
         for work in &mut pass.scheduled {
-            let Some((sequence, _)) = self.queues.get_mut(work.key) else {
+            let Some((sequence, queue)) = self.queues.get_mut(work.key) else {
                 (work.emits, work.finishes) = (0, false);
                 continue;
             };
-            sequence.settle(work, pass.ends, result);
-            if speculating {
+            let is_running = queue == Queue::Running;
+            sequence.settle(work, is_running, pass.ends, result);
+            if returns_room && is_running {
                 cache.shrink(sequence);
             }
-            if !work.is_decode {
+            if !work.is_decode && is_running {
                 let end = sequence.settled();
                 if let Some(tiers) = &mut tiers {
                     tiers.computed(
@@ -111,22 +140,27 @@ impl Engine {
                         end.min(sequence.prompt) / self.config.block_size,
                     );
                 }
-                if !work.finishes || sequence.keeps_kv {
+                if work.placeholders > 0 && (!work.finishes || sequence.keeps_kv) {
                     cache.commit(sequence, end);
                 }
             }
             if work.finishes && sequence.keeps_kv {
                 self.queues.push_back(work.key, Queue::Parked);
             } else if work.finishes {
-                cache.release(sequence, true);
+                cache.release(sequence, is_running);
                 self.queues.remove(work.key);
             }
         }
         if !result.finished.is_empty() {
+            self.has_leavers = true;
             self.tell(News::Freed);
         }
-        let loads = || self.queues.keys(Queue::Parked).any(|key| self.queues[key].loading);
-        if !self.has_work() && !loads() {
+        if pass.shape.prefill_requests > 0 {
+            self.tell(News::Prefilled);
+        }
+        let loads =
+            || self.queues.keys(Queue::Parked).any(|key| self.queues[key].loading.is_some());
+        if pass.number >= self.launched && !self.has_work() && !loads() {
             self.idle_since = Some(pass.ends);
         }
     }
@@ -136,11 +170,12 @@ impl Engine {
         self.tell(News::Freed);
         let key = self.queues.find(id)?;
         let sequence = &mut self.queues[key];
-        if let Some(mut tiers) = tiers.filter(|_| sequence.loading) {
+        if let Some(mut tiers) = tiers.filter(|_| sequence.loading.is_some()) {
             tiers.cancel_load(id);
         }
         self.scheduler.cache_mut().release(sequence, false);
         let output = sequence.output();
+        self.has_leavers = true;
         self.queues.remove(key);
         Some(output)
     }
@@ -149,8 +184,9 @@ impl Engine {
     pub fn unpark(&mut self, now: Nanos, id: RequestId) {
         let Some(key) = self.queues.find(id) else { return };
         let sequence = &mut self.queues[key];
-        let (loaded, arrived) = (sequence.loading, sequence.receive_kv(self.config.block_size));
+        let (loaded, arrived) = (sequence.loading.is_some(), sequence.receive_kv());
         self.scheduler.cache_mut().commit(sequence, arrived);
+        self.has_news = true;
         // A handoff needs no more blocks to start, so it passes loaded sequences, which may.
         self.queues.push_in_class(key, Queue::Ready, loaded.into());
         if loaded { self.tell(News::Loaded(key)) } else { self.wake(now) }
@@ -159,11 +195,12 @@ impl Engine {
     /// A copy to the host has ended.
     pub fn end_offload(&mut self, blocks: u32) {
         self.scheduler.cache_mut().counts_mut().end_offload(blocks);
+        self.has_news = true;
         self.tell(News::Freed);
     }
 
     pub fn set_config(&mut self, config: Arc<EngineConfig>) {
-        self.config = config;
+        (self.config, self.has_news) = (config, true);
         self.tell(News::Reconfigured);
     }
 
@@ -175,7 +212,10 @@ impl Engine {
 
     /// Forms and settles `passes` of those, but not the last. They end at `end`.
     pub fn skip_passes(&mut self, passes: u32, end: Nanos) {
-        self.scheduler.skip_passes(&mut self.queues, passes, end);
+        self.scheduler.skip_passes(&mut self.queues, passes);
+        self.queues.each_running(|_, sequence| sequence.skip(passes, end));
+        self.formed += u64::from(passes);
+        self.launched = self.formed;
     }
 
     /// The changes to its cache that are not yet announced.

@@ -7,7 +7,7 @@ use super::Engine;
 /// Planning further ahead is wasted when an arrival cuts the plan short.
 const MOST_PASSES: u32 = 256;
 
-/// A batch in a plain decode pass, seen from the end of that pass.
+/// A batch that only decodes, seen from its newest pass in flight.
 pub(super) struct Outlook {
     block_size: u32,
     /// For each sequence, the further tokens that its blocks have room for.
@@ -17,17 +17,21 @@ pub(super) struct Outlook {
 
 impl Outlook {
     pub fn new(engine: &Engine) -> Self {
-        let (block_size, mut until_finish) = (engine.config.block_size, MOST_PASSES);
+        let config = &engine.config;
+        let (block_size, depth, mut until_finish) =
+            (config.block_size, config.depth(), MOST_PASSES);
         let slack = engine.queues.running().map(|(_, sequence)| {
-            // One that was handed over may be about to give its first token, which is not plain.
-            let passes = if sequence.streaming { sequence.remainder() - 1 } else { 0 };
-            until_finish = until_finish.min(passes);
-            sequence.blocks() * block_size - sequence.computed
+            // A first token is not plain, nor a pass in flight without it, nor one that passes it over.
+            let is_plain = sequence.streaming && sequence.rounds == depth;
+            let to_limit = sequence.max_length.min(config.longest) - sequence.length;
+            let passes = sequence.remainder().saturating_sub(1).min(to_limit.saturating_sub(depth));
+            until_finish = until_finish.min(if is_plain { passes } else { 0 });
+            sequence.computed.next_multiple_of(block_size) - sequence.computed
         });
         Self { block_size, slack: slack.collect(), until_finish }
     }
 
-    /// The blocks that the next `passes` passes will take.
+    /// The blocks that the next `passes` passes will take, in one cache group.
     pub fn blocks_needed(&self, passes: u32) -> u32 {
         let (rounds, rest) = (passes / self.block_size, passes % self.block_size);
         let crossing: u32 = self.slack.iter().map(|&slack| u32::from(slack < rest)).sum();

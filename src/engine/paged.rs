@@ -1,83 +1,111 @@
 //! The steps of admission to a block pool, for any scheduler that has one.
 
 use super::{Context, Key, Load, Pass, Queue, Sequence, Shortage};
-use crate::kv::{Acquire, Hit, KvCache, KvCacheManager};
+use crate::kv::{Acquire, KvCache, KvCacheManager, PrefixHit};
 
 /// What the head lacks and, from the plain test for blocks, how many it needs and can have.
 pub type Refusal = (Shortage, Option<(u32, u32)>);
 pub const NO_BLOCKS_YET: Refusal = (Shortage::KvBlocks, None);
+
+/// Whether `needed` blocks are there, beside `owed` ones. Nothing is set aside.
+pub fn test_room(cache: &KvCacheManager, needed: u32, owed: u64) -> Result<(), Refusal> {
+    let room = u64::from(cache.counts().available()).saturating_sub(owed) as u32;
+    if needed <= room { Ok(()) } else { Err((Shortage::KvBlocks, Some((needed, room)))) }
+}
+
+/// The most blocks that a sequence takes on its way from a hit to `length` tokens.
+pub fn needed_to_reach(cache: &KvCacheManager, hit: &PrefixHit, length: u32) -> u32 {
+    cache.peak(length).saturating_sub(hit.shared())
+}
 
 impl Context<'_, '_> {
     /// Tries to make `blocks` ready to take.
     pub fn acquire(&mut self, cache: &mut KvCacheManager, blocks: u32) -> Acquire {
         match &mut self.tiers {
             Some(tiers) => tiers.acquire(cache, blocks),
-            None if blocks <= cache.pool.counts.available() => Acquire::Ready,
+            None if blocks <= cache.counts().available() => Acquire::Ready,
             None => Acquire::Exhausted,
         }
     }
 
-    /// Whether `goal` tokens would fit after a hit, beside `owed` blocks. Nothing is set aside.
-    pub fn test_room(
-        &self,
-        cache: &KvCacheManager,
-        (hit, goal): (&Hit, u32),
-        owed: u64,
-    ) -> Result<(), Refusal> {
-        let needed = self.config.blocks_for(goal) - hit.blocks + hit.unheld;
-        let room = u64::from(cache.pool.counts.available()).saturating_sub(owed) as u32;
-        if needed <= room { Ok(()) } else { Err((Shortage::KvBlocks, Some((needed, room)))) }
-    }
-
     /// The blocks that the present holders still need, to reach their `goal` in tokens.
     pub fn owed(&self, cache: &KvCacheManager, goal: impl Fn(&Sequence) -> u32) -> u64 {
-        self.queues.holders().map(|holder| u64::from(cache.growth(holder, goal(holder)))).sum()
+        let owed = |holder: &Sequence| cache.peak(goal(holder)).saturating_sub(holder.blocks());
+        self.queues.holders().map(|holder| u64::from(owed(holder))).sum()
     }
 
-    /// Holds a hit, with the blocks up to position `end` ready to take, or holds nothing.
-    /// Returns how many blocks that is.
+    /// Holds a hit, with the blocks ready to take that `count` more tokens and room up to position
+    /// `end` need, or else holds nothing. Returns how many blocks that is.
     pub fn hold(
         &mut self,
         cache: &mut KvCacheManager,
-        key: Key,
-        (hit, end): (&Hit, u32),
+        (key, hit): (Key, &PrefixHit),
+        (count, end): (u32, u32),
     ) -> Result<u32, Refusal> {
-        cache.hold(&mut self.queues[key], hit);
-        let growth = cache.growth(&self.queues[key], end);
+        let sequence = &mut self.queues[key];
+        cache.hold(sequence, hit);
+        if count > 0 {
+            sequence.computed = sequence.tokens_hit(hit.blocks * self.config.block_size);
+        }
+        let growth = cache.growth(sequence, count, end);
         if self.acquire(cache, growth) == Acquire::Ready {
             return Ok(growth);
         }
+        self.queues[key].computed = 0;
         cache.release(&mut self.queues[key], false);
         Err(NO_BLOCKS_YET)
     }
 
-    /// Parks a sequence if a lower tier has more of its prefix. It keeps the blocks that it loads.
+    /// Takes the blocks up to position `end` for KV that a prefill worker will send, if there is
+    /// room to reach `goal` beside `owed` blocks. Returns how many are new.
+    pub fn reserve(
+        &mut self,
+        cache: &mut KvCacheManager,
+        key: Key,
+        (end, goal): (u32, u32),
+        owed: u64,
+    ) -> Option<u32> {
+        let hit = cache.look_up_lead(&self.queues[key], self.queues[key].prompt);
+        test_room(cache, needed_to_reach(cache, &hit, goal), owed)
+            .ok()
+            .filter(|()| !self.is_full())?;
+        let blocks = self.hold(cache, (key, &hit), (0, end)).ok()?;
+        cache.allocate(&mut self.queues[key], 0, end);
+        Some(blocks)
+    }
+
+    /// Parks a sequence if a lower tier has more of its prefix than `hit`. It keeps the blocks that
+    /// it loads. `goal` is how long each sequence must be able to get without anybody's help.
     pub fn start_load(
         &mut self,
         cache: &mut KvCacheManager,
-        (key, hit): (Key, &Hit),
+        (key, hit): (Key, &PrefixHit),
+        goal: impl Fn(&Sequence) -> u32,
         pass: &mut Pass,
     ) -> Result<bool, Refusal> {
-        let (head, block_size) = (&self.queues[key], self.config.block_size);
+        let (head, size) = (&self.queues[key], self.config.block_size);
         let Some(tiers) = &self.tiers else { return Ok(false) };
         let limit =
-            hit.blocks + tiers.find(&head.path, hit.blocks, (head.length - 1) / block_size).blocks;
+            hit.blocks + tiers.find(&head.path, hit.blocks, (head.length - 1) / size).blocks;
         if limit == hit.blocks {
             return Ok(false);
         }
-        // Loads cannot be preempted, so all of them must have room to finish their prompts.
-        let owed = self.owed(cache, |other| if other.is_decoding() { 0 } else { other.length });
-        self.test_room(cache, (hit, head.length), owed).or(Err(NO_BLOCKS_YET))?;
-        self.hold(cache, key, (hit, limit * block_size))?;
+        // A tier's block stands for the same positions in every group.
+        let (from, hit) = (hit.blocks, &cache.look_up_lead(head, hit.blocks * size));
+        // Loads cannot be preempted, so all of them must have room to reach their goals.
+        let (needed, owed) = (needed_to_reach(cache, hit, goal(head)), self.owed(cache, goal));
+        test_room(cache, needed, owed).or(Err(NO_BLOCKS_YET))?;
+        self.hold(cache, (key, hit), (0, limit * size))?;
         // Acquiring may have offloaded, and so pushed some of those blocks out of the host.
         let (Some(tiers), head) = (&mut self.tiers, &mut self.queues[key]) else {
             return Ok(false);
         };
-        let found = tiers.find(&head.path, hit.blocks, limit);
+        let found = tiers.find(&head.path, from, limit);
         tiers.load(head.id, &head.path, &found);
-        cache.allocate(head, 0, (hit.blocks + found.blocks) * block_size);
-        pass.loading.push(Load { request: head.id, tokens: found.blocks * block_size });
-        head.loading = true;
+        let end = (from + found.blocks) * size;
+        cache.allocate(head, 0, end);
+        pass.loading.push(Load { request: head.id, tokens: found.blocks * size });
+        head.loading = Some(end);
         self.queues.push_back(key, Queue::Parked);
         Ok(true)
     }

@@ -7,6 +7,8 @@ use crate::workload::RequestId;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pass {
+    /// Counted from 1 on each rank, empty passes included.
+    pub number: u64,
     /// Its worker fills these in: when it was formed, starts on the GPU, and is settled.
     pub formed: Nanos,
     pub starts: Nanos,
@@ -28,6 +30,10 @@ pub struct Pass {
     pub used_blocks: u32,
     pub running: u32,
     pub waiting: u32,
+    /// In a pipeline: the latest pass whose token one of its requests goes on from.
+    pub follows: u64,
+    /// Some request was passed over only because its turn in the pipeline has not come.
+    pub awaits_turn: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +42,8 @@ pub struct Scheduled {
     pub(super) key: Key,
     /// Tokens computed, hits excluded.
     pub tokens: u32,
+    /// Those of them that are drafts to check.
+    pub drafts: u32,
     /// Output tokens that appear when the pass ends.
     pub emits: u32,
     pub is_decode: bool,
@@ -101,7 +109,7 @@ impl Pass {
         self.preempted.clear();
         self.loading.clear();
         self.awaiting_offload.clear();
-        self.blocked = None;
+        (self.blocked, self.follows, self.awaits_turn) = (None, 0, false);
         self.shape = PassShape { draft_tokens: config.draft_tokens(), ..PassShape::default() };
         self.token_budget = config.token_budget();
     }
@@ -124,7 +132,8 @@ impl Pass {
     }
 
     pub(super) fn preempt(&mut self, victim: &Sequence, by: Option<RequestId>, blocks: (u32, u32)) {
-        let ((needed_blocks, free_blocks), lost_tokens) = (blocks, victim.computed);
+        let ((needed_blocks, free_blocks), lost_tokens) =
+            (blocks, victim.computed.min(victim.length + victim.coming));
         let victim = victim.id;
         self.preempted.push(Preemption { victim, by, needed_blocks, free_blocks, lost_tokens });
     }
@@ -143,8 +152,9 @@ impl Pass {
 /// What the end of a pass brought.
 #[derive(Clone, Debug, Default)]
 pub struct PassResult {
-    /// Requests that gained their first token since admission.
-    pub streaming: Vec<(RequestId, Output)>,
+    /// Requests that gained their first token since admission or preemption, each with whether it
+    /// is running.
+    pub first_tokens: Vec<(RequestId, Output, bool)>,
     pub finished: Vec<(RequestId, Output)>,
     /// Gaps between tokens, each with how often it was seen.
     pub gaps: Vec<(Nanos, u32)>,
@@ -155,7 +165,7 @@ pub struct PassResult {
 
 impl PassResult {
     pub(super) fn reset(&mut self) {
-        self.streaming.clear();
+        self.first_tokens.clear();
         self.finished.clear();
         self.gaps.clear();
         (self.tokens, self.decode_tokens) = (0, 0);

@@ -196,9 +196,12 @@ impl Queues {
     }
 
     #[inline]
-    pub fn each_running(&mut self, mut change: impl FnMut(&mut Sequence)) {
+    pub fn each_running(&mut self, mut change: impl FnMut(Key, &mut Sequence)) {
         for &key in &self.running {
-            self.entries.get_mut(key).into_iter().for_each(|entry| change(&mut entry.sequence));
+            self.entries
+                .get_mut(key)
+                .into_iter()
+                .for_each(|entry| change(key, &mut entry.sequence));
         }
     }
 

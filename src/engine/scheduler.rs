@@ -3,7 +3,6 @@
 use std::fmt::Debug;
 
 use super::{Engine, EngineConfig, Key, Pass, Queue, Queues, Tiers};
-use crate::base::time::Nanos;
 use crate::kv::KvCache;
 use crate::workload::Strand;
 
@@ -27,7 +26,7 @@ pub trait Scheduler: dyn_clone::DynClone + Debug + Send + Sync {
         0
     }
 
-    fn skip_passes(&mut self, _: &mut Queues, _: u32, _: Nanos) {}
+    fn skip_passes(&mut self, _: &mut Queues, _: u32) {}
 }
 
 dyn_clone::clone_trait_object!(Scheduler);
@@ -55,6 +54,8 @@ pub enum News {
     Loaded(Key),
     /// A sequence has left, or a copy to the host has ended.
     Freed,
+    /// A pass with prefills has been settled.
+    Prefilled,
     /// Work has come after a time with none.
     WasIdle,
     Reconfigured,

@@ -4,7 +4,9 @@
 //! has caught up gains a token. `computed` moves when the pass is formed, and `length` when it is
 //! settled; in between, placeholders stand for the tokens to come.
 
+use std::num::NonZeroU64;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use rand::RngExt;
 
@@ -13,15 +15,27 @@ use crate::base::random::Stream;
 use crate::base::time::Nanos;
 use crate::kv::Tokens;
 use crate::timing::PassShape;
-use crate::workload::{RequestId, RequestSpec};
+use crate::workload::{Course, RequestId, RequestSpec};
 
 #[derive(Clone, Debug)]
 pub struct Sequence {
     pub id: RequestId,
     tokens: Tokens,
+    /// Where it will end, which only the simulation knows, and where the scheduler thinks it may.
     pub(super) final_length: u32,
-    /// The most tokens that the passes in flight can give it.
+    pub(super) max_length: u32,
+    /// The passes in flight that sample for it, the most tokens that they can give it, and those
+    /// that they will.
+    pub(super) rounds: u32,
     pub(super) placeholders: u32,
+    pub(super) coming: u32,
+    /// The number of the last pass that samples for it.
+    pub(super) sampled_in: Option<NonZeroU64>,
+    /// How many drafts its passes accept, if the workload says so, and how many have asked.
+    course: Option<Arc<Course>>,
+    draws: u32,
+    /// In a pipeline: the blocks that a lookup found, and its length then.
+    pub(super) estimated_hit: Option<(u32, u32)>,
     /// The most that it had computed when preempted.
     pub(super) lost: u32,
     /// Its priority and its order of arrival. Smaller is better.
@@ -33,8 +47,9 @@ pub struct Sequence {
     pub(super) handed_over: bool,
     /// Its blocks stay held when it finishes, for a handoff.
     pub(super) keeps_kv: bool,
-    /// A lower tier is sending its prefix, or has since it last lost its KV.
-    pub(super) loading: bool,
+    /// The position up to which a lower tier is sending its prefix.
+    pub(super) loading: Option<u32>,
+    /// One has, since it last lost its KV.
     pub(super) loaded: bool,
     token_times: [Nanos; 3],
 }
@@ -66,20 +81,38 @@ impl DerefMut for Sequence {
 impl Sequence {
     /// The request that arrived as number `order`. It will have `output` tokens when it finishes,
     /// counting those `so_far`.
-    pub fn new(id: RequestId, spec: &RequestSpec, order: u64, output: u32, so_far: Output) -> Self {
-        let prompt = spec.input_length;
+    pub fn new(
+        (id, spec): (RequestId, &RequestSpec),
+        order: u64,
+        (output, so_far): (u32, Output),
+        config: &EngineConfig,
+    ) -> Self {
+        let (prompt, final_length) =
+            (spec.input_length, spec.input_length + output.max(so_far.tokens));
+        let asked = spec.course.as_ref().and_then(|course| course.max_tokens);
+        let asked = if output > so_far.tokens { asked.unwrap_or(spec.output_length) } else { 0 };
+        // A drafter's KV for a position depends on the next token.
+        let path =
+            if config.checks_drafts() { spec.path.by_next_token() } else { spec.path.clone() };
         Self {
             id,
-            tokens: Tokens::new(spec.path.clone(), prompt, prompt + so_far.tokens),
-            final_length: prompt + output.max(so_far.tokens),
+            tokens: Tokens::new(path, prompt, prompt + so_far.tokens),
+            final_length,
+            max_length: config.max_length(prompt, asked, final_length),
+            rounds: 0,
             placeholders: 0,
+            coming: 0,
+            sampled_in: None,
+            course: spec.course.clone(),
+            draws: 0,
+            estimated_hit: None,
             lost: 0,
             priority: (spec.priority, order as i64),
             sampled: false,
             streaming: false,
             handed_over: false,
             keeps_kv: false,
-            loading: false,
+            loading: None,
             loaded: false,
             token_times: so_far.times,
         }
@@ -87,7 +120,7 @@ impl Sequence {
 
     /// Makes it stop before its next token, and keep its blocks.
     pub fn for_handoff(self) -> Self {
-        Self { final_length: self.length, keeps_kv: true, ..self }
+        Self { final_length: self.length, max_length: self.length, keeps_kv: true, ..self }
     }
 
     pub fn output(&self) -> Output {
@@ -100,7 +133,37 @@ impl Sequence {
         self.final_length - self.length
     }
 
-    /// The tokens that it has and has not computed.
+    /// The same, as far as the scheduler can tell.
+    #[inline]
+    pub(super) fn wanted(&self) -> u32 {
+        self.max_length - self.length
+    }
+
+    /// Its last token is known to be on its way.
+    #[inline]
+    pub(super) fn is_finishing(&self, config: &EngineConfig) -> bool {
+        self.rounds > 0 && self.length + self.rounds >= self.max_length.min(config.longest)
+    }
+
+    /// vLLM's pipelines go by this instead, which overlooks the end of the context.
+    pub(super) fn is_spent(&self, config: &EngineConfig) -> bool {
+        config.async_scheduling
+            && self.rounds > 0
+            && self.length + self.placeholders >= self.max_length
+    }
+
+    /// Whether a running sequence has anything to compute yet.
+    #[inline]
+    pub(super) fn can_run(&self, config: &EngineConfig) -> bool {
+        self.rounds == 0 || config.async_scheduling && !self.is_finishing(config)
+    }
+
+    /// What it does not compute, of the `cached` tokens. One is always left to give logits.
+    pub(super) fn tokens_hit(&self, cached: u32) -> u32 {
+        cached.min(self.length - 1)
+    }
+
+    /// The tokens that it has, or is about to, and has not computed.
     #[inline]
     pub(super) fn uncomputed(&self) -> u32 {
         self.length + self.placeholders - self.computed
@@ -113,10 +176,10 @@ impl Sequence {
     }
 
     /// The KV that it was parked for has arrived. Returns how many tokens that covers.
-    pub(super) fn receive_kv(&mut self, block_size: u32) -> u32 {
-        if std::mem::take(&mut self.loading) {
-            (self.computed, self.loaded) = (self.blocks() * block_size, true);
-            return self.computed;
+    pub(super) fn receive_kv(&mut self) -> u32 {
+        if let Some(end) = self.loading.take() {
+            (self.computed, self.loaded) = (end, true);
+            return end;
         }
         (self.computed, self.handed_over) = (self.length - 1, true);
         self.prompt
@@ -125,12 +188,12 @@ impl Sequence {
     /// The most tokens that its next pass could give it. Each needs room beforehand.
     #[inline]
     pub(super) fn most_emitted(&self, draft_tokens: u32) -> u32 {
-        self.remainder().min(if self.sampled { draft_tokens + 1 } else { 1 })
+        (self.remainder() - self.coming).min(if self.sampled { draft_tokens + 1 } else { 1 })
     }
 
     pub(super) fn forget_kv(&mut self) {
-        self.lost = self.lost.max(self.computed);
-        (self.computed, self.placeholders) = (0, 0);
+        self.lost = self.lost.max(self.computed.min(self.length + self.coming));
+        (self.computed, self.placeholders, self.rounds) = (0, 0, 0);
         (self.sampled, self.streaming) = (false, false);
         (self.handed_over, self.loaded) = (false, false);
     }
@@ -141,38 +204,79 @@ impl Sequence {
         &mut self,
         work: &mut Scheduled,
         shape: &mut PassShape,
-        config: &EngineConfig,
+        (config, pass): (&EngineConfig, u64),
         random: &mut Stream,
     ) {
         work.is_decode = self.is_decoding();
         shape.add(work.tokens, self.computed, work.is_decode);
-        if work.tokens >= self.uncomputed() {
-            work.emits = self.most_emitted(config.draft_tokens());
-            if work.emits > 1 {
-                let rates = config.accept_rates.iter();
-                let accepted = rates.take_while(|&&rate| random.random::<f64>() < rate);
-                work.emits = work.emits.min(1 + accepted.count() as u32);
+        if let Some(drafts) = work.tokens.checked_sub(self.uncomputed()) {
+            let left = self.remainder() - self.coming;
+            work.drafts = drafts;
+            if config.checks_drafts() {
+                // Drafts that only pad an admission are never accepted.
+                let accepted = self.accept(if self.sampled { drafts } else { 0 }, config, random);
+                (work.emits, work.placeholders) = (left.min(1 + accepted), 1 + drafts);
+            } else {
+                let most = self.most_emitted(config.draft_tokens());
+                work.emits = most.min(1 + self.accept(most.saturating_sub(1), config, random));
+                work.placeholders = work.emits.max(1);
             }
-            (work.placeholders, work.finishes) =
-                (work.emits.max(1), work.emits == self.remainder());
+            work.finishes = work.emits == left && (left > 0 || self.rounds == 0);
             self.placeholders += work.placeholders;
-            self.sampled = true;
+            (self.rounds, self.coming) = (self.rounds + 1, self.coming + work.emits);
+            (self.sampled, self.sampled_in) = (true, NonZeroU64::new(pass));
         }
         self.computed += work.advance();
         self.flying += work.advance();
     }
 
-    /// Applies its part of the pass that ends `now`.
+    /// Applies its part of the pass that ends `now`. One preempted meanwhile is not running.
     #[inline(always)]
-    pub(super) fn settle(&mut self, work: &Scheduled, now: Nanos, result: &mut PassResult) {
+    pub(super) fn settle(
+        &mut self,
+        work: &mut Scheduled,
+        is_running: bool,
+        now: Nanos,
+        result: &mut PassResult,
+    ) {
         self.flying -= work.advance();
-        self.placeholders -= work.placeholders;
+        if !is_running {
+            // A handoff needs the KV, so it has to be computed again.
+            work.finishes &= work.emits <= self.coming && !self.keeps_kv;
+            work.emits = work.emits.min(self.coming);
+        } else if work.placeholders > 0 {
+            self.computed -= work.placeholders - work.emits.max(1);
+            (self.placeholders, self.rounds) =
+                (self.placeholders - work.placeholders, self.rounds - 1);
+        }
         if work.emits > 0 {
             self.emit(work, now, result);
+            if !self.streaming {
+                self.streaming = is_running;
+                result.first_tokens.push((self.id, self.output(), is_running));
+            }
         }
         if work.finishes {
             result.finished.push((self.id, self.output()));
         }
+    }
+
+    /// How many of `drafts` are accepted.
+    #[inline(always)]
+    fn accept(&mut self, drafts: u32, config: &EngineConfig, random: &mut Stream) -> u32 {
+        if drafts == 0 {
+            return 0;
+        }
+        let accepted = match self.course.as_ref().map(|course| &course.accepted) {
+            Some(list) if !list.is_empty() => list[self.draws as usize % list.len()],
+            _ => config
+                .accept_rates
+                .iter()
+                .take_while(|&&rate| random.random::<f64>() < rate)
+                .count() as u32,
+        };
+        self.draws += 1;
+        accepted.min(drafts)
     }
 
     /// Applies `passes` plain decode passes, the last of which ends at `end`.
@@ -181,6 +285,7 @@ impl Sequence {
         self.length += passes;
         self.computed += passes;
         self.token_times[2] = end;
+        self.sampled_in = self.sampled_in.map(|pass| pass.saturating_add(passes.into()));
     }
 
     #[inline(always)]
@@ -200,12 +305,10 @@ impl Sequence {
             result.count_gap(0, work.emits - 1);
         }
         self.length += work.emits;
+        self.coming -= work.emits;
         result.tokens += u64::from(work.emits);
         if work.is_decode {
             result.decode_tokens += u64::from(work.emits);
-        }
-        if !std::mem::replace(&mut self.streaming, true) {
-            result.streaming.push((self.id, self.output()));
         }
     }
 }

@@ -45,7 +45,7 @@ pub enum Event<'a> {
     },
 
     // These come only to an observer that needs every pass.
-    /// One for each rank that has work.
+    /// One for each rank that schedules or preempts anybody. A pass that schedules nobody never ends.
     PassFormed {
         place: Place,
         pass: &'a Pass,

@@ -55,6 +55,8 @@ pub enum Phase {
     #[strum(serialize = "wait_sequence_slot")]
     WaitSlot,
     Onboard,
+    /// Admitted to a pass that was formed while the one ahead of it still ran.
+    PassAhead,
     Prefill,
     #[strum(serialize = "decode_reservation")]
     Reservation,

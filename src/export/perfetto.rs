@@ -3,7 +3,7 @@
 //! Each worker is a process, with counters and a thread of passes for each rank. Requests are
 //! asynchronous slices of one more process, each with its stages nested inside it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ use crate::timing::PassShape;
 use crate::workload::RequestId;
 
 const REQUESTS_PID: u64 = 1;
+/// Past every worker's own ids.
+const FIRST_EXTRA_LANE: u64 = 1 << 30;
 const COUNTERS: [&str; 5] =
     ["queue", "running", "in flight", "KV blocks active", "KV blocks cached"];
 
@@ -39,7 +41,10 @@ pub struct Perfetto<W> {
     sink: Sink<W>,
     stages: FxHashMap<RequestId, Stage>,
     /// Passes are written when they end, since a failure can cut one short.
-    passes: BTreeMap<Place, (Nanos, PassShape)>,
+    passes: BTreeMap<Place, VecDeque<(Nanos, PassShape)>>,
+    /// A pipeline's passes overlap, so a rank has lanes: each with its thread, and when it is free.
+    lanes: BTreeMap<Place, Vec<(u64, Nanos)>>,
+    extra_lanes: u64,
     /// The values last written, by worker.
     counters: FxHashMap<u32, [u64; COUNTERS.len()]>,
     /// The workers that something has happened to since then.
@@ -51,8 +56,8 @@ impl<W: Write> Perfetto<W> {
         let mut sink = Sink::new(out);
         let first = name("process_name", REQUESTS_PID, REQUESTS_PID, "requests");
         sink.write(|out| write!(out, "{{\"traceEvents\":[\n{first}"));
-        let (stages, passes, counters) = Default::default();
-        Self { sink, stages, passes, counters, touched: Vec::new() }
+        let (stages, passes, lanes, counters) = Default::default();
+        Self { sink, stages, passes, lanes, counters, extra_lanes: 0, touched: Vec::new() }
     }
 
     /// Writes the counters that have changed. Call it after each instant.
@@ -119,11 +124,17 @@ impl<W: Write> Perfetto<W> {
     fn cut_passes(&mut self, at: Nanos, is_cut: impl Fn(u32) -> bool) {
         let places: Vec<_> =
             self.passes.keys().copied().filter(|place| is_cut(place.worker)).collect();
-        places.into_iter().for_each(|place| self.end_pass(at, place));
+        for place in places {
+            while self.passes.get(&place).is_some_and(|passes| !passes.is_empty()) {
+                self.end_pass(at, place);
+            }
+        }
     }
 
     fn end_pass(&mut self, at: Nanos, place: Place) {
-        let Some((start, shape)) = self.passes.remove(&place) else { return };
+        let oldest = self.passes.get_mut(&place).and_then(VecDeque::pop_front);
+        let Some((start, shape)) = oldest.filter(|&(start, _)| start <= at) else { return };
+        let tid = self.lane(place, start, at);
         let kind = match (shape.prefill_requests, shape.decode_requests) {
             (0, _) => "decode",
             (_, 0) => "prefill",
@@ -132,9 +143,24 @@ impl<W: Write> Perfetto<W> {
         let args =
             json!({"prefill_tokens": shape.prefill_tokens, "decodes": shape.decode_requests});
         self.emit(json!({
-            "ph": "X", "cat": "pass", "name": kind, "pid": pid(place.worker), "tid": tid(place),
+            "ph": "X", "cat": "pass", "name": kind, "pid": pid(place.worker), "tid": tid,
             "ts": micros(start), "dur": micros(at - start), "args": args,
         }));
+    }
+
+    /// The thread of the first lane that is free for a pass.
+    fn lane(&mut self, place: Place, start: Nanos, end: Nanos) -> u64 {
+        let lanes = self.lanes.entry(place).or_insert_with(|| vec![(tid(place), 0)]);
+        if let Some((tid, free)) = lanes.iter_mut().find(|lane| lane.1 <= start) {
+            *free = end;
+            return *tid;
+        }
+        self.extra_lanes += 1;
+        let (tid, number) = (FIRST_EXTRA_LANE + self.extra_lanes, lanes.len() + 1);
+        lanes.push((tid, end));
+        let title = format!("passes of rank {}, lane {number}", place.rank);
+        self.emit(name("thread_name", pid(place.worker), tid, &title));
+        tid
     }
 
     /// A moment on a worker.
@@ -161,7 +187,8 @@ impl<W: Write> Observer for Perfetto<W> {
             Event::KvChanged { place, .. } => self.touched.push(place.worker),
             Event::PassFormed { place, pass } => {
                 self.touched.push(place.worker);
-                self.passes.insert(place, (at, pass.shape));
+                let work = (!pass.scheduled.is_empty()).then_some((pass.starts, pass.shape));
+                self.passes.entry(place).or_default().extend(work);
             }
             Event::PassEnded { place, .. } => {
                 self.touched.push(place.worker);

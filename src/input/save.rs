@@ -12,10 +12,10 @@ use crate::scenario::{
     Choice, EngineSettings, RouterSettings, Scenario, TimingSettings, WorkloadSettings,
 };
 
-/// A file that, saved in `folder`, loads back as `scenario` with `version: 1`. It has only the keys
+/// A file that, saved in `folder`, loads back as `scenario`, with its version. It has only the keys
 /// that say something.
 pub fn to_yaml(scenario: &Scenario, folder: &Path) -> anyhow::Result<String> {
-    let mut scenario = Scenario { version: Some(1), ..scenario.clone() };
+    let mut scenario = Scenario { version: Some(scenario.version()), ..scenario.clone() };
     let folder = Path::new(".").join(folder);
     let folder = folder.canonicalize().or_else(|_| std::path::absolute(&folder))?;
     let mut lost = None;
@@ -42,6 +42,10 @@ pub fn resolved_yaml(setup: &Setup) -> anyhow::Result<String> {
     let WorkloadSettings { speedup, concurrency, .. } = scenario.workload;
     scenario.workload = WorkloadSettings { speedup, concurrency, ..WorkloadSettings::default() };
     (scenario.name, scenario.description, scenario.captions) = Default::default();
+    let version = scenario.version();
+    if let Some(link) = &mut scenario.cluster.kv_transfer {
+        link.shared.get_or_insert(version > 1);
+    }
     timing::sections(&mut scenario).into_iter().for_each(|(_, timing)| fill_in(timing));
 
     let cluster = &mut scenario.cluster;

@@ -14,7 +14,7 @@ use crate::trace::{Built, Summary, WorkloadError, recognize};
 use crate::workload::Workload;
 
 /// What a trace is replayed on when it is given in place of a scenario.
-const TRACE_CLUSTER: &str = "{cluster: {workers: 8}, router: {kind: kv}}";
+const TRACE_CLUSTER: &str = "{version: 2, cluster: {workers: 8}, router: {kind: kv}}";
 
 /// A checked scenario, which still knows where each of its keys was written.
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 //! number of requests, whatever the block size or the capacity.
 
 mod cache;
+mod layout;
 mod manager;
 mod pool;
 mod radix;
@@ -15,11 +16,13 @@ mod tokens;
 mod usage;
 
 pub use cache::{BlockCounts, KvCache};
-pub use manager::KvCacheManager;
+pub use layout::CacheLayout;
+pub use manager::{KvCacheManager, PrefixHit};
 pub use pool::{BlockPool, Hit, Holding};
 pub use radix::{Lease, RadixCache};
-pub use tiers::{Acquire, Finished, HostId, HostTiers, Storage, StorageLimits, TierLimits};
+pub use tiers::{Acquire, Finished, HostId, HostTiers, Link, Storage, StorageLimits, TierLimits};
 pub use tokens::Tokens;
 pub use usage::{
-    BlockRun, BlockState, KvEvent, KvUsage, Medium, Picture, TierStatus, TierTraffic, TreeNode,
+    BlockRun, BlockState, GroupBlocks, KvEvent, KvUsage, Medium, Picture, TierStatus, TierTraffic,
+    TreeNode,
 };

@@ -4,24 +4,26 @@
 //! first are a count and the second an LRU list of runs:
 //!
 //! ```text
-//! taken first → [ free: a count ][ cached: oldest run, last block first … youngest run ]
+//! taken first → [ free: a count ][ demoted ][ cached: oldest run, last block first … youngest ]
 //! ```
+//!
+//! A label belongs to a cache group. Only the changes to group 0 are announced.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::runs::{RunId, Runs};
+use super::runs::{Run, RunId, Runs};
 use super::{BlockCounts, BlockRun, BlockState, KvEvent};
 use crate::workload::{Span, Strand, TokenPath};
 
 #[derive(Clone, Debug)]
 pub struct BlockPool {
-    block_size: u32,
+    pub(super) block_size: u32,
     pub counts: BlockCounts,
     runs: Runs,
 }
 
-/// The blocks that one holder has: labelled ones, then unlabelled ones.
+/// The blocks that one holder has in one group. Unlabelled ones are all alike, so only counted.
 #[derive(Clone, Debug, Default)]
 pub struct Holding {
     holds: SmallVec<[Hold; 4]>,
@@ -49,6 +51,10 @@ impl Holding {
     pub fn blocks(&self) -> u32 {
         self.labelled + self.unlabelled
     }
+
+    pub(super) fn unlabelled(&self) -> u32 {
+        self.unlabelled
+    }
 }
 
 impl BlockPool {
@@ -58,9 +64,13 @@ impl BlockPool {
 
     /// Finds the cached blocks of `path` from block `from` on, up to `limit`. Changes nothing.
     pub fn look_up(&self, path: &TokenPath, from: u32, limit: u32) -> Hit {
+        self.look_up_in(0, path, from, limit)
+    }
+
+    pub(super) fn look_up_in(&self, group: u8, path: &TokenPath, from: u32, limit: u32) -> Hit {
         let mut hit = Hit::default();
         for span in path.spans(from, limit, self.block_size) {
-            let reached = self.runs.follow(span, |id, piece| {
+            let reached = self.runs.follow(group, span, |id, piece| {
                 hit.pieces.push((id, piece.start, piece.end));
                 hit.blocks += piece.blocks();
                 if self.runs[id].holders == 0 {
@@ -76,18 +86,33 @@ impl BlockPool {
 
     /// Visits the parts of `span` that the pool lacks.
     pub fn missing(&self, span: Span, visit: impl FnMut(Span)) {
-        self.runs.gaps(span, visit);
+        self.missing_in(0, span, visit);
+    }
+
+    pub(super) fn missing_in(&self, group: u8, span: Span, visit: impl FnMut(Span)) {
+        self.runs.gaps(group, span, visit);
+    }
+
+    /// The run in which a lookup would find one block.
+    pub(super) fn find(&self, group: u8, (strand, start): (Strand, u32)) -> Option<RunId> {
+        let mut found = None;
+        self.runs.follow(group, Span { strand, start, end: start + 1 }, |id, _| found = Some(id));
+        found
+    }
+
+    /// Has that block evicted early, if nobody holds it.
+    pub(super) fn demote(&mut self, group: u8, (strand, block): (Strand, u32)) {
+        if let Some(id) = self.find(group, (strand, block)).filter(|&id| self.runs[id].holders == 0)
+        {
+            let id = self.isolate(id, block, block + 1);
+            self.runs.demote(id);
+        }
     }
 
     pub fn hold(&mut self, hit: &Hit) -> Holding {
         let mut holding = Holding { labelled: hit.blocks, ..Holding::default() };
-        for &(mut id, start, end) in &hit.pieces {
-            if self.runs[id].span.start < start {
-                self.runs.split(id, start);
-            }
-            if end < self.runs[id].span.end {
-                id = self.runs.split(id, end);
-            }
+        for &(id, start, end) in &hit.pieces {
+            let id = self.isolate(id, start, end);
             if self.runs[id].holders == 0 {
                 self.runs.unlink(id);
                 self.counts.cached -= end - start;
@@ -132,12 +157,16 @@ impl BlockPool {
 
     /// Labels the next unlabelled blocks of `holding` as `span`.
     pub fn label(&mut self, holding: &mut Holding, span: Span) {
+        self.label_in(0, holding, span);
+    }
+
+    pub(super) fn label_in(&mut self, group: u8, holding: &mut Holding, span: Span) {
         holding.unlabelled -= span.blocks();
         holding.labelled += span.blocks();
         let mut new_blocks = 0;
-        self.runs.gaps(span, |gap| {
+        self.runs.gaps(group, span, |gap| {
             new_blocks += gap.blocks();
-            self.counts.events.push(KvEvent::Stored(gap));
+            self.counts.events.extend((group == 0).then_some(KvEvent::Stored(gap)));
         });
         let duplicated = new_blocks < span.blocks();
         // A longer run keeps its stamp, which is right only if these are the first copies.
@@ -149,8 +178,46 @@ impl BlockPool {
                 return;
             }
         }
-        let last_piece = self.runs.insert(span, duplicated);
-        holding.holds.push(Hold { last_piece, start: span.start });
+        let last_piece = self.runs.insert(group, span, duplicated);
+        // A tier labels several paths' blocks, in the order that they come.
+        let later = holding.holds.iter().rev().take_while(|it| group > 0 && it.start > span.start);
+        let position = holding.holds.len() - later.count();
+        holding.holds.insert(position, Hold { last_piece, start: span.start });
+    }
+
+    pub(super) fn is_labelled(&self, holding: &Holding, block: u32) -> bool {
+        holding
+            .holds
+            .iter()
+            .any(|it| (it.start..self.runs[it.last_piece].span.end).contains(&block))
+    }
+
+    /// Releases what a holding has before block `end`, which is `blocks` in all.
+    pub(super) fn release_below(&mut self, holding: &mut Holding, end: u32, blocks: u32) {
+        let mut front = Holding::default();
+        while let Some(hold) = holding.holds.first_mut().filter(|hold| hold.start < end) {
+            let mut id = hold.last_piece;
+            front.labelled += self.runs[id].span.end.min(end) - hold.start;
+            if self.runs[id].span.end <= end {
+                front.holds.push(holding.holds.remove(0));
+                continue;
+            }
+            while self.runs[id].span.start >= end {
+                id = self.runs[id].earlier_piece;
+            }
+            let last_piece = self.isolate(id, self.runs[id].span.start, end);
+            front.holds.push(Hold { last_piece, start: std::mem::replace(&mut hold.start, end) });
+        }
+        front.unlabelled = blocks - front.labelled;
+        holding.labelled -= front.labelled;
+        holding.unlabelled -= front.unlabelled;
+        self.release(front);
+    }
+
+    /// A group's labelled blocks: those that are held, and those that are not.
+    pub(super) fn labelled_in(&self, group: u8) -> (u32, u32) {
+        let blocks = |run: &Run| if run.group == group { run.span.blocks() } else { 0 };
+        (self.runs.held().map(blocks).sum(), self.runs.lru().map(|id| blocks(&self.runs[id])).sum())
     }
 
     /// Drops a hold, last block first, so that a prefix outlives what follows it.
@@ -172,7 +239,9 @@ impl BlockPool {
             if short == 0 {
                 break;
             }
-            visit(self.runs[id].span.strand);
+            if self.runs[id].group == 0 {
+                visit(self.runs[id].span.strand);
+            }
             short = short.saturating_sub(self.runs[id].span.blocks());
         }
     }
@@ -182,13 +251,13 @@ impl BlockPool {
     pub fn map<'a>(
         &self,
         holdings: impl Iterator<Item = (&'a Holding, bool)> + Clone,
-        wanted: &Hit,
+        wanted: &[&Hit],
     ) -> Vec<BlockRun> {
         let selected = holdings.clone().filter(|&(_, selected)| selected);
         let lit: FxHashSet<RunId> = selected.flat_map(|(held, _)| self.pieces(held)).collect();
         let describe = |id: RunId, state| {
             let blocks = self.runs[id].span.blocks();
-            let hit = wanted.pieces.iter().filter(|piece| piece.0 == id);
+            let hit = wanted.iter().flat_map(|hit| &hit.pieces).filter(|piece| piece.0 == id);
             let hit: u32 = hit.map(|&(_, start, end)| end - start).sum();
             let selected = if lit.contains(&id) { blocks } else { hit };
             [(selected, true), (blocks - selected, false)].map(|(blocks, selected)| BlockRun {
@@ -212,6 +281,14 @@ impl BlockPool {
         map.push(BlockRun::unselected(self.counts.free, BlockState::Free));
         map.retain(|run| run.blocks > 0);
         map
+    }
+
+    /// Makes blocks `start..end` of a run a run of their own.
+    fn isolate(&mut self, id: RunId, start: u32, end: u32) -> RunId {
+        if self.runs[id].span.start < start {
+            self.runs.split(id, start);
+        }
+        if end < self.runs[id].span.end { self.runs.split(id, end) } else { id }
     }
 
     /// The runs of a holding, last first.
@@ -243,9 +320,9 @@ impl BlockPool {
             } else {
                 self.runs[id].span.end = gone.start;
             }
-            if run.duplicated {
-                self.runs.gaps(gone, |gap| self.counts.events.push(KvEvent::Removed(gap)));
-            } else {
+            if run.group == 0 && run.duplicated {
+                self.runs.gaps(0, gone, |gap| self.counts.events.push(KvEvent::Removed(gap)));
+            } else if run.group == 0 {
                 announce_removal(&mut self.counts.events, gone);
             }
             blocks -= taken;

@@ -15,6 +15,8 @@ const NONE: RunId = RunId::MAX;
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub span: Span,
+    /// Cache groups never hit each other's blocks.
+    pub group: u8,
     pub holders: u32,
     /// Some of its blocks have, or had, another copy.
     pub duplicated: bool,
@@ -29,17 +31,27 @@ pub struct Run {
 pub struct Runs {
     arena: Vec<Run>,
     vacant: Vec<RunId>,
-    /// Each list is sorted by first block.
-    by_strand: FxHashMap<Strand, SmallVec<[RunId; 4]>>,
+    /// For each group. Each list is sorted by first block.
+    by_strand: SmallVec<[FxHashMap<Strand, SmallVec<[RunId; 4]>>; 1]>,
     oldest: RunId,
     youngest: RunId,
+    /// The runs up to this one were sent to the front, to be evicted early.
+    last_demoted: RunId,
     stamps: u64,
 }
 
 impl Default for Runs {
     fn default() -> Self {
-        let by_strand = FxHashMap::default();
-        Self { arena: vec![], vacant: vec![], by_strand, oldest: NONE, youngest: NONE, stamps: 0 }
+        let (arena, vacant, by_strand) = Default::default();
+        Self {
+            arena,
+            vacant,
+            by_strand,
+            oldest: NONE,
+            youngest: NONE,
+            last_demoted: NONE,
+            stamps: 0,
+        }
     }
 }
 
@@ -59,11 +71,12 @@ impl std::ops::IndexMut<RunId> for Runs {
 
 impl Runs {
     /// Adds a run with one holder. `duplicated` says whether any of its blocks exist already.
-    pub fn insert(&mut self, span: Span, duplicated: bool) -> RunId {
+    pub fn insert(&mut self, group: u8, span: Span, duplicated: bool) -> RunId {
         self.stamps += 1;
         let stamp = self.stamps;
         let id = self.allocate(Run {
             span,
+            group,
             holders: 1,
             duplicated,
             earlier_piece: NONE,
@@ -71,7 +84,10 @@ impl Runs {
             older: NONE,
             younger: NONE,
         });
-        let list = self.by_strand.entry(span.strand).or_default();
+        if self.by_strand.len() <= group.into() {
+            self.by_strand.resize_with(usize::from(group) + 1, FxHashMap::default);
+        }
+        let list = self.by_strand[usize::from(group)].entry(span.strand).or_default();
         if duplicated {
             for &other in list.iter() {
                 let other = &mut self.arena[other as usize];
@@ -93,7 +109,7 @@ impl Runs {
             self.link(tail, head);
             self.link(head, whole.younger);
         }
-        if let Some(list) = self.by_strand.get_mut(&whole.span.strand) {
+        if let Some(list) = self.by_strand[usize::from(whole.group)].get_mut(&whole.span.strand) {
             list.iter_mut().filter(|id| **id == tail).for_each(|id| *id = head);
             Self::file(list, &self.arena, tail);
         }
@@ -103,8 +119,9 @@ impl Runs {
     /// Removes a run that is in the LRU list.
     pub fn remove(&mut self, id: RunId) {
         self.unlink(id);
-        let strand = self[id].span.strand;
-        if let std::collections::hash_map::Entry::Occupied(mut list) = self.by_strand.entry(strand)
+        let (strand, group) = (self[id].span.strand, usize::from(self[id].group));
+        if let std::collections::hash_map::Entry::Occupied(mut list) =
+            self.by_strand[group].entry(strand)
         {
             list.get_mut().retain(|other| *other != id);
             if list.get().is_empty() {
@@ -116,8 +133,8 @@ impl Runs {
 
     /// Visits the earliest copy of each leading block of `span`, a piece at a time. Returns the
     /// first block that has no copy, or the end of `span`.
-    pub fn follow(&self, span: Span, mut visit: impl FnMut(RunId, Span)) -> u32 {
-        let mut list = self.of(span.strand);
+    pub fn follow(&self, group: u8, span: Span, mut visit: impl FnMut(RunId, Span)) -> u32 {
+        let mut list = self.of(group, span.strand);
         let mut start = span.start;
         while start < span.end {
             let passed = list.iter().take_while(|&&id| self[id].span.end <= start).count();
@@ -139,9 +156,9 @@ impl Runs {
     }
 
     /// Visits the parts of `span` that have no copy, in order.
-    pub fn gaps(&self, span: Span, mut visit: impl FnMut(Span)) {
+    pub fn gaps(&self, group: u8, span: Span, mut visit: impl FnMut(Span)) {
         let mut start = span.start;
-        for &id in self.of(span.strand) {
+        for &id in self.of(group, span.strand) {
             let run = self[id].span;
             if run.start >= span.end {
                 break;
@@ -161,7 +178,19 @@ impl Runs {
         self.link(id, NONE);
     }
 
+    /// Moves a run of one block, which nobody holds, behind those demoted before it.
+    pub fn demote(&mut self, id: RunId) {
+        self.unlink(id);
+        let before = std::mem::replace(&mut self.last_demoted, id);
+        let after = if before == NONE { self.oldest } else { self[before].younger };
+        self.link(before, id);
+        self.link(id, after);
+    }
+
     pub fn unlink(&mut self, id: RunId) {
+        if id == self.last_demoted {
+            self.last_demoted = self[id].older;
+        }
         self.link(self[id].older, self[id].younger);
     }
 
@@ -171,12 +200,21 @@ impl Runs {
         std::iter::successors(present(self.oldest), move |&id| present(self[id].younger))
     }
 
-    pub fn size_in_bytes(&self) -> usize {
-        self.arena.len() * size_of::<Run>() + self.by_strand.capacity() * 36
+    /// The runs that have a holder.
+    pub fn held(&self) -> impl Iterator<Item = &Run> {
+        self.arena.iter().filter(|run| run.holders > 0)
     }
 
-    fn of(&self, strand: Strand) -> &[RunId] {
-        self.by_strand.get(&strand).map_or(&[], |list| list)
+    pub fn size_in_bytes(&self) -> usize {
+        self.arena.len() * size_of::<Run>()
+            + self.by_strand.iter().map(|map| map.capacity() * 36).sum::<usize>()
+    }
+
+    fn of(&self, group: u8, strand: Strand) -> &[RunId] {
+        self.by_strand
+            .get(usize::from(group))
+            .and_then(|lists| lists.get(&strand))
+            .map_or(&[], |list| list)
     }
 
     fn file(list: &mut SmallVec<[RunId; 4]>, arena: &[Run], id: RunId) {

@@ -1,5 +1,6 @@
 //! A request as a KV cache sees it: how far its tokens are computed, and the blocks that hold them.
 
+use super::manager::Row;
 use super::{Holding, Lease};
 use crate::workload::TokenPath;
 
@@ -19,10 +20,20 @@ pub struct Tokens {
 /// What one request holds of a block pool, or else of a radix tree.
 #[derive(Clone, Debug, Default)]
 pub(super) struct BlockTable {
-    pub full: Holding,
+    pub lead: Holding,
+    /// One for each other cache group.
+    pub rows: Box<[Row]>,
     /// The tokens that were known when it last grew. Their blocks can be cached.
     pub known: u32,
     pub lease: Lease,
+}
+
+impl BlockTable {
+    /// The lead's, then the other groups'.
+    #[inline]
+    pub fn holdings(&self) -> impl Iterator<Item = &Holding> + Clone {
+        std::iter::once(&self.lead).chain(self.rows.iter().map(|row| &row.holding))
+    }
 }
 
 impl Tokens {
@@ -36,9 +47,16 @@ impl Tokens {
         self.computed.saturating_sub(self.flying)
     }
 
+    /// Where its prefill ends. After a preemption that includes all of its output but the last.
+    #[inline]
+    pub fn prefill_end(&self) -> u32 {
+        self.prompt.max(self.length - 1)
+    }
+
+    /// In all cache groups.
     #[inline]
     pub fn blocks(&self) -> u32 {
-        self.table.full.blocks() + self.table.lease.pages()
+        self.table.holdings().map(Holding::blocks).sum::<u32>() + self.table.lease.all_pages()
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a KV cache tells the outside: its occupancy and its changes.
 
+use crate::scenario::CacheGroup;
 use crate::workload::Span;
 
 /// Where blocks live.
@@ -64,6 +65,16 @@ pub struct Picture {
     pub blocks: Vec<BlockRun>,
     /// Only for SGLang.
     pub tree: Vec<TreeNode>,
+    /// Only for a hybrid model.
+    pub groups: Vec<GroupBlocks>,
+}
+
+/// A cache group's part of the blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupBlocks {
+    pub kind: CacheGroup,
+    pub held: u32,
+    pub cached: u32,
 }
 
 /// A stretch of the block map. The map lists held blocks, then cached ones from the last to be

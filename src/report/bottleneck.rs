@@ -40,7 +40,7 @@ const DELAYS: [Cause; 11] = [
     },
     Cause {
         name: "Prefill backlog",
-        phases: &[WaitBudget, BehindBudget, PassInProgress],
+        phases: &[WaitBudget, BehindBudget, PassInProgress, PassAhead],
         setting: BUDGET,
         spent: "queueing behind other requests' passes",
         remedy: "A larger budget helps while passes are short; past that, add workers.",

@@ -33,6 +33,7 @@ pub fn phase_title(phase: Phase) -> &'static str {
         Phase::WaitBudget => "wait for budget",
         Phase::WaitSlot => "wait for a slot",
         Phase::Onboard => "load from tier",
+        Phase::PassAhead => "pass ahead",
         Phase::Prefill => "prefill",
         Phase::Reservation => "wait for decode room",
         Phase::Transfer => "KV transfer",
@@ -72,6 +73,9 @@ fn reason(phase: Phase, record: &RequestRecord, label: &dyn Fn(RequestId) -> Str
         Phase::WaitSlot => "first in the queue, it waited for a sequence slot".into(),
         Phase::Onboard => {
             format!("loaded {} from a lower tier", plural(record.onboarded_tokens, "token"))
+        }
+        Phase::PassAhead => {
+            "admitted, it waited for the pass ahead of its own to leave the GPU".into()
         }
         Phase::Prefill => prefill(record, &prefiller),
         Phase::Reservation => format!("waited for {worker} to have room for its KV"),

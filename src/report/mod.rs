@@ -111,7 +111,7 @@ impl Report {
 
     fn count_provision(&mut self, simulation: &Simulation) {
         for worker in &self.workers {
-            let gpus = simulation.groups()[worker.group].timing.gpus_per_rank() * worker.ranks;
+            let gpus = simulation.groups()[worker.group].gpus_per_worker() as u32;
             let pool = match worker.role {
                 Role::Prefill => &mut self.prefill_pool,
                 Role::Aggregated | Role::Decode => &mut self.decode_pool,

@@ -43,7 +43,8 @@ impl KvIndex {
         for span in prompt {
             for extent in self.by_strand.get(&span.strand).into_iter().flatten() {
                 let reach = &mut reach[extent.slot as usize];
-                if *reach >= extent.start.max(span.start) {
+                // Under speculation a strand's blocks may begin one before the span's.
+                if *reach >= extent.start {
                     *reach = extent.end.min(span.end).max(*reach);
                 }
             }

@@ -67,13 +67,17 @@ impl Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KvTransfer {
-    /// The speed of each transfer; transfers do not slow each other.
+    /// The speed of each worker's link.
     pub gigabytes_per_second: f64,
     /// Default: the model's.
     pub bytes_per_token: Option<u64>,
     /// What is sent. Default: full_prompt.
     #[serde(default)]
     pub mode: TransferMode,
+    /// The transfers to or from a worker share its link. Default: true in version 2, false in
+    /// version 1, where they do not slow each other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ pub struct EngineSettings {
     /// Which scheduler to follow. Default: vllm.
     #[serde(alias = "backend", alias = "engine_type")]
     pub kind: Option<EngineKind>,
-    /// Tokens in a KV block (SGLang's page). Default: 64 for vllm, 1 for sglang, 32 for trtllm.
+    /// Tokens in a KV block (SGLang's page). Default: 1 for sglang, 32 for trtllm, or else 64.
     #[serde(alias = "page_size")]
     pub block_size: Option<u32>,
     /// Usable KV blocks on each rank. Default: what fits beside the model, or 16384 without one.
@@ -20,7 +20,7 @@ pub struct EngineSettings {
     pub kv_cache_tokens: Option<u64>,
     /// The most tokens of prompt and output together. Default: no limit.
     pub max_model_len: Option<u32>,
-    /// The most requests running at once. Default: 256.
+    /// The most requests running at once. Default: the real engine's; 256 in version 1.
     #[serde(alias = "max_running_requests")]
     pub max_num_seqs: Option<u32>,
     /// Reuse the KV of a prefix computed before. Default: true.
@@ -29,7 +29,20 @@ pub struct EngineSettings {
     pub dp_size: Option<u32>,
     /// Speculative decoding. Default: off.
     pub speculative: Option<Speculation>,
-    /// vllm, trtllm: the token budget of a pass. Default: 8192.
+    /// Another spelling of `speculative.draft_tokens`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub num_speculative_tokens: Option<u32>,
+    /// Form the next pass while the GPU runs this one (SGLang's overlap). Default: true in
+    /// version 2, false in version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub async_scheduling: Option<bool>,
+    /// The stages that the layers are split over, with a pass in flight for each. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none", alias = "pipeline_parallel_size")]
+    pub pipeline_parallel: Option<u32>,
+    /// The groups of layers that share the KV blocks. Default: one, of full attention.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_groups: Option<Vec<CacheGroup>>,
+    /// vllm, trtllm: the token budget of a pass. Default: vLLM's for the GPU; 8192 in version 1.
     pub max_num_batched_tokens: Option<u32>,
     /// vllm, trtllm: split a prompt over several passes. Default: true.
     pub enable_chunked_prefill: Option<bool>,
@@ -37,6 +50,9 @@ pub struct EngineSettings {
     pub long_prefill_token_threshold: Option<u32>,
     /// vllm, trtllm: the order of the queue. Default: fcfs.
     pub scheduling_policy: Option<SchedulingPolicy>,
+    /// vllm, trtllm: the least that a pipeline splits a prompt to; 0 for no splitting. Default: 4096.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pp_microbatch_min_tokens: Option<u32>,
     /// vllm: admit a request only when its whole prompt would fit. Default: true.
     pub reserve_full_prompt: Option<bool>,
     /// vllm with fcfs: who is preempted. Default: lifo.
@@ -44,7 +60,7 @@ pub struct EngineSettings {
     /// sglang: the order of the queue. Default: fcfs.
     pub schedule_policy: Option<SchedulePolicy>,
     /// sglang: prefill tokens in a pass; a multiple of the block size, or -1 for no chunking.
-    /// Default: 8192.
+    /// Default: SGLang's for the GPU; 8192 in version 1.
     pub chunked_prefill_size: Option<i32>,
     /// sglang: a second cap on a pass's prefill. Default: 16384.
     pub max_prefill_tokens: Option<u32>,
@@ -52,6 +68,13 @@ pub struct EngineSettings {
     pub clip_max_new_tokens: Option<u32>,
     /// sglang: scales the reservation for output. Default: 1.
     pub schedule_conservativeness: Option<f64>,
+    /// sglang: every request runs to its full length, as in a benchmark, and admission counts on
+    /// it. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_eos: Option<bool>,
+    /// sglang: running requests decode inside prefill passes. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enable_mixed_chunk: Option<bool>,
 }
 }
 
@@ -65,6 +88,54 @@ pub enum EngineKind {
     Sglang,
     /// TensorRT-LLM with `guaranteed_no_evict`.
     Trtllm,
+    /// Batching that is not continuous: the next batch waits until all of this one has ended.
+    Static,
+}
+
+/// Layers that keep their KV alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields, try_from = "GroupKeys")]
+#[schemars(!try_from)]
+pub enum CacheGroup {
+    /// They attend to every token.
+    Full,
+    /// They attend to the latest tokens only.
+    SlidingWindow {
+        /// How many, the new one included.
+        window: u32,
+    },
+    /// They keep a state of fixed size: Mamba, or linear attention.
+    Mamba,
+}
+
+/// Read as plain keys, since a tagged enum would ignore a stray one and hide which is wrong.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GroupKeys {
+    kind: GroupKind,
+    window: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum GroupKind {
+    Full,
+    SlidingWindow,
+    Mamba,
+}
+
+impl TryFrom<GroupKeys> for CacheGroup {
+    type Error = &'static str;
+
+    fn try_from(GroupKeys { kind, window }: GroupKeys) -> Result<Self, Self::Error> {
+        match (kind, window) {
+            (GroupKind::SlidingWindow, Some(window)) => Ok(Self::SlidingWindow { window }),
+            (GroupKind::SlidingWindow, None) => Err("give its `window`, in tokens"),
+            (_, Some(_)) => Err("only `kind: sliding_window` has a `window`"),
+            (GroupKind::Full, None) => Ok(Self::Full),
+            (GroupKind::Mamba, None) => Ok(Self::Mamba),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -103,7 +174,7 @@ pub enum SchedulePolicy {
 #[serde(deny_unknown_fields)]
 pub struct Speculation {
     /// Draft tokens for each decode, 1 to 16.
-    pub draft_tokens: u32,
+    pub draft_tokens: Option<u32>,
     /// The chance, 0 to 1, that each draft is accepted when those before it were. Drafts past the
     /// end of the list are refused. Default: 0.85, 0.3.
     pub accept_rates: Option<Vec<f64>>,

@@ -32,8 +32,8 @@ pub struct TimedEvent {
     pub burst: Option<Burst>,
     /// Overrides keys of `router`, except `queue_classes`.
     pub router: Option<RouterSettings>,
-    /// Overrides scheduling limits of `engine`: not `kind`, `block_size`, `num_gpu_blocks`,
-    /// `kv_cache_tokens`, `max_model_len`, `enable_prefix_caching`, `dp_size` or `speculative`.
+    /// Overrides scheduling limits of `engine`: not its kind, its cache, `max_model_len`,
+    /// `dp_size`, speculation, `async_scheduling` or `pipeline_parallel`.
     pub engine: Option<EngineSettings>,
     /// The client of the request with this id cancels it.
     pub cancel: Option<String>,

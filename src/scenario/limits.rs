@@ -13,3 +13,6 @@ pub const MAX_BYTES_PER_TOKEN: u64 = 1 << 30;
 /// Over all the bursts of a scenario.
 pub const MAX_BURST_REQUESTS: u32 = 1_000_000;
 pub const MAX_EVENTS: usize = 100_000;
+pub const MAX_STAGES: u32 = 64;
+pub const MAX_CACHE_GROUPS: usize = 128;
+pub const MAX_DRAFT_TOKENS: u32 = 16;

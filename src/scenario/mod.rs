@@ -22,8 +22,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    cluster::*, demo::*, engine::*, events::*, hardware::*, invalid::*, limits::MAX_EVENTS,
-    objective::*, router::*, tiers::*, timing::*, unused::given, workload::*,
+    cluster::*,
+    defaults::Defaults,
+    demo::*,
+    engine::*,
+    events::*,
+    hardware::*,
+    invalid::*,
+    limits::{MAX_EVENTS, MAX_TOKENS},
+    objective::*,
+    router::*,
+    tiers::*,
+    timing::*,
+    unused::given,
+    workload::*,
 };
 use crate::base::time::Duration;
 
@@ -31,7 +43,7 @@ use crate::base::time::Duration;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scenario {
-    /// The version of this format: 1.
+    /// Chooses the defaults: 2 for those of the real engines. Default: 1.
     pub version: Option<u32>,
     /// A title for the dashboard and the report.
     pub name: Option<String>,
@@ -65,6 +77,12 @@ pub struct Scenario {
     pub captions: Vec<Caption>,
     /// How the dashboard starts.
     pub dashboard: DashboardSettings,
+}
+
+impl Scenario {
+    pub fn version(&self) -> u32 {
+        self.version.unwrap_or(1)
+    }
 }
 
 /// Gives a struct of options `or`, which fills its gaps from another. It takes the struct itself,

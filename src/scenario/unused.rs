@@ -25,9 +25,31 @@ const ENGINE_RULES: &[Rule<EngineSettings>] = &[
             "enable_chunked_prefill",
             "long_prefill_token_threshold",
             "scheduling_policy",
+            "pp_microbatch_min_tokens",
         ],
         needs: "`kind: vllm` or `kind: trtllm`",
-        holds: |engine, _| !is(engine, EngineKind::Sglang),
+        holds: |engine, _| is(engine, EngineKind::Vllm) || is(engine, EngineKind::Trtllm),
+    },
+    Rule {
+        keys: &["pp_microbatch_min_tokens"],
+        needs: "chunked prefill and `pipeline_parallel` above 1",
+        holds: |engine, _| {
+            engine.pipeline_parallel > Some(1) && engine.enable_chunked_prefill != Some(false)
+        },
+    },
+    Rule {
+        keys: &["kv_cache_groups"],
+        needs: "a `kind` other than `static`",
+        holds: |engine, _| !is(engine, EngineKind::Static),
+    },
+    Rule {
+        keys: &["async_scheduling"],
+        needs: "`pipeline_parallel: 1`, since SGLang turns overlap off in a pipeline",
+        holds: |engine, _| {
+            !is(engine, EngineKind::Sglang)
+                || engine.pipeline_parallel <= Some(1)
+                || engine.async_scheduling != Some(true)
+        },
     },
     Rule {
         keys: &["long_prefill_token_threshold"],
@@ -54,9 +76,23 @@ const ENGINE_RULES: &[Rule<EngineSettings>] = &[
             "max_prefill_tokens",
             "clip_max_new_tokens",
             "schedule_conservativeness",
+            "ignore_eos",
+            "enable_mixed_chunk",
         ],
         needs: "`kind: sglang`",
         holds: |engine, _| is(engine, EngineKind::Sglang),
+    },
+    Rule {
+        keys: &["schedule_conservativeness"],
+        needs: "`ignore_eos: false`",
+        holds: |engine, _| engine.ignore_eos != Some(true),
+    },
+    Rule {
+        keys: &["enable_mixed_chunk"],
+        needs: "chunking, which `chunked_prefill_size: -1` turns off",
+        holds: |engine, _| {
+            engine.chunked_prefill_size != Some(-1) || engine.enable_mixed_chunk != Some(true)
+        },
     },
 ];
 

@@ -16,8 +16,8 @@ const DASHBOARD_SPEED: RangeInclusive<f64> = 0.01..=1e9;
 
 impl Scenario {
     pub fn validate(&self) -> Checked {
-        if let Some(version) = self.version.filter(|version| *version != 1) {
-            let message = format!("this kvscope reads version 1, not {version}");
+        if let Some(version) = self.version.filter(|version| !(1..=2).contains(version)) {
+            let message = format!("this kvscope reads versions 1 and 2, not {version}");
             return Err(Invalid::new("version", message));
         }
         self.workload.validate()?;
@@ -142,8 +142,27 @@ fn engine(engine: &EngineSettings) -> Checked {
     whole("max_prefill_tokens", engine.max_prefill_tokens, 1..=MAX_TOKENS)?;
     whole("clip_max_new_tokens", engine.clip_max_new_tokens, 0..=MAX_TOKENS)?;
     real("schedule_conservativeness", engine.schedule_conservativeness, 0.0..=1000.0)?;
+    whole("pipeline_parallel", engine.pipeline_parallel, 1..=MAX_STAGES)?;
+    whole("pp_microbatch_min_tokens", engine.pp_microbatch_min_tokens, 0..=MAX_TOKENS)?;
+    optional("kv_cache_groups", &engine.kv_cache_groups, |groups| {
+        require("", !groups.is_empty(), "give at least one group, such as {kind: full}")?;
+        at_most("", groups.len(), MAX_CACHE_GROUPS)?;
+        list("", groups, |group| match *group {
+            CacheGroup::SlidingWindow { window } => whole("window", window, 1..=MAX_TOKENS),
+            _ => Ok(()),
+        })
+    })?;
+    whole("num_speculative_tokens", engine.num_speculative_tokens, 1..=MAX_DRAFT_TOKENS)?;
     optional("speculative", &engine.speculative, |speculation| {
-        whole("draft_tokens", speculation.draft_tokens, 1..=16)?;
+        whole("draft_tokens", speculation.draft_tokens, 1..=MAX_DRAFT_TOKENS)?;
+        require("draft_tokens", engine.draft_tokens().is_some(), "this key is required")?;
+        let agree =
+            speculation.draft_tokens.is_none_or(|drafts| Some(drafts) == engine.draft_tokens());
+        require(
+            "draft_tokens",
+            agree,
+            "num_speculative_tokens is the same key; give one of the two",
+        )?;
         let rates = speculation.accept_rates.as_deref().unwrap_or_default();
         list("accept_rates", rates, |rate| real("", *rate, SHARE))
     })
@@ -228,7 +247,8 @@ fn schedule(schedule: &ScheduleSettings) -> Checked {
 /// Puts `name` before the key of whatever is wrong.
 fn section(name: &str, checked: Checked) -> Checked {
     checked.map_err(|Invalid { key, message }| {
-        Invalid::new(if key.is_empty() { name.into() } else { format!("{name}.{key}") }, message)
+        let dot = if key.is_empty() || name.is_empty() { "" } else { "." };
+        Invalid::new(format!("{name}{dot}{key}"), message)
     })
 }
 

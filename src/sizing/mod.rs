@@ -33,8 +33,8 @@ impl Finished {
     fn cost(&self) -> Option<Cost> {
         let mut total = 0.0;
         for worker in &self.report.workers {
-            let timing = &self.setup.groups[worker.group].timing;
-            let gpus = f64::from(timing.gpus_per_rank()) * f64::from(worker.ranks);
+            let group = &self.setup.groups[worker.group];
+            let (timing, gpus) = (&group.timing, group.gpus_per_worker() as f64);
             total += timing.gpu_price_per_hour()? * gpus * to_seconds(worker.uptime) / 3600.0;
         }
         // The GPUs are paid for during the warm-up too, so its tokens count.

@@ -25,7 +25,7 @@ impl Constants {
             Precision::Fp8 | Precision::Fp4 => 0.43,
         };
         let (pass_overhead_us, sequence_overhead_us) = match engine {
-            EngineKind::Vllm => (2220.0, 34.2),
+            EngineKind::Vllm | EngineKind::Static => (2220.0, 34.2),
             EngineKind::Sglang => (1490.0, 27.5),
             EngineKind::Trtllm => (778.0, 6.32),
         };

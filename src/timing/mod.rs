@@ -169,6 +169,16 @@ impl Timing {
         }
     }
 
+    /// How long one of a pipeline's `stages` takes. Each has its share of the layers.
+    #[inline]
+    pub fn stage(&self, shape: &PassShape, stages: u32) -> Nanos {
+        match self.formula {
+            Formula::Constant(length) => length,
+            _ if stages == 1 => self.pass(shape),
+            _ => self.pass(shape).div_ceil(stages.into()),
+        }
+    }
+
     /// Appends the lengths of the `count` decode-only passes that follow `shape`, in each of which
     /// `decode_context` grows by `decode_requests`. Each equals what [`Self::pass`] would give.
     pub fn following_decodes(&self, shape: &PassShape, count: u32, lengths: &mut Vec<Nanos>) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::error::Location;
 use crate::base::time::Nanos;
 use crate::scenario::TraceFormat;
-use crate::workload::{ClassId, Trigger};
+use crate::workload::{ClassId, Course, Trigger};
 
 #[derive(Default)]
 pub struct Table {
@@ -56,6 +56,7 @@ pub struct Details {
     pub class: Option<ClassId>,
     pub cancel_after: Option<Nanos>,
     pub worker: Option<u32>,
+    pub course: Option<Arc<Course>>,
 }
 
 pub struct NamedDependency {
@@ -85,6 +86,7 @@ static NO_DETAILS: Details = Details {
     class: None,
     cancel_after: None,
     worker: None,
+    course: None,
 };
 
 impl Row {

@@ -13,7 +13,7 @@ mod tests;
 
 pub use interner::Interner;
 pub use path::{Segment, Span, Strand, TokenPath};
-pub use request::{ClassId, Dependency, RequestId, RequestSpec, Trigger, Turn};
+pub use request::{ClassId, Course, Dependency, RequestId, RequestSpec, Trigger, Turn};
 pub use sharing::Sharing;
 pub use source::Source;
 pub use statistics::Lengths;

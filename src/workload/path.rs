@@ -96,6 +96,11 @@ impl TokenPath {
         })
     }
 
+    /// The same content, with each position named after the token that follows it.
+    pub fn by_next_token(&self) -> Self {
+        Self(self.0.iter().map(|it| Segment { end: it.end.saturating_sub(1), ..*it }).collect())
+    }
+
     /// The strand of the token at `position`.
     pub fn strand_at(&self, position: u32) -> Strand {
         let index = self.0.partition_point(|segment| segment.end <= position);

@@ -51,6 +51,19 @@ pub struct RequestSpec {
     pub cancel_after: Option<Nanos>,
     /// The worker that it must go to, past the router.
     pub worker: Option<u32>,
+    /// Few requests have any of this.
+    pub course: Option<Arc<Course>>,
+}
+
+/// How a request goes, in ways that its engine cannot foresee.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Course {
+    /// What it asks for, if a stop token ends it sooner. `u32::MAX` asks for all that is allowed.
+    pub max_tokens: Option<u32>,
+    /// Its client leaves this long after arrival, before any pass that ends at that instant.
+    pub abort_after: Option<Nanos>,
+    /// How many drafts each of its passes accepts, round and round, in place of chance.
+    pub accepted: Vec<u32>,
 }
 
 impl RequestSpec {
@@ -67,6 +80,7 @@ impl RequestSpec {
             turn: None,
             cancel_after: None,
             worker: None,
+            course: None,
         }
     }
 }

@@ -36,7 +36,7 @@ const BAD_SCENARIOS: &[(&str, &[&str])] = &[
     ("cluster: {workers: 40000}\nengine: {dp_size: 2}", &["80,000 ranks", "65,536"]),
     ("breakpoints:\n  - queue > 1\n  - qeue > 2", &["line 5", "breakpoints.1"]),
     ("slo: {percentile: 99}", &["at least one of"]),
-    ("version: 2", &["line 3", "version 1"]),
+    ("version: 3", &["line 3", "versions 1 and 2"]),
     ("cluster:\n\tworkers: 2", &["line 4", "not valid YAML"]),
     ("```", &["Markdown fence on line 3"]),
     ("seed:\u{a0}1\nname: a", &["line 3 has a no-break space"]),

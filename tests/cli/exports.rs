@@ -39,7 +39,7 @@ fn the_pass_log_has_the_form_of_the_recordings() {
     sandbox.run("run tiny --passes passes.jsonl").ok();
     let passes = sandbox.json_lines("passes.jsonl");
     let first = json!({
-        "worker": 0, "t": 0, "scheduled": {"ada": 10, "bob": 6}, "preempted": [], "finished": [],
+        "worker": 0, "t": 0, "formed": 0, "drafts": {}, "scheduled": {"ada": 10, "bob": 6}, "preempted": [], "finished": [],
         "cached": {"ada": 0, "bob": 0}, "used_blocks": 5, "running": 2, "waiting": 0,
     });
     assert_eq!(passes[0], first);
@@ -205,4 +205,15 @@ fn the_manual_defines_every_key_and_column() {
     let missing: Vec<_> =
         keys(&everything).into_iter().filter(|key| !has(key) && !is_statistic(key)).collect();
     assert_eq!(missing, [""; 0]);
+}
+
+#[test]
+fn the_pass_log_ends_with_a_pass_still_in_flight() {
+    let sandbox = Sandbox::new();
+    let row = "{input_length: 4, output_length: 1, stop_token: true}";
+    sandbox.write("s.yaml", format!("version: 2\nworkload: {{requests: [{row}]}}"));
+    sandbox.run("run s.yaml --passes passes.jsonl").ok();
+    let finished: Vec<_> =
+        sandbox.json_lines("passes.jsonl").iter().map(|pass| pass["finished"].clone()).collect();
+    assert_eq!(finished, [json!(["r0"]), json!([])]);
 }

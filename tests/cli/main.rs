@@ -9,10 +9,12 @@ mod layers;
 mod plan;
 #[cfg(unix)]
 mod pty;
+mod released;
 mod render;
 mod run;
 mod scenarios;
 mod serve;
+mod servers;
 mod support;
 mod sweep;
 mod timing;

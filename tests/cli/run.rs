@@ -113,7 +113,7 @@ fn check_shows_the_defaults_and_the_workload() {
     for part in [
         "workers: 8",
         "kind: kv",
-        "max_num_seqs: 256",
+        "max_num_seqs: 1024",
         "num_gpu_blocks:",
         "h100-sxm",
         "Mooncake",

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::{Fleet, Worker};
 use crate::base::time::Nanos;
 use crate::cluster::Context;
+use crate::engine::Pass;
 use crate::event::Event;
 use crate::kv::Storage;
 use crate::router::Router;
@@ -27,7 +28,7 @@ const FEWEST_PASSES: u32 = 2;
 #[derive(Clone, Debug, Default)]
 pub struct Cruise {
     planned: bool,
-    /// The passes after those in flight.
+    /// The passes after the oldest in flight.
     pub(super) lengths: Vec<Nanos>,
     evicts: SmallVec<[Strand; 4]>,
 }
@@ -95,11 +96,18 @@ impl Fleet {
     /// Plans the passes after the one just formed. Returns their total length.
     pub(super) fn plan_cruise(&mut self, id: u32, routers: &[Router]) -> Nanos {
         let worker = &mut self.workers[id as usize];
-        let ([rank], Some(newest)) = (&mut worker.ranks[..], worker.in_flight.back()) else {
-            return 0;
+        let passes = || worker.in_flight.iter().map(|formed| &formed[0].0);
+        let Some(pass) = passes().next_back().filter(|newest| newest.is_plain()) else { return 0 };
+        let is_alike = |other: &Pass| {
+            other.scheduled.len() == pass.scheduled.len() && other.shape.prefill_requests == 0
         };
-        let (pass, cruise) = (&newest[0].0, &mut worker.cruise);
-        if worker.slowdown != 1.0 || !pass.is_plain() || rank.engine.lengths().reserving > 0 {
+        let ([rank], cruise) = (&mut worker.ranks[..], &mut worker.cruise) else { return 0 };
+        if worker.in_flight.len() < worker.depth
+            || !passes().all(is_alike)
+            || worker.stage_free.len() > 1
+            || worker.slowdown != 1.0
+            || rank.engine.lengths().reserving > 0
+        {
             return 0;
         }
         // An eviction has a time that matters if its event is delayed, or if it starts a copy.
@@ -130,36 +138,40 @@ impl Fleet {
         }
         cruise.planned = true;
         self.cruises.count += 1;
-        cruise.lengths.iter().sum()
+        // It is woken when the last of them has been formed, and the oldest in flight then ends.
+        let ahead =
+            worker.in_flight.iter().skip(1).map(|formed| formed[0].0.ends - formed[0].0.starts);
+        cruise.lengths.splice(..0, ahead);
+        cruise.lengths[..passes as usize].iter().sum()
     }
 
-    /// Applies a worker's planned passes that ended before now, and forms the one in progress.
+    /// Applies a worker's planned passes that ended before now, and forms those now in flight.
     pub(super) fn catch_up(&mut self, id: u32, cx: &mut Context) {
         let (worker, now) = (&mut self.workers[id as usize], cx.out.now);
         let lags = |&end: &Nanos| worker.cruise.planned && end < now;
         let Some(start) = worker.next_end().filter(lags) else { return };
-        cx.out.now = start;
-        worker.settle_pass(&mut self.result, &mut self.storage, cx);
-        let (mut end, mut passes) = (start, 0);
+        let (mut end, mut ended) = (start, 0);
         for length in &worker.cruise.lengths {
             if end.saturating_add(*length) >= now {
                 break;
             }
-            (end, passes) = (end + length, passes + 1);
+            (end, ended) = (end + length, ended + 1);
         }
-        cx.out.now = end;
-        if passes > 0 {
-            let (rank, pass) = (&mut worker.ranks[0], &worker.settled[0].0);
-            rank.engine.skip_passes(passes as u32, end);
-            cx.requests.charge_waits(rank.place, pass, end - start);
-            let requests = pass.shape.decode_requests;
-            worker.counters.add_plain_passes(passes as u64, requests.into(), end - start);
-            self.passes += passes as u64;
-            cx.out.emit(Event::TokenGaps { gaps: &worker.cruise.lengths[..passes], requests });
-            worker.announce_kv(&mut self.storage, cx);
+        // The passes that will be in flight are formed one by one, and the rest skipped.
+        let skipped = ended - ended.min(worker.depth - 1);
+        for round in 0..=ended - skipped {
+            let worker = &mut self.workers[id as usize];
+            cx.out.now = worker.next_end().unwrap_or(now);
+            worker.settle_pass(&mut self.result, &mut self.storage, cx);
+            if round == 0 && skipped > 0 {
+                let tail = worker.cruise.lengths[skipped..ended].iter().sum::<Nanos>();
+                worker.skip_passes(skipped, end - tail, cx);
+                worker.announce_kv(&mut self.storage, cx);
+                self.passes += skipped as u64;
+            }
+            self.form_pass(id, cx);
         }
-        worker.cruise.lengths.drain(..=passes);
-        self.form_pass(id, cx);
+        self.workers[id as usize].cruise.lengths.drain(..=ended);
         cx.out.now = now;
     }
 
@@ -175,9 +187,28 @@ impl Fleet {
     }
 
     /// Goes back to being woken at the end of each pass.
-    fn end_cruise(&mut self, id: u32, cx: &mut Context) {
+    pub fn end_cruise(&mut self, id: u32, cx: &mut Context) {
         self.catch_up(id, cx);
         self.cruises.forget(&mut self.workers[id as usize]);
         self.set_wake(id, 0);
+    }
+}
+
+impl Worker {
+    /// Takes its next `passes` in bulk, which moves the clock to `end`. One has just been settled.
+    fn skip_passes(&mut self, passes: usize, end: Nanos, cx: &mut Context) {
+        let (rank, lengths) = (&mut self.ranks[0], &self.cruise.lengths);
+        let time = end - std::mem::replace(&mut cx.out.now, end);
+        rank.engine.skip_passes(passes as u32, end);
+        let newest = &self.in_flight.back().unwrap_or(&self.settled)[0].0;
+        cx.requests.charge_waits(rank.place, newest, time);
+        let requests = newest.shape.decode_requests;
+        self.counters.add_plain_passes(passes as u64, requests.into(), time);
+        cx.out.emit(Event::TokenGaps { gaps: &lengths[..passes], requests });
+        // A pass still in flight now stands for the one that many later.
+        if let Some((pass, _)) = self.in_flight.front_mut().map(|formed| &mut formed[0]) {
+            (pass.starts, pass.ends) = (end, end + lengths[passes]);
+            (pass.number, self.stage_free[0]) = (pass.number + passes as u64, pass.ends);
+        }
     }
 }

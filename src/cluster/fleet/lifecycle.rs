@@ -58,6 +58,8 @@ impl Fleet {
         let worker = &mut self.workers[id as usize];
         (worker.counters.busy, worker.wake) = (worker.busy(cx.out.now), None);
         worker.in_flight.clear();
+        worker.stage_free.fill(0);
+        (worker.is_resting, worker.charged_until) = (false, 0);
         let sequences = worker.ranks.iter().flat_map(|rank| rank.engine.sequences());
         let lost: Vec<_> = sequences.map(|sequence| sequence.id).collect();
         self.failures += 1;
@@ -105,13 +107,15 @@ impl Fleet {
             let (slot, engine) = (cx.routers[pool].add(seat), self.new_engine(group, place));
             Rank { place, slot, host, engine, told_blocked: None, told_evicted: 0 }
         });
-        let (ranks, depth) = (ranks.collect(), 1);
+        let (ranks, depth) = (ranks.collect(), config.depth() as usize);
+        let stage_free = smallvec::smallvec![0; config.stages as usize];
         self.workers.push(Worker {
             id,
             group,
             pool,
             ranks,
             depth,
+            stage_free,
             slowdown: 1.0,
             ..Worker::default()
         });

@@ -23,10 +23,18 @@ pub struct Worker {
     /// Usually one, kept inline: in a large cluster each pointer followed is a cache miss.
     pub ranks: SmallVec<[Rank; 1]>,
     pub slowdown: f64,
-    /// Formed and not settled, oldest first, and at most `depth` of them.
+    /// Formed and not settled, oldest first, and at most `depth` of them. An empty one takes a place
+    /// but no time, so the oldest is never empty.
     pub in_flight: VecDeque<WorkerPass>,
     pub depth: usize,
     pub last_formed: Option<Nanos>,
+    /// When each stage of its pipeline has done all that is in flight. Most workers have one.
+    pub(super) stage_free: SmallVec<[Nanos; 1]>,
+    /// It has formed an empty pass, and forms no more until something changes.
+    pub(super) is_resting: bool,
+    /// How far its time has been counted as busy, and its queues' waits charged.
+    pub(super) busy_until: Nanos,
+    pub(super) charged_until: Nanos,
     /// The pass that left last. The next is formed in its memory.
     pub(super) settled: WorkerPass,
     /// While it is busy: when its oldest pass, or its cruise, ends.
@@ -93,7 +101,9 @@ impl Worker {
 
     /// Its time in passes, up to `now`.
     pub fn busy(&self, now: Nanos) -> Nanos {
-        self.counters.busy + self.in_flight.front().map_or(0, |oldest| now - oldest[0].0.starts)
+        let since =
+            self.in_flight.front().map_or(now, |oldest| oldest[0].0.starts.max(self.busy_until));
+        self.counters.busy + now.saturating_sub(since)
     }
 
     pub(super) fn size_in_bytes(&self) -> usize {

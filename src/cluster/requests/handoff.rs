@@ -9,7 +9,7 @@
 //! of what has not, so there is no cycle to deadlock on.
 
 use super::{Handoff, Requests, Timer};
-use crate::base::time::round_nanos;
+use crate::base::time::{Nanos, round_nanos};
 use crate::cluster::{DECODE, Out, PREFILL, TransferStatus};
 use crate::event::{Event, Fact, Stage};
 use crate::router::Place;
@@ -44,11 +44,22 @@ impl Requests {
         let bytes = self.setup.transfer_token_bytes.saturating_mul(tokens.into());
         let length = link.map_or(0, |link| round_nanos(bytes as f64 / link.gigabytes_per_second));
         let (started, ends) = (out.now, out.after(length));
-        handoff.transfer = Some(TransferStatus { request: id, from, to, tokens, started, ends });
+        let transfer = *handoff.transfer.insert(TransferStatus {
+            request: id,
+            from,
+            to,
+            tokens,
+            started,
+            ends,
+        });
         self.tally.transfers += 1;
         self.tally.transfer_bytes = self.tally.transfer_bytes.saturating_add(bytes);
-        self.timers.push(ends, Timer::TransferDone(id, flight.record.retries));
         flight.enter((Stage::Transfer, None), &self.clocks, out);
+        match link.filter(|link| link.shared.unwrap_or(self.setup.scenario.version() > 1)) {
+            Some(link) => self.put_on_links(&transfer, bytes, link.gigabytes_per_second),
+            None => self.timers.push(ends, Timer::TransferDone(id, flight.record.retries)),
+        }
+        let ends = self.expected_end(&transfer).unwrap_or(ends);
         out.emit(Event::Fact(Fact::TransferStarted { request: id, from, to, tokens, ends }));
     }
 
@@ -56,8 +67,16 @@ impl Requests {
     pub fn transfers(&self) -> Vec<TransferStatus> {
         let flights = self.flights.values();
         let mut transfers: Vec<_> = flights.filter_map(|flight| flight.handoff?.transfer).collect();
+        transfers.iter_mut().for_each(|it| it.ends = self.expected_end(it).unwrap_or(it.ends));
         transfers.sort_unstable_by_key(|transfer| (transfer.started, transfer.request));
         transfers
+    }
+
+    pub fn abandon_handoff(&mut self, id: RequestId, now: Nanos) {
+        if let Some(transfer) = self.get_mut(id).and_then(|flight| flight.handoff.take()?.transfer)
+        {
+            self.take_off_links(&transfer, now);
+        }
     }
 
     /// Returns where its KV has landed, unless it has been withdrawn meanwhile.

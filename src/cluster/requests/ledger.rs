@@ -10,7 +10,7 @@ use crate::base::time::Nanos;
 use crate::event::{Phase, Phases, Stage};
 use crate::router::Place;
 
-/// Clocks move forward by a whole pass when it starts.
+/// Clocks move forward by a whole pass when it becomes the oldest in flight.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Clocks {
     /// The head of the queue was blocked, by each `Shortage`.
@@ -54,11 +54,21 @@ pub struct Ledger {
     /// The part of `blocked` during which this request was itself the head.
     pub(super) at_head: [Nanos; 3],
     pub(super) awaited_offload: Nanos,
+    /// From its admission until that pass started.
+    pub(super) pass_ahead: Nanos,
 }
 
 impl Ledger {
     pub fn open(now: Nanos, stage: Stage, place: Option<Place>, clocks: Clocks) -> Self {
-        Self { stage, place, since: now, marks: clocks, at_head: [0; 3], awaited_offload: 0 }
+        Self {
+            stage,
+            place,
+            since: now,
+            marks: clocks,
+            at_head: [0; 3],
+            awaited_offload: 0,
+            pass_ahead: 0,
+        }
     }
 
     /// Adds the stage so far to `phases`.
@@ -81,6 +91,9 @@ impl Ledger {
                     (clocks.blocked[cause] - marks.blocked[cause]).saturating_sub(own),
                 );
             }
+        }
+        if self.stage != Stage::Retry {
+            charge(Phase::PassAhead, self.pass_ahead);
         }
         if matches!(self.stage, Stage::Prefill | Stage::Decode) {
             charge(Phase::OffloadWait, self.awaited_offload);

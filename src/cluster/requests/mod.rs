@@ -4,9 +4,10 @@ mod bursts;
 mod flight;
 mod handoff;
 mod ledger;
+mod links;
 mod notes;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use bursts::Bursts;
@@ -20,6 +21,7 @@ use super::agenda::Agenda;
 use super::{Out, Pool, Setup, Tally};
 use crate::base::random;
 use crate::event::{Event, Fact, Outcome, Stage};
+use crate::kv::Link;
 use crate::router::{Place, Router};
 use crate::scenario::{Burst, FaultSettings};
 use crate::workload::{RequestId, RequestSpec, Source, TokenPath, Workload};
@@ -31,6 +33,7 @@ pub struct Requests {
     pub faults: FaultSettings,
     pub source: Source,
     pub timers: Agenda<Timer>,
+    pub aborts: Agenda<RequestId>,
     /// To route at this instant, and those that no worker is up to take.
     pub unrouted: VecDeque<(RequestId, Pool)>,
     pub stranded: VecDeque<(RequestId, Pool)>,
@@ -40,11 +43,15 @@ pub struct Requests {
     /// Those in flight that have a name, in order of arrival.
     named: FxHashMap<Arc<str>, SmallVec<[RequestId; 2]>>,
     clocks: RankClocks,
+    /// By worker, where handoffs share them.
+    links: BTreeMap<u32, Link>,
 }
 
 /// At one instant they fire in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
+    /// A handoff may be through this worker's link.
+    LinkServed(u32),
     /// With the number of retries when it began, to tell it from a later one.
     TransferDone(RequestId, u32),
     ReachRouter(RequestId),
@@ -59,6 +66,8 @@ impl Requests {
             faults: setup.scenario.faults.clone(),
             source: Source::new(workload, settings.speedup.unwrap_or(1.0), settings.concurrency),
             timers: Agenda::default(),
+            aborts: Agenda::default(),
+            links: BTreeMap::new(),
             unrouted: VecDeque::new(),
             stranded: VecDeque::new(),
             tally: Tally::default(),
@@ -117,6 +126,9 @@ impl Requests {
         ];
         for (delay, timer) in deadlines {
             delay.into_iter().for_each(|delay| self.timers.push(out.after(delay), timer));
+        }
+        if let Some(delay) = spec.course.as_ref().and_then(|course| course.abort_after) {
+            self.aborts.push(out.after(delay), id);
         }
         spec.name.iter().for_each(|name| self.named.entry(name.clone()).or_default().push(id));
         self.flights.insert(id, Box::new(Flight::new(out.now, id, spec, self.tally.arrived)));
@@ -179,6 +191,7 @@ impl Requests {
             + self.flights.capacity() * 17
             + self.named.capacity() * 33
             + self.timers.size_in_bytes()
+            + self.aborts.size_in_bytes()
             + self.source.size_in_bytes()
     }
 }

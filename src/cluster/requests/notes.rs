@@ -58,6 +58,7 @@ impl Requests {
             counters.recomputed_tokens += u64::from(admission.recomputed);
             out.emit(Event::Fact(Fact::Admitted { place, admission, again }));
             flight.enter((flight.admitted_as, Some(place)), &self.clocks, out);
+            flight.ledger.pass_ahead = pass.starts - pass.formed;
         }
     }
 
@@ -72,7 +73,7 @@ impl Requests {
         for &(gap, requests) in &result.gaps {
             out.emit(Event::TokenGaps { gaps: &[gap], requests });
         }
-        for &(id, output) in &result.streaming {
+        for &(id, output, is_running) in &result.first_tokens {
             let Some(flight) = self.flights.get_mut(&id) else { continue };
             let is_first = flight.record.output_length == 0;
             flight.note_output(output);
@@ -84,7 +85,9 @@ impl Requests {
                 }));
             }
             flight.prefill_done(pool, routers);
-            flight.enter((Stage::Decode, Some(place)), &self.clocks, out);
+            if is_running {
+                flight.enter((Stage::Decode, Some(place)), &self.clocks, out);
+            }
         }
         for &(id, output) in &result.finished {
             let Some(flight) = self.flights.get_mut(&id) else { continue };

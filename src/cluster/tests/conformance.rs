@@ -8,17 +8,28 @@ use serde_json::{Value, json};
 use super::{Run, simulation};
 use crate::export::passes::PassLog;
 
-const FIELDS: [&str; 7] =
-    ["scheduled", "preempted", "finished", "cached", "used_blocks", "running", "waiting"];
+const FIELDS: [&str; 10] = [
+    "t",
+    "formed",
+    "scheduled",
+    "drafts",
+    "preempted",
+    "finished",
+    "cached",
+    "used_blocks",
+    "running",
+    "waiting",
+];
 
 fn recordings(folder: &str, prefix: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let named = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(prefix);
-    paths.filter(named).collect()
+    paths.filter(named).filter(|path| path.extension().is_some_and(|it| it == "json")).collect()
 }
 
-fn replay(path: &Path) {
+/// An error says where it first differs.
+fn replay(path: &Path) -> Result<(), String> {
     let case: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     let scenario = json!({
         "workload": {"requests": case["requests"], "block_size": case["trace_block_size"]},
@@ -26,51 +37,85 @@ fn replay(path: &Path) {
         "timing": {"kind": "constant", "pass_ms": 1},
     });
     let start = simulation(&super::parse(&format!("{scenario} # timing:"), &[]));
-    let mut log = Vec::new();
-    let stepped = Run::finish(start.clone(), &mut PassLog::new(&mut log, &start));
+    let mut log = PassLog::new(Vec::new(), &start);
+    let stepped = Run::finish(start.clone(), &mut log);
+    let log = log.finish().unwrap();
     let ours: Vec<Value> =
         serde_json::Deserializer::from_slice(&log).into_iter().flatten().collect();
-    let theirs = case["passes"].as_array().unwrap();
-    for (ours, theirs) in ours.iter().zip(theirs) {
-        let at = format!("{}, t = {}", path.display(), theirs["t"]);
-        assert_eq!(ours["t"].as_f64(), theirs["t"].as_f64(), "{at}");
+    // A case that the real engine never finishes has no passes, and need only end.
+    let theirs = case["passes"].as_array().unwrap_or(&ours);
+    for (number, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
         for field in FIELDS {
+            let left_out = if field == "formed" { &theirs["t"] } else { &json!({}) };
             // As text, since the order of the keys is the order of scheduling.
-            assert_eq!(ours[field].to_string(), theirs[field].to_string(), "{field} in {at}");
+            let (our, their) =
+                (ours[field].to_string(), theirs.get(field).unwrap_or(left_out).to_string());
+            if our != their {
+                return Err(format!(
+                    "pass {number}, t = {}: {field} is {our}, not {their}",
+                    ours["t"]
+                ));
+            }
         }
     }
-    assert_eq!(ours.len(), theirs.len(), "{}", path.display());
-    assert_eq!(Run::finish(start, &mut ()).requests, stepped.requests, "{}", path.display());
+    if ours.len() != theirs.len() {
+        return Err(format!("{} passes, not {}", ours.len(), theirs.len()));
+    }
+    let same = Run::finish(start, &mut ()).requests == stepped.requests;
+    same.then_some(()).ok_or_else(|| "the shortcuts change the result".into())
 }
 
-fn replay_all(folder: &str, prefix: &str, expected: usize) {
+/// Returns how many there were.
+fn replay_all(folder: &str, prefix: &str) -> usize {
     let paths = recordings(folder, prefix);
-    assert_eq!(paths.len(), expected);
-    paths.iter().for_each(|path| replay(path));
+    let differs = |path: &PathBuf| {
+        let outcome =
+            std::panic::catch_unwind(|| replay(path)).unwrap_or(Err("it panicked".into()));
+        Some(format!("{}: {}", path.display(), outcome.err()?))
+    };
+    let differences: Vec<_> = paths.iter().filter_map(differs).collect();
+    assert!(
+        differences.is_empty(),
+        "{} of {} differ:\n{}",
+        differences.len(),
+        paths.len(),
+        differences.join("\n")
+    );
+    paths.len()
 }
 
-#[test]
-fn vllm_follows_each_rule() {
-    replay_all("tests/recordings/vllm", "rule-", 36);
+macro_rules! folders {
+    ($($test:ident: $folder:literal, $cases:literal;)+) => {$(
+        #[test]
+        fn $test() {
+            assert_eq!(replay_all(concat!("tests/recordings/", $folder), ""), $cases);
+        }
+    )+};
 }
 
-#[test]
-fn vllm_matches_under_tight_memory() {
-    replay_all("tests/recordings/vllm", "random-", 60);
-}
-
-#[test]
-fn sglang_follows_each_rule() {
-    replay_all("tests/recordings/sglang", "rule-", 28);
-}
-
-#[test]
-fn sglang_matches_under_tight_memory() {
-    replay_all("tests/recordings/sglang", "random-", 40);
+folders! {
+    vllm_matches: "vllm", 96;
+    vllm_matches_with_async_scheduling: "vllm-async", 45;
+    vllm_matches_with_hybrid_caches: "vllm-hybrid", 48;
+    vllm_matches_in_a_pipeline: "vllm-pipeline", 41;
+    vllm_matches_with_speculation: "vllm-speculative", 41;
+    vllm_matches_on_generated_cases: "own/vllm", 20;
+    sglang_matches: "sglang", 68;
+    sglang_matches_with_overlap: "sglang-overlap", 49;
+    sglang_matches_on_generated_cases: "own/sglang", 20;
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn shared_vllm_matches_on_a_public_trace() {
-    replay_all("../shared/conformance/vllm", "mooncake-", 4);
+    let folders = ["vllm", "vllm-async", "vllm-hybrid", "vllm-pipeline", "vllm-speculative"];
+    let replayed =
+        folders.map(|name| replay_all(&format!("../shared/conformance/{name}"), "mooncake-"));
+    assert_eq!(replayed, [4, 1, 3, 1, 1]);
+}
+
+#[test]
+#[ignore = "checks the folder that KVSCOPE_RECORDINGS names"]
+fn new_recordings_match() {
+    assert!(replay_all(&std::env::var("KVSCOPE_RECORDINGS").unwrap(), "") > 0);
 }

@@ -162,7 +162,8 @@ fn a_stall_is_an_error_that_names_who_waits_for_what() {
     // No scenario can stall, so leak some blocks.
     let path = crate::workload::TokenPath::new(&[], RequestId(99));
     let spec = crate::workload::RequestSpec::new(0, 8, 1, path);
-    let leak = crate::engine::Sequence::new(RequestId(99), &spec, 0, 1, Default::default());
+    let (config, output) = (&run.groups()[0].config, (1, Default::default()));
+    let leak = crate::engine::Sequence::new((RequestId(99), &spec), 0, output, config);
     let nobody = &mut ();
     let (_, fleet, mut cx) = run.parts(nobody, Default::default());
     fleet.change(crate::router::Place { worker: 0, rank: 0 }, &mut cx, |engine, tiers| {

@@ -6,7 +6,7 @@ use super::{Run, random_scenario, simulation};
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::cluster::{RankStatus, RequestStatus, Simulation, Tally, WorkerStatus};
 use crate::event::{Event, Needs, Observer, Outcome, Role, WorkerState};
-use crate::kv::{BlockState, TierStatus};
+use crate::kv::{BlockState, GroupBlocks, TierStatus};
 use crate::report::{Recorder, Report};
 
 /// Far more than any of these scenarios needs, so reaching it means a livelock.
@@ -14,10 +14,15 @@ const MOST_STEPS: u32 = 2_000_000;
 
 fn for_each_seed(default: u64, check: impl Fn(u64) + Sync + std::panic::RefUnwindSafe) {
     let count = std::env::var("KVSCOPE_SCENARIOS").map_or(default, |count| count.parse().unwrap());
-    let fails = |&seed: &u64| std::panic::catch_unwind(|| check(seed)).is_err();
-    let failed = (0..count).into_par_iter().find_first(fails);
-    let scenario = failed.map(|seed| serde_json::to_string(&random_scenario(seed)).unwrap());
-    assert!(failed.is_none(), "seed {failed:?}: {}", scenario.unwrap_or_default());
+    let failure = |seed| {
+        let panic = std::panic::catch_unwind(|| check(seed)).err()?;
+        let text = panic.downcast_ref::<&str>().map(|&text| text.into());
+        Some((seed, panic.downcast_ref::<String>().cloned().or(text).unwrap_or_default()))
+    };
+    if let Some((seed, why)) = (0..count).into_par_iter().find_map_first(failure) {
+        let scenario = crate::input::to_yaml(&random_scenario(seed), ".".as_ref()).unwrap();
+        panic!("seed {seed}: {why}\n{scenario}");
+    }
 }
 
 /// The events that do not depend on shortcuts, as text, and the sum of those that do.
@@ -59,6 +64,7 @@ fn assert_blocks_conserved(run: &Simulation) {
         let limits = &run.groups()[worker.group].config;
         for rank in run.ranks(worker.id, None) {
             let (mut active, mut holds, mut cached, mut free) = (0, 0, 0, 0);
+            let mut offloading = 0;
             for run in &rank.blocks {
                 let blocks = u64::from(run.blocks);
                 match run.state {
@@ -66,7 +72,7 @@ fn assert_blocks_conserved(run: &Simulation) {
                         active += blocks;
                         holds += blocks * u64::from(holders);
                     }
-                    BlockState::Offloading => active += blocks,
+                    BlockState::Offloading => (active, offloading) = (active + blocks, blocks),
                     BlockState::Cached => cached += blocks,
                     BlockState::Free => free += blocks,
                 }
@@ -74,7 +80,14 @@ fn assert_blocks_conserved(run: &Simulation) {
             assert_eq!((active, cached, free), (rank.kv.active, rank.kv.cached, rank.kv.free));
             assert_eq!(active + cached + free, u64::from(limits.num_blocks));
             assert_eq!(holds, rank.requests.iter().map(|r| u64::from(r.blocks)).sum::<u64>());
-            assert!(rank.requests.iter().all(|r| r.computed <= r.blocks * limits.block_size));
+            if limits.layout.is_hybrid() {
+                let sum =
+                    |of: fn(&GroupBlocks) -> u32| rank.groups.iter().map(of).sum::<u32>().into();
+                assert_eq!((active - offloading, cached), (sum(|it| it.held), sum(|it| it.cached)));
+            } else {
+                assert!(rank.requests.iter().all(|r| r.computed <= r.blocks * limits.block_size));
+            }
+            assert!(rank.in_flight.len() <= limits.depth() as usize);
         }
     }
 }

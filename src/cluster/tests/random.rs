@@ -37,6 +37,8 @@ struct Plan {
     block_size: u32,
     tiers: bool,
     closed_loop: bool,
+    /// How often, in percent, an engine or a request uses each of the rarer modes.
+    modes: u32,
     /// About how long requests keep arriving, in ms.
     span: u32,
 }
@@ -47,12 +49,14 @@ pub fn random_scenario(seed: u64) -> Scenario {
         block_size: dice.pick(&[1, 2, 4, 4, 8, 16]),
         tiers: dice.chance(40),
         closed_loop: dice.chance(20),
+        modes: dice.pick(&[0, 15, 40]),
         span: dice.pick(&[5, 60, 300, 1000]),
     };
     let (cluster, workers) = cluster(dice, plan);
     let events = (0..dice.pick(&[0, 0, 1, 3, 8])).map(|_| event(dice, plan, workers));
     let events: Value = events.collect();
     let mut scenario = json!({
+        "version": dice.maybe(2 * plan.modes, |_| json!(2)),
         "seed": seed,
         "workload": workload(dice, plan),
         "cluster": cluster,
@@ -107,9 +111,14 @@ fn workload(dice: &mut Dice, plan: Plan) -> Value {
         let ids: Value = (0..input_length.div_ceil(trace_block_size))
             .map(|_| if dice.chance(75) { 0 } else { dice.range(0, variety) })
             .collect();
+        let timestamp = dice.range(0, plan.span);
         json!({
             "request_id": format!("r{index}"),
-            "timestamp": dice.range(0, plan.span),
+            "timestamp": timestamp,
+            "stop_token": dice.maybe(plan.modes, |_| json!(true)),
+            "max_tokens": dice.maybe(plan.modes / 2, |dice| json!(dice.range(1, 90))),
+            "abort_at": dice.maybe(plan.modes / 3, |dice| json!(timestamp + dice.range(0, 30))),
+            "accepted": dice.maybe(plan.modes / 10, |dice| json!([dice.range(0, 4), 1])),
             "input_length": input_length,
             "output_length": dice.range(0, longest_output),
             "hash_ids": ids,
@@ -144,6 +153,7 @@ fn cluster(dice: &mut Dice, plan: Plan) -> (Value, u32) {
             "kv_transfer": dice.maybe(70, |dice| json!({
                 "gigabytes_per_second": 1,
                 "bytes_per_token": dice.pick(&[1_000, 250_000]),
+                "shared": dice.maybe(plan.modes, |dice| json!(dice.chance(70))),
                 "mode": dice.pick(&["full_prompt", "destination_missing"]),
             })),
         }),
@@ -154,6 +164,7 @@ fn cluster(dice: &mut Dice, plan: Plan) -> (Value, u32) {
 
 fn engine(dice: &mut Dice, plan: Plan) -> Value {
     let kind = dice.pick(&["vllm", "vllm", "vllm", "trtllm", "sglang", "sglang"]);
+    let kind = if dice.chance(plan.modes / 4) { "static" } else { kind };
     let mut engine = scheduling_limits(dice, plan, kind);
     engine["kind"] = json!(kind);
     engine["block_size"] = json!(plan.block_size);
@@ -162,20 +173,50 @@ fn engine(dice: &mut Dice, plan: Plan) -> Value {
     engine["enable_prefix_caching"] = json!(plan.tiers || dice.chance(85));
     engine["dp_size"] = dice.maybe(15, |_| json!(2));
     engine["speculative"] = dice.maybe(15, |dice| json!({"draft_tokens": dice.range(1, 4)}));
+    engine["pipeline_parallel"] = dice.maybe(plan.modes / 2, |dice| json!(dice.range(2, 4)));
+    if kind != "sglang" || engine["pipeline_parallel"].is_null() {
+        engine["async_scheduling"] = dice.maybe(plan.modes, |dice| json!(dice.chance(80)));
+    }
+    if engine["enable_chunked_prefill"] == true && !engine["pipeline_parallel"].is_null() {
+        engine["pp_microbatch_min_tokens"] = json!(dice.pick(&[0, 1, 8, 4096]));
+    }
+    if kind != "static" && dice.chance(plan.modes) {
+        let groups = cache_groups(dice);
+        let blocks = engine["num_gpu_blocks"].as_u64().unwrap() * groups.len() as u64;
+        (engine["num_gpu_blocks"], engine["kv_cache_groups"]) = (json!(blocks), json!(groups));
+    }
     engine
+}
+
+fn cache_groups(dice: &mut Dice) -> Vec<Value> {
+    let group = |dice: &mut Dice| match dice.range(1, 5) {
+        1 => json!({"kind": "full"}),
+        2..=3 => json!({"kind": "sliding_window", "window": dice.pick(&[1, 4, 9, 32])}),
+        _ => json!({"kind": "mamba"}),
+    };
+    let mut groups: Vec<_> = (0..dice.range(1, 2)).map(|_| group(dice)).collect();
+    if dice.chance(85) {
+        groups.insert(dice.range(0, 1) as usize, json!({"kind": "full"}));
+    }
+    groups
 }
 
 fn scheduling_limits(dice: &mut Dice, plan: Plan, kind: &str) -> Value {
     let max_num_seqs = dice.pick(&[1, 2, 4, 256, 256]);
-    if kind == "sglang" {
+    if kind == "static" {
+        return json!({"max_num_seqs": max_num_seqs});
+    } else if kind == "sglang" {
         let chunk = plan.block_size * dice.range(1, 16);
+        let (is_chunked, ignore_eos) = (dice.chance(80), dice.chance(plan.modes));
         return json!({
             "max_num_seqs": max_num_seqs,
             "schedule_policy": dice.pick(&["fcfs", "lpm"]),
-            "chunked_prefill_size": if dice.chance(80) { i64::from(chunk) } else { -1 },
+            "chunked_prefill_size": if is_chunked { i64::from(chunk) } else { -1 },
             "max_prefill_tokens": dice.pick(&[16, 64, 16_384]),
             "clip_max_new_tokens": dice.pick(&[0, 4, 4096]),
-            "schedule_conservativeness": dice.pick(&[0.0, 0.2, 1.0]),
+            "schedule_conservativeness": (!ignore_eos).then(|| dice.pick(&[0.0, 0.2, 1.0])),
+            "ignore_eos": ignore_eos,
+            "enable_mixed_chunk": is_chunked && dice.chance(plan.modes),
         });
     }
     let (chunked, by_priority, vllm) = (dice.chance(80), dice.chance(25), kind == "vllm");
@@ -242,6 +283,11 @@ fn event(dice: &mut Dice, plan: Plan, workers: u32) -> Value {
             json!({"burst": {"requests": 5, "input_tokens": 20, "output_tokens": 12, "over": dice.ms(0, 9)}})
         }
         11 => json!({"router": {"kind": dice.pick(&["kv", "least_loaded"])}}),
+        12 if dice.chance(plan.modes) => json!({"engine": {
+            "max_num_batched_tokens": dice.pick(&[2, 8192]),
+            "enable_mixed_chunk": dice.chance(50),
+            "ignore_eos": dice.chance(50),
+        }}),
         12 => json!({"engine": {"max_num_seqs": dice.range(1, 6)}}),
         13 => json!({"cancel": format!("r{}", dice.range(0, 10))}),
         _ => json!({"max_queue": dice.range(1, 6), "timeout": dice.ms(20, 300)}),

@@ -129,8 +129,11 @@ fn an_acquire_has_four_outcomes() {
         host: TierLimits { blocks: 2, gigabytes_per_second: 1.0 },
         shared: Vec::new(),
     });
-    let (host, mut gpu, mut holding) =
-        (storage.add_host(1), KvCacheManager::new(5, 1, true), Holding::default());
+    let (host, mut gpu, mut holding) = (
+        storage.add_host(1),
+        KvCacheManager::new(crate::kv::CacheLayout::plain(5)),
+        Holding::default(),
+    );
     gpu.pool.grow(&mut holding, 4);
     gpu.pool.label_prefix(&mut holding, &TokenPath::new(&[], RequestId(0)), 4);
     gpu.pool.release(holding);

@@ -1,10 +1,11 @@
 //! The scheduler of SGLang.
 //!
-//! A pass is a prefill if that yields any batch, and otherwise a decode; never both. Admission
-//! leaves room for a share of the output still to come, and a decode that runs out retracts.
+//! A pass is a prefill if that yields any batch, and otherwise a decode; both only with mixed chunks.
+//! Admission leaves room for a share of the output still to come, and a decode that runs out retracts.
 //! A partly prefilled sequence is always the last of the running ones.
 
 mod decode;
+mod forecast;
 mod order;
 mod prefill;
 mod ratio;
@@ -18,7 +19,6 @@ use super::{
     Blocked, Context, Engine, EngineConfig, Key, News, Pass, PolicyConfig, Queue, Queues,
     Scheduler, Shortage,
 };
-use crate::base::time::Nanos;
 use crate::kv::{KvCache, RadixCache};
 use crate::workload::Strand;
 
@@ -30,6 +30,8 @@ pub struct Sglang {
     out_of_memory: bool,
     ratio: OutputRatio,
     unsorted_attempts: u64,
+    /// The partly prefilled sequence, until its latest chunk is in the tree.
+    unstored: Option<Key>,
 }
 
 fn partial(queues: &Queues) -> Option<Key> {
@@ -38,9 +40,18 @@ fn partial(queues: &Queues) -> Option<Key> {
 
 impl Sglang {
     pub fn new(config: &EngineConfig, policy: SglangConfig) -> Self {
-        let cache = RadixCache::new(config.num_blocks, config.block_size, config.prefix_caching);
+        let cache = RadixCache::new(config.layout.clone());
         let ratio = OutputRatio::new(policy.schedule_conservativeness);
-        Self { policy, cache, out_of_memory: false, ratio, unsorted_attempts: 0 }
+        Self { policy, cache, out_of_memory: false, ratio, unsorted_attempts: 0, unstored: None }
+    }
+
+    /// Before the next pass is formed, so with overlap before the chunk has been computed.
+    fn store_partial(&mut self, queues: &mut Queues) {
+        if let Some((sequence, _)) = self.unstored.take().and_then(|key| queues.get_mut(key)) {
+            let end = sequence.computed;
+            self.cache.commit(sequence, end);
+            self.out_of_memory = false;
+        }
     }
 
     fn wants_prefill(&self, config: &EngineConfig, queues: &Queues) -> bool {
@@ -60,6 +71,7 @@ impl Scheduler for Sglang {
     }
 
     fn schedule(&mut self, cx: &mut Context, pass: &mut Pass) {
+        self.store_partial(cx.queues);
         // Handed-over sequences need no prefill: they join the next decode.
         while let Some(key) = cx.queues.first(Queue::Ready)
             && !cx.is_full()
@@ -70,7 +82,7 @@ impl Scheduler for Sglang {
         }
         let wants_prefill = self.wants_prefill(cx.config, cx.queues);
         let stopped_for = if wants_prefill { self.prefill(cx, pass) } else { None };
-        if partial(cx.queues).is_none() {
+        if pass.scheduled.is_empty() && pass.awaiting_offload.is_empty() {
             self.decode(cx, pass);
         }
         let otherwise = if cx.is_full() { Shortage::SequenceSlot } else { Shortage::KvBlocks };
@@ -85,15 +97,16 @@ impl Scheduler for Sglang {
             return None;
         }
         let sequence = &mut cx.queues[key];
-        let (prompt, end) = (sequence.prompt, sequence.length);
+        let (prompt, end, length) = (sequence.prompt, sequence.length, sequence.final_length);
         self.cache.lease(sequence, prompt);
-        let growth = self.cache.growth(sequence, end);
+        let growth = self.cache.growth(sequence, end) + self.cache.lacks_beside(sequence, length);
         if growth > self.cache.counts.available() || !self.can_take(growth, &mut cx.tiers) {
             self.cache.release(sequence, false);
             return None;
         }
         self.make_room(growth.into(), &mut cx.tiers);
         self.cache.allocate(sequence, end);
+        self.cache.allocate_beside(sequence, length);
         Some(growth)
     }
 
@@ -103,6 +116,7 @@ impl Scheduler for Sglang {
             (News::WasIdle, _) => {
                 self.ratio = OutputRatio::new(self.policy.schedule_conservativeness)
             }
+            (News::Prefilled, _) => self.store_partial(cx.queues),
             (News::Freed, _) => self.out_of_memory = false,
             (News::Reconfigured, PolicyConfig::Sglang(policy)) => {
                 if policy.schedule_conservativeness != self.policy.schedule_conservativeness {
@@ -124,12 +138,11 @@ impl Scheduler for Sglang {
         room.map_or(0, |room| Outlook::new(engine).passes_within(room))
     }
 
-    fn skip_passes(&mut self, queues: &mut Queues, passes: u32, end: Nanos) {
+    fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
         self.ratio.decay(passes);
-        queues.each_running(|sequence| {
+        queues.each_running(|_, sequence| {
             let filled = sequence.computed + passes;
             self.cache.allocate(sequence, filled);
-            sequence.skip(passes, end);
         });
     }
 }

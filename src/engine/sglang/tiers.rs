@@ -51,7 +51,7 @@ impl Sglang {
         tiers.load(head.id, &head.path, &found);
         self.cache.allocate(head, (cached + found.blocks) * page_size);
         pass.loading.push(Load { request: head.id, tokens: found.blocks * page_size });
-        head.loading = true;
+        head.loading = Some((cached + found.blocks) * page_size);
         cx.queues.push_back(key, Queue::Parked);
         found.blocks * page_size
     }

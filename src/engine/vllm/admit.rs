@@ -2,30 +2,33 @@
 //! preempts.
 
 use super::Vllm;
-use super::serve::Budget;
-use crate::engine::paged::{NO_BLOCKS_YET, Refusal};
+use super::budget::Budget;
+use crate::engine::paged::{NO_BLOCKS_YET, Refusal, needed_to_reach, test_room};
 use crate::engine::{Blocked, Context, Key, Pass, Queue, Sequence, Shortage};
-use crate::kv::{Acquire, Hit};
+use crate::kv::{Acquire, KvCacheManager, PrefixHit};
 use crate::scenario::EngineKind;
+
+const NO_BUDGET: Refusal = (Shortage::TokenBudget, None);
 
 impl Vllm {
     pub(super) fn admit(&mut self, cx: &mut Context, budget: &mut Budget, pass: &mut Pass) {
-        while let Some(key) = cx.queues.head() {
+        let served = pass.scheduled.len();
+        while let Some(key) = next_head(cx, pass) {
             let outcome = if !pass.preempted.is_empty() || !pass.awaiting_offload.is_empty() {
                 Err(NO_BLOCKS_YET)
             } else if cx.is_full() {
                 Err((Shortage::SequenceSlot, None))
             } else if budget.left == 0 {
-                Err((Shortage::TokenBudget, None))
+                Err(NO_BUDGET)
             } else if cx.queues.len(Queue::Ready) == 0 {
-                self.hold_prefix(cx, key, budget, pass)
+                self.hold_prefix(cx, key, (budget, served), pass)
             } else {
                 self.find_room_for_ready(cx, key, budget).map(Some)
             };
             match outcome {
                 Ok(Some(tokens)) => {
                     let sequence = &mut cx.queues[key];
-                    let end = sequence.computed + tokens;
+                    let end = cx.config.with_lookahead(sequence.computed + tokens);
                     self.cache.allocate(sequence, tokens, end);
                     pass.admit(sequence);
                     pass.schedule(key, sequence, tokens);
@@ -42,25 +45,42 @@ impl Vllm {
     }
 
     /// Returns the tokens that it has room to compute, or nothing if it has gone to load more.
+    /// `served` is how many running sequences the pass has.
     fn hold_prefix(
         &mut self,
         cx: &mut Context,
         key: Key,
-        budget: &Budget,
+        (budget, served): (&Budget, usize),
         pass: &mut Pass,
     ) -> Result<Option<u32>, Refusal> {
-        let head = &cx.queues[key];
+        let (head, config) = (&cx.queues[key], cx.config);
         // One token is left to give logits. TensorRT-LLM recomputes it within a cached block.
-        let most = head.length - u32::from(cx.config.kind == EngineKind::Vllm);
+        let most =
+            head.length - u32::from(config.kind == EngineKind::Vllm || self.cache.is_hybrid());
         let hit = self.cache.look_up(head, most);
-        let cached = (hit.blocks * cx.config.block_size).min(head.length - 1);
-        let tokens = self.chunk(head.length - cached, budget)?;
-        self.test_room(cx, head, (&hit, self.goal(cx, head, cached + tokens)))?;
-        if cx.start_load(&mut self.cache, (key, &hit), pass)? {
+        let cached = head.tokens_hit(hit.blocks * config.block_size);
+        let tokens = if is_padded(cx, (head, cached), served, pass) {
+            Some(1 + config.draft_tokens())
+                .filter(|&padded| padded <= budget.left)
+                .ok_or(NO_BUDGET)?
+        } else {
+            self.chunk(head, (cached, hit.junction), budget)?
+        };
+        if self.cache.hits_new_state(head, &hit) {
+            return Err(NO_BUDGET);
+        }
+        let end = config.with_lookahead(cached + tokens);
+        self.test_room(
+            cx,
+            (head, &hit),
+            self.cache.growth_after(head, &hit, (cached, tokens), end),
+        )?;
+        let goal =
+            |it: &Sequence| if it.is_decoding() { 0 } else { config.with_lookahead(it.length) };
+        if cx.start_load(&mut self.cache, (key, &hit), goal, pass)? {
             return Ok(None);
         }
-        cx.hold(&mut self.cache, key, (&hit, cached + tokens))?;
-        cx.queues[key].computed = cached;
+        cx.hold(&mut self.cache, (key, &hit), (tokens, end))?;
         Ok(Some(tokens))
     }
 
@@ -71,46 +91,75 @@ impl Vllm {
         budget: &Budget,
     ) -> Result<u32, Refusal> {
         let head = &cx.queues[key];
-        let tokens = self.chunk(head.uncomputed(), budget)?;
-        let filled = head.computed + tokens;
-        let needed = self.cache.growth(head, self.goal(cx, head, filled));
-        if needed > self.cache.pool.counts.available() {
-            return Err((Shortage::KvBlocks, Some((needed, self.cache.pool.counts.available()))));
-        }
-        let growth = self.cache.growth(head, filled);
+        let tokens = self.chunk(head, (head.computed, KvCacheManager::junction(head)), budget)?;
+        let growth =
+            self.cache.growth(head, tokens, cx.config.with_lookahead(head.computed + tokens));
+        let whole = self.wants_whole_prompt(cx) && !head.handed_over;
+        let rest =
+            if whole { self.cache.peak(head.length).saturating_sub(head.blocks()) } else { 0 };
+        test_room(&self.cache, growth.max(rest), 0)?;
         let ready = cx.acquire(&mut self.cache, growth) == Acquire::Ready;
         if ready { Ok(tokens) } else { Err(NO_BLOCKS_YET) }
     }
 
-    fn chunk(&self, uncomputed: u32, budget: &Budget) -> Result<u32, Refusal> {
-        let tokens = uncomputed.min(budget.cap);
+    /// Its first chunk, from position `from`.
+    fn chunk(
+        &self,
+        head: &Sequence,
+        (from, junction): (u32, Option<u32>),
+        budget: &Budget,
+    ) -> Result<u32, Refusal> {
+        let tokens = (head.length - from).min(budget.cap);
         // A preempted sequence may have outgrown the whole budget, and could then never return.
         let whole_only =
             !self.policy.chunked_prefill && tokens <= self.policy.max_num_batched_tokens;
         if tokens > budget.left && whole_only {
-            return Err((Shortage::TokenBudget, None));
+            return Err(NO_BUDGET);
         }
-        Ok(tokens.min(budget.left))
+        Some(self.fit_to_groups(head, (from, tokens.min(budget.left)), junction))
+            .filter(|&n| n > 0)
+            .ok_or(NO_BUDGET)
     }
 
-    /// The tokens that must fit for admission. Alone, a sequence has nobody to preempt, and beside
-    /// parked blocks that leave it short it would preempt itself over and over.
-    fn goal(&self, cx: &Context, sequence: &Sequence, filled: u32) -> u32 {
-        let whole = self.policy.reserve_full_prompt || cx.queues.len(Queue::Running) == 0;
-        if whole { sequence.length } else { filled }
+    /// Alone, a sequence has nobody to preempt, and beside parked blocks that leave it short it
+    /// would preempt itself over and over.
+    fn wants_whole_prompt(&self, cx: &Context) -> bool {
+        self.policy.reserve_full_prompt || cx.queues.len(Queue::Running) == 0
     }
 
-    /// TensorRT-LLM wants room for everybody's whole output, whatever the goal.
-    pub(super) fn test_room(
+    /// `growth` is what its first chunk takes. TensorRT-LLM wants room for everybody's whole output.
+    fn test_room(
         &self,
         cx: &Context,
-        sequence: &Sequence,
-        (hit, goal): (&Hit, u32),
+        (head, hit): (&Sequence, &PrefixHit),
+        growth: u32,
     ) -> Result<(), Refusal> {
-        if cx.config.kind == EngineKind::Vllm {
-            return cx.test_room(&self.cache, (hit, goal), 0);
+        let cache = &self.cache;
+        if cx.config.kind == EngineKind::Trtllm {
+            let needed = needed_to_reach(cache, hit, head.max_length).max(growth + hit.unheld);
+            return test_room(cache, needed, cx.owed(cache, |other| other.max_length));
         }
-        let owed = cx.owed(&self.cache, |other| other.final_length);
-        cx.test_room(&self.cache, (hit, sequence.final_length), owed)
+        let whole = if self.wants_whole_prompt(cx) { cache.whole_prompt(head, hit) } else { 0 };
+        test_room(cache, growth.max(whole) + hit.unheld, 0)
     }
+}
+
+/// A recent victim keeps its place, but is passed over until its last pass has been settled.
+fn next_head(cx: &Context, pass: &Pass) -> Option<Key> {
+    let head = cx.queues.head()?;
+    if cx.queues[head].flying == 0 || !pass.preempted.is_empty() {
+        return Some(head);
+    }
+    cx.queues.keys(Queue::Waiting).find(|&key| cx.queues[key].flying == 0)
+}
+
+/// Whether a head with one token to compute gets drafts too, to keep a batch of decodes uniform.
+fn is_padded(cx: &Context, (head, cached): (&Sequence, u32), served: usize, pass: &Pass) -> bool {
+    let drafts = cx.config.draft_tokens();
+    cx.config.checks_drafts()
+        && head.length - cached == 1
+        && (cached > 0 || served > 0)
+        && pass.scheduled[..served].iter().all(|work| cx.queues[work.key].sampled)
+        && head.length + drafts < cx.config.longest
+        && drafts < pass.token_budget
 }

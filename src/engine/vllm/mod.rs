@@ -5,15 +5,15 @@
 //! from the head of the queue.
 
 mod admit;
+mod budget;
 mod serve;
 
 use super::config::VllmConfig;
 use super::outlook::Outlook;
 use super::{
     Context, Engine, EngineConfig, Key, News, Pass, PolicyConfig, Queue, Queues, Scheduler,
-    Shortage,
+    Sequence, Shortage,
 };
-use crate::base::time::Nanos;
 use crate::kv::{KvCache, KvCacheManager};
 use crate::scenario::EngineKind;
 use crate::workload::Strand;
@@ -26,9 +26,7 @@ pub struct Vllm {
 
 impl Vllm {
     pub fn new(config: &EngineConfig, policy: VllmConfig) -> Self {
-        let cache =
-            KvCacheManager::new(config.num_blocks, config.block_size, config.prefix_caching);
-        Self { policy, cache }
+        Self { policy, cache: KvCacheManager::new(config.layout.clone()) }
     }
 
     /// Whether the head of the queue stays blocked, for the same reason, whatever is evicted.
@@ -58,25 +56,32 @@ impl Scheduler for Vllm {
     }
 
     fn schedule(&mut self, cx: &mut Context, pass: &mut Pass) {
-        let mut budget = serve::Budget::new(self.policy, cx.queues.lengths());
+        let mut budget = self.budget(cx);
+        pass.token_budget = budget.left;
+        self.cache.begin_pass();
         self.serve_running(cx, &mut budget, pass);
         self.admit(cx, &mut budget, pass);
+        let waits = |(_, it): (_, &Sequence)| {
+            serve::awaits_turn(it, cx.config, pass) && !it.is_spent(cx.config)
+        };
+        pass.awaits_turn = pass.scheduled.is_empty() && cx.queues.running().any(waits);
     }
 
     fn reserve(&mut self, cx: &mut Context, key: Key) -> Option<u32> {
         let sequence = &cx.queues[key];
-        let (hit, end) = (self.cache.look_up(sequence, sequence.prompt), sequence.length);
-        self.test_room(cx, sequence, (&hit, end)).ok().filter(|()| !cx.is_full())?;
-        let blocks = cx.hold(&mut self.cache, key, (&hit, end)).ok()?;
-        self.cache.allocate(&mut cx.queues[key], 0, end);
-        Some(blocks)
+        let end = cx.config.with_lookahead(sequence.length);
+        let (goal, owed) = match cx.config.kind {
+            EngineKind::Trtllm => (sequence.max_length, cx.owed(&self.cache, |it| it.max_length)),
+            _ => (end, 0),
+        };
+        cx.reserve(&mut self.cache, key, (end, goal), owed)
     }
 
     fn hear(&mut self, cx: &mut Context, news: News) {
         match (news, cx.config.policy) {
             (News::Arrived(key), _) if self.policy.by_priority => wait_by_priority(cx.queues, key),
             (News::Reconfigured, PolicyConfig::Vllm(policy)) => {
-                self.policy = policy;
+                (self.policy, self.cache.layout) = (policy, cx.config.layout.clone());
                 if policy.by_priority {
                     cx.queues.sort_waiting(|sequence| sequence.priority);
                 }
@@ -96,21 +101,46 @@ impl Scheduler for Vllm {
             return 0;
         }
         let (outlook, pool) = (Outlook::new(engine), &self.cache.pool);
-        match evicts.filter(|_| self.stays_blocked_despite_evictions(engine.config.kind, pass)) {
-            Some(evicts) => {
-                let passes = outlook.passes_within(pool.counts.available());
-                pool.next_evicted(outlook.blocks_needed(passes), evicts);
-                passes
-            }
-            None => outlook.passes_within(pool.counts.free),
+        let groups = self.cache.layout.groups.len() as u32;
+        let evicts =
+            evicts.filter(|_| self.stays_blocked_despite_evictions(engine.config.kind, pass));
+        let room = if evicts.is_some() { pool.counts.available() } else { pool.counts.free };
+        let mut passes = outlook.passes_within(room / groups);
+        // What windows and states release may let the head in.
+        if self.cache.is_hybrid() && pass.blocked.is_some_and(|it| it.by != Shortage::SequenceSlot)
+        {
+            let changes =
+                |(_, it): (_, &Sequence)| self.cache.passes_to_changes(it, it.settled() + 1);
+            passes = engine.queues.running().flat_map(changes).fold(passes, u32::min);
         }
+        if let Some(evicts) = evicts {
+            pool.next_evicted(outlook.blocks_needed(passes) * groups, evicts);
+        }
+        passes
     }
 
-    fn skip_passes(&mut self, queues: &mut Queues, passes: u32, end: Nanos) {
-        queues.each_running(|sequence| {
-            let filled = sequence.computed + passes;
-            self.cache.allocate(sequence, passes, filled);
-            sequence.skip(passes, end);
-        });
+    fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
+        if !self.cache.is_hybrid() {
+            return queues.each_running(|_, sequence| {
+                let filled = sequence.computed + passes;
+                self.cache.allocate(sequence, passes, filled);
+            });
+        }
+        // Blocks are released as well as taken, so the order counts: replay just those moments.
+        let (size, mut changes) = (self.cache.layout.block_size as usize, Vec::new());
+        for (order, (key, sequence)) in queues.running().enumerate() {
+            for first in self.cache.passes_to_changes(sequence, sequence.settled()) {
+                changes.extend((first..passes).step_by(size).map(|pass| (pass, order, key)));
+            }
+        }
+        changes.sort_unstable_by_key(|&(pass, order, _)| (pass, order));
+        for (pass, _, key) in changes {
+            let sequence = &mut queues[key];
+            let now = (sequence.length, sequence.computed);
+            (sequence.length, sequence.computed) = (now.0 + pass, now.1 + pass);
+            self.cache.trim(sequence);
+            self.cache.allocate(sequence, 1, now.1 + pass + 1);
+            (sequence.length, sequence.computed) = now;
+        }
     }
 }

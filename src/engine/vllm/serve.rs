@@ -1,35 +1,36 @@
 //! The first half of a pass: serving the running sequences, and preempting for them.
 
-use super::{Vllm, VllmConfig, wait_by_priority};
-use crate::engine::{Context, Key, Pass, Queue, QueueLengths, Queues};
-use crate::kv::{Acquire, KvCache};
+use super::budget::Budget;
+use super::{Vllm, wait_by_priority};
+use crate::engine::{Context, EngineConfig, Key, Pass, Queue, Queues, Sequence};
+use crate::kv::{Acquire, KvCache, KvCacheManager};
 use crate::scenario::PreemptionMode;
 
-/// The tokens that a pass can still give out.
-pub struct Budget {
-    pub left: u32,
-    /// The most for any one sequence.
-    pub cap: u32,
-}
-
-impl Budget {
-    pub fn new(policy: VllmConfig, has: QueueLengths) -> Self {
-        let threshold = policy.long_prefill_token_threshold;
-        let capped = threshold > 0 && policy.chunked_prefill && has.running + has.waiting > 1;
-        Self { left: policy.max_num_batched_tokens, cap: if capped { threshold } else { u32::MAX } }
-    }
+/// In an async pipeline a sequence runs in every so-manyth pass, as its token comes round.
+#[inline]
+pub fn awaits_turn(sequence: &Sequence, config: &EngineConfig, pass: &Pass) -> bool {
+    let is_recent = |last: u64| pass.number < last + u64::from(config.stages);
+    config.stages > 1
+        && config.async_scheduling
+        && sequence.sampled_in.is_some_and(|it| is_recent(it.get()))
 }
 
 impl Vllm {
     pub(super) fn serve_running(&mut self, cx: &mut Context, budget: &mut Budget, pass: &mut Pass) {
-        let (drafts, mut cursor) = (cx.config.draft_tokens(), 0);
+        let (config, mut cursor) = (cx.config, 0);
         while budget.left > 0
             && let Some(key) = cx.queues.next_running(&mut cursor)
         {
-            let sequence = &cx.queues[key];
-            let tokens = sequence.uncomputed().min(budget.cap).min(budget.left);
-            let end = sequence.computed + tokens.max(sequence.most_emitted(drafts));
-            let growth = self.cache.growth(sequence, end);
+            let sequence = &mut cx.queues[key];
+            if !sequence.can_run(config) || awaits_turn(sequence, config, pass) {
+                continue;
+            }
+            let (tokens, end) = self.next_tokens(sequence, config, budget.cap.min(budget.left));
+            if tokens == 0 {
+                continue;
+            }
+            self.cache.trim(sequence);
+            let growth = self.cache.growth(sequence, tokens, end);
             if growth == 0 || self.make_room(cx, (key, growth), budget, pass) {
                 let sequence = &mut cx.queues[key];
                 self.cache.allocate(sequence, tokens, end);
@@ -37,6 +38,26 @@ impl Vllm {
                 budget.left -= tokens;
             }
         }
+    }
+
+    /// How many tokens it would compute, up to `most`, and the position up to which it needs room.
+    #[inline(always)]
+    fn next_tokens(&self, sequence: &Sequence, config: &EngineConfig, most: u32) -> (u32, u32) {
+        let (from, drafts) = (sequence.computed, config.draft_tokens());
+        let mut tokens = sequence.uncomputed().min(most);
+        if config.checks_drafts() && sequence.sampled {
+            tokens = (tokens + drafts).min(most).min((config.longest - 1).saturating_sub(from));
+        }
+        if self.cache.is_hybrid() {
+            tokens =
+                self.fit_to_groups(sequence, (from, tokens), KvCacheManager::junction(sequence));
+        }
+        let end = match drafts {
+            0 => from + tokens,
+            _ if config.checks_drafts() => config.with_lookahead(from + tokens),
+            _ => from + tokens.max(sequence.most_emitted(drafts)),
+        };
+        (tokens, end)
     }
 
     /// Preempts until `asker` can take `blocks`. Returns whether it can run.
@@ -56,6 +77,11 @@ impl Vllm {
                     pass.awaiting_offload.push(by);
                     return false;
                 }
+            }
+            // Alone, it would come back to this very point for ever. Its pass in flight frees blocks.
+            let (sequence, is_alone) = (&cx.queues[asker], cx.queues.len(Queue::Running) == 1);
+            if is_alone && sequence.flying > 0 && sequence.lost == sequence.computed {
+                return false;
             }
             let key = self.choose_victim(cx.queues, pass).unwrap_or(asker);
             let victim = &mut cx.queues[key];

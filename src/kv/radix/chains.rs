@@ -80,7 +80,8 @@ mod tests {
     /// All that an engine and a router see of random requests, and the most seams that there were.
     fn observed(seed: u64, join_depth: u32) -> (Vec<(u32, u32, Vec<KvEvent>)>, usize) {
         let mut dice = random::stream(seed, "radix test", 0);
-        let mut cache = RadixCache { join_depth, ..RadixCache::new(150, 1, true) };
+        let mut cache =
+            RadixCache { join_depth, ..RadixCache::new(crate::kv::CacheLayout::plain(150)) };
         let (mut running, mut seen, mut most_seams) = (Vec::<Tokens>::new(), Vec::new(), 0);
         for id in 0..300 {
             let (branch, length) = (dice.random_range(1..5), dice.random_range(1..60));
@@ -123,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_conversation_keeps_the_tree_shallow() {
-        let mut cache = RadixCache::new(10_000, 1, true);
+        let mut cache = RadixCache::new(crate::kv::CacheLayout::plain(10_000));
         let whole = [Segment { strand: Strand::shared(0), end: 10_000 }];
         for turn in 1..1000 {
             let path = TokenPath::new(&whole, RequestId(turn));

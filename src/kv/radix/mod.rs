@@ -7,11 +7,12 @@ mod chains;
 mod view;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::growth;
-use super::{BlockCounts, KvCache, KvEvent, Picture, Tokens};
+use super::{BlockCounts, CacheLayout, KvCache, KvEvent, Picture, Tokens};
 use crate::workload::{Strand, TokenPath};
 
 type NodeId = u32;
@@ -32,7 +33,7 @@ struct Node {
 #[derive(Clone, Debug)]
 pub struct RadixCache {
     page_size: u32,
-    prefix_caching: bool,
+    layout: Arc<CacheLayout>,
     pub counts: BlockCounts,
     nodes: Vec<Node>,
     vacant: Vec<NodeId>,
@@ -52,22 +53,28 @@ pub struct Lease {
     node: NodeId,
     locked: u32,
     private: u32,
+    /// A hybrid model's other groups: their pages, and the length that those are for.
+    beside: (u32, u32),
 }
 
 impl Lease {
-    pub fn pages(&self) -> u32 {
+    fn pages(&self) -> u32 {
         self.locked + self.private
+    }
+
+    pub(super) fn all_pages(&self) -> u32 {
+        self.pages() + self.beside.0
     }
 }
 
 impl RadixCache {
-    pub fn new(capacity: u32, page_size: u32, prefix_caching: bool) -> Self {
+    pub fn new(layout: Arc<CacheLayout>) -> Self {
         let root =
             Node { path: None, start: 0, end: 0, parent: ROOT, children: 0, locks: 0, recency: 0 };
         Self {
-            page_size,
-            prefix_caching,
-            counts: BlockCounts::new(capacity),
+            page_size: layout.block_size,
+            counts: BlockCounts::new(layout.num_blocks),
+            layout,
             nodes: vec![root],
             vacant: Vec::new(),
             by_first_page: FxHashMap::default(),
@@ -86,10 +93,10 @@ impl RadixCache {
 
     /// Matches the pages among its first `most` tokens and locks them. Returns the tokens found.
     pub fn lease(&mut self, tokens: &mut Tokens, most: u32) -> u32 {
-        let pages = if self.prefix_caching { most / self.page_size } else { 0 };
+        let pages = if self.layout.prefix_caching { most / self.page_size } else { 0 };
         let node = self.descend(&tokens.path, pages);
         self.lock(node);
-        tokens.table.lease = Lease { node, locked: self.node(node).end, private: 0 };
+        tokens.table.lease = Lease { node, locked: self.node(node).end, ..Lease::default() };
         self.node(node).end * self.page_size
     }
 
@@ -107,6 +114,27 @@ impl RadixCache {
         tokens.table.lease.private += pages;
     }
 
+    /// The pages that it has yet to take for a hybrid model's other groups, if it ends at `length`.
+    pub fn lacks_beside(&self, tokens: &Tokens, length: u32) -> u32 {
+        self.layout.pages_beside(length).sum::<u32>() - tokens.table.lease.beside.0
+    }
+
+    /// Takes those. The caller has made room.
+    pub fn allocate_beside(&mut self, tokens: &mut Tokens, length: u32) {
+        let pages = self.lacks_beside(tokens, length);
+        self.counts.free -= pages;
+        tokens.table.lease.beside = (tokens.table.lease.beside.0 + pages, length);
+    }
+
+    /// The tokens that it would give back if nobody were left but those whose nodes are `seen`.
+    pub fn own_tokens(&self, tokens: &Tokens, seen: &mut FxHashSet<u32>) -> u32 {
+        let mut id = tokens.table.lease.node;
+        while id != ROOT && seen.insert(id) {
+            id = self.node(id).parent;
+        }
+        tokens.length - self.node(id).end * self.page_size
+    }
+
     /// Moves the first `pages` pages of a lease into the tree, with a node boundary after
     /// `prompt_pages`. Private copies of pages that the tree has already are freed.
     fn store(&mut self, lease: &mut Lease, path: &TokenPath, pages: u32, prompt_pages: u32) {
@@ -119,7 +147,7 @@ impl RadixCache {
         }
         self.lock(node);
         self.unlock(lease.node);
-        *lease = Lease { node, locked: pages, private: lease.pages() - pages };
+        *lease = Lease { node, locked: pages, private: lease.pages() - pages, ..*lease };
         while node != ROOT && self.node(node).start >= prompt_pages {
             node = self.node(node).parent;
         }
@@ -252,7 +280,7 @@ impl KvCache for RadixCache {
     }
 
     fn commit(&mut self, tokens: &mut Tokens, end: u32) {
-        if self.prefix_caching {
+        if self.layout.prefix_caching {
             let (pages, prompt_pages) = (end / self.page_size, tokens.prompt / self.page_size);
             self.store(&mut tokens.table.lease, &tokens.path, pages, prompt_pages);
         }
@@ -270,14 +298,14 @@ impl KvCache for RadixCache {
             self.commit(tokens, tokens.computed);
         }
         let lease = std::mem::take(&mut tokens.table.lease);
-        self.counts.free += lease.private;
+        self.counts.free += lease.private + lease.beside.0;
         self.unlock(lease.node);
     }
 
     fn picture(&self, all: &[(&Tokens, bool)]) -> Picture {
         let selected = all.iter().find(|&&(_, selected)| selected);
         let lit = selected.map(|(tokens, _)| self.matched(tokens)).unwrap_or_default();
-        Picture { blocks: self.map(all, &lit), tree: self.tree(&lit) }
+        Picture { blocks: self.map(all, &lit), tree: self.tree(&lit), groups: self.groups(all) }
     }
 
     fn size_in_bytes(&self) -> usize {

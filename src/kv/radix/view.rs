@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{NodeId, ROOT, RadixCache};
-use crate::kv::{BlockRun, BlockState, Tokens, TreeNode};
+use crate::kv::{BlockRun, BlockState, GroupBlocks, Tokens, TreeNode};
 
 impl RadixCache {
     /// `lit` are the nodes of the selected request.
@@ -25,7 +25,7 @@ impl RadixCache {
         let mut map: Vec<BlockRun> = locked.iter().map(describe).collect();
         let state = BlockState::Active { holders: 1 };
         map.extend(all.iter().map(|&(tokens, selected)| BlockRun {
-            blocks: tokens.table.lease.private,
+            blocks: tokens.table.lease.private + tokens.table.lease.beside.0,
             state,
             selected,
         }));
@@ -55,6 +55,26 @@ impl RadixCache {
             stack.extend(children(id, depth + 1));
         }
         tree
+    }
+
+    pub(super) fn groups(&self, all: &[(&Tokens, bool)]) -> Vec<GroupBlocks> {
+        let kinds = self.layout.groups.iter().filter(|_| self.layout.is_hybrid());
+        let mut groups: Vec<_> =
+            kinds.map(|&kind| GroupBlocks { kind, held: 0, cached: 0 }).collect();
+        let mut in_tree = self.counts.capacity - self.counts.available();
+        for (pages, length) in
+            all.iter().map(|(tokens, _)| tokens.table.lease.beside).filter(|it| it.0 > 0)
+        {
+            in_tree -= pages;
+            groups
+                .iter_mut()
+                .zip(self.layout.pages_beside(length))
+                .for_each(|(it, own)| it.held += own);
+        }
+        if let Some(lead) = groups.get_mut(self.layout.lead().unwrap_or(0)) {
+            (lead.held, lead.cached) = (in_tree, self.counts.cached);
+        }
+        groups
     }
 
     fn in_use(&self) -> impl Iterator<Item = NodeId> + '_ {

@@ -15,13 +15,13 @@ pub struct Link {
     served_at: Nanos,
     /// Each with the value of `served` at which it ends.
     transfers: BTreeSet<(u128, TransferId)>,
-    ends: BTreeMap<TransferId, u128>,
+    dues: BTreeMap<TransferId, u128>,
 }
 
 impl Link {
     pub fn new(gigabytes_per_second: f64) -> Self {
-        let (transfers, ends) = Default::default();
-        Self { bytes_per_nano: gigabytes_per_second, served: 0, served_at: 0, transfers, ends }
+        let (transfers, dues) = Default::default();
+        Self { bytes_per_nano: gigabytes_per_second, served: 0, served_at: 0, transfers, dues }
     }
 
     pub fn transfers(&self) -> u32 {
@@ -31,23 +31,30 @@ impl Link {
     pub fn start(&mut self, now: Nanos, id: TransferId, bytes: u64) {
         self.advance(now);
         let work = round_nanos(bytes as f64 / self.bytes_per_nano).max(1);
-        let end = self.served + u128::from(work);
-        self.transfers.insert((end, id));
-        self.ends.insert(id, end);
+        self.transfers.insert((self.served + u128::from(work), id));
+        self.dues.insert(id, self.served + u128::from(work));
     }
 
     /// The next transfer to end, and when, if nothing else starts or stops.
     pub fn next_end(&self) -> Option<(Nanos, TransferId)> {
-        let &(due, id) = self.transfers.first()?;
-        let wait = due.saturating_sub(self.served) * self.transfers.len() as u128;
-        Some((self.served_at.saturating_add(wait.min(END_OF_TIME.into()) as Nanos), id))
+        self.transfers.first().map(|&(due, id)| (self.time_of(due), id))
+    }
+
+    /// The same for any transfer.
+    pub fn end_of(&self, id: TransferId) -> Option<Nanos> {
+        self.dues.get(&id).map(|&due| self.time_of(due))
     }
 
     pub fn stop(&mut self, now: Nanos, id: TransferId) {
         self.advance(now);
-        if let Some(end) = self.ends.remove(&id) {
-            self.transfers.remove(&(end, id));
+        if let Some(due) = self.dues.remove(&id) {
+            self.transfers.remove(&(due, id));
         }
+    }
+
+    fn time_of(&self, due: u128) -> Nanos {
+        let wait = due.saturating_sub(self.served) * self.transfers.len() as u128;
+        self.served_at.saturating_add(wait.min(END_OF_TIME.into()) as Nanos)
     }
 
     fn advance(&mut self, now: Nanos) {

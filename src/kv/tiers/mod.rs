@@ -11,7 +11,8 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use host::{Acquire, HostTiers};
-use link::{Link, TransferId};
+pub use link::Link;
+use link::TransferId;
 use read::Read;
 use write::Write;
 

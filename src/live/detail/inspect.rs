@@ -53,7 +53,11 @@ impl<'a> RequestReplay<'a> {
                 return Some(queued.to.min(queued.from + record.phases[Phase::PassInProgress]));
             }
             Phase::Onboard => Stage::Loading,
-            Phase::Prefill | Phase::RankWait | Phase::SlowWorker => Stage::Prefill,
+            Phase::PassAhead | Phase::RankWait | Phase::SlowWorker => Stage::Prefill,
+            Phase::Prefill => {
+                let admitted = self.stages.iter().find(|span| span.stage == Stage::Prefill)?;
+                return Some(admitted.to.min(admitted.from + record.phases[Phase::PassAhead]));
+            }
             Phase::Reservation => Stage::Reserving,
             Phase::Transfer => Stage::Transfer,
             Phase::Decode | Phase::DecodeSlowed | Phase::OffloadWait => Stage::Decode,

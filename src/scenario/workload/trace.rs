@@ -226,6 +226,10 @@ impl JsonSchema for InlineRow {
                 "class": scalar("Its class of traffic."),
                 "cancel_after_ms": scalar("Its client gives up this long after arrival."),
                 "worker": scalar("The worker that it must go to, past the router."),
+                "stop_token": {"description": "It ends on a stop token, which the engine cannot foresee.", "type": "boolean"},
+                "max_tokens": scalar("The output that it asks for, if a stop token ends it sooner."),
+                "abort_at": scalar("When its client leaves, on the clock of timestamp."),
+                "accepted": list("How many drafts each of its passes accepts, round and round."),
             },
         })
     }

@@ -85,7 +85,7 @@ impl Observer for KvEvents {
                 self.end_pass(worker);
                 Notice::Cleared(worker)
             }
-            Event::PassFormed { place, .. } => {
+            Event::PassFormed { place, pass } if !pass.scheduled.is_empty() => {
                 *self.in_flight.entry(place.worker).or_default() += 1;
                 return;
             }

@@ -43,7 +43,9 @@ fn describe(phase: Phase) -> &'static str {
         Frontend => "in `timing.request_overhead_ms`",
         NoWorker | Retry => "waiting for a worker to be up, or starting again after one failed",
         RouterQueue => "in the router's queue",
-        PassInProgress | BehindBudget | WaitBudget => "waiting for other requests' prefills",
+        PassInProgress | PassAhead | BehindBudget | WaitBudget => {
+            "waiting for other requests' prefills"
+        }
         BehindKv | WaitKv | Reservation => "waiting for KV blocks",
         BehindSlot | WaitSlot => "waiting for one of `engine.max_num_seqs` slots",
         Onboard | OffloadWait => "moving KV between tiers",

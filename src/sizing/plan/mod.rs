@@ -131,7 +131,8 @@ impl Question {
                     prefill.timing.gpu_price_per_hour().zip(decode.timing.gpu_price_per_hour());
                 let (prefill_price, decode_price) =
                     prices.filter(|&(a, b)| a.min(b) > 0.0).unwrap_or((1.0, 1.0));
-                let cost = |group, workers| f64::from(workers) * gpus_per_worker(group) as f64;
+                let cost =
+                    |group: &Group, workers| f64::from(workers) * group.gpus_per_worker() as f64;
                 search.cheapest_split(self.most_workers, |p, d| {
                     cost(prefill, p) * prefill_price + cost(decode, d) * decode_price
                 })
@@ -147,10 +148,6 @@ impl Question {
 
 fn has_bound(slo: &Objective) -> bool {
     slo.ttft_ms.or(slo.itl_ms).or(slo.e2e_ms).is_some() || slo.classes.values().any(has_bound)
-}
-
-fn gpus_per_worker(group: &Group) -> u64 {
-    u64::from(group.timing.gpus_per_rank()) * u64::from(group.engine.dp_size.unwrap_or(1))
 }
 
 /// None if a timing is constant, and so estimates nothing.

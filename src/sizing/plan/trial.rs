@@ -89,7 +89,7 @@ impl Trial {
             Ok(finished) => {
                 let (failure, cost) = (failure(&finished, workload), finished.cost());
                 let groups = finished.setup.groups.iter();
-                let gpus = groups.map(|g| u64::from(g.workers) * super::gpus_per_worker(g)).sum();
+                let gpus = groups.map(|g| u64::from(g.workers) * g.gpus_per_worker()).sum();
                 let warmup = finished.setup.scenario.warmup.filter(|&w| Some(w) != scenario.warmup);
                 let outcome = Outcome { report: finished.report, gpus, cost, warmup };
                 Self { setting, outcome: Some(Arc::new(outcome)), failure }

@@ -16,9 +16,31 @@ use crate::input::{InputError, read_utf8};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
-    /// A hash of kvscope's version, the settings of every point, and the files that they name.
+    /// A hash of the settings of every point, and of the files that they name.
     pub sweep: String,
     pub grid: Grid,
+    /// Those that bear on it, and that its runs have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<String>,
+}
+
+impl Header {
+    /// Whether the runs under `other` can stand beside its own.
+    fn admits(&self, other: &Self) -> Result<(), String> {
+        if (&self.sweep, &self.grid) != (&other.sweep, &other.grid) {
+            let why = "the scenario, a file that it names or the grid differs";
+            return Err(format!("it holds another sweep: {why}"));
+        }
+        let (ours, theirs) = (&self.corrections, &other.corrections);
+        match ours.iter().chain(theirs).find(|it| !ours.contains(it) || !theirs.contains(it)) {
+            Some(what) => Err(format!(
+                "the results of {what} have been corrected, and runs from before and after that \
+                 cannot be mixed. The file is unchanged, and `sweep --merge` reads it alone if it is \
+                 complete; to run the sweep again, name another file"
+            )),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,11 +150,7 @@ fn read(text: &str, expected: &mut Option<Header>, runs: &mut Runs) -> Result<us
             (Ok(Line::Header(header)), _) => {
                 header.grid.validate()?;
                 total = Some(header.grid.runs());
-                if *expected.get_or_insert_with(|| header.clone()) != header {
-                    return Err("it holds another sweep: the scenario, a file that it names, the \
-                                grid or kvscope's version differs"
-                        .into());
-                }
+                expected.get_or_insert_with(|| header.clone()).admits(&header)?;
             }
             (Ok(Line::Run(run)), Some(total)) if run.run < total => drop(runs.insert(run.run, run)),
             (_, Some(_)) => return Err(format!("line {number} is damaged; delete that line")),

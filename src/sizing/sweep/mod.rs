@@ -1,6 +1,7 @@
 //! A grid of runs, on many threads. The result depends neither on their number nor on their order.
 
 mod chart;
+mod corrections;
 mod formats;
 mod grid;
 pub mod journal;
@@ -68,7 +69,8 @@ impl Sweep {
     /// Identifies the sweep by content, so that machines may keep its files in different places.
     pub fn header(&self) -> Result<Header, InputError> {
         let mut hash = Xxh3::new();
-        hash.update(env!("CARGO_PKG_VERSION").as_bytes());
+        // The first release put its number here. A change of results is now one of `corrections`.
+        hash.update(b"0.1.0");
         let mut paths = Vec::new();
         for point in &self.points {
             let mut scenario = point.as_ref().ok().map(|settings| settings.scenario.clone());
@@ -86,7 +88,13 @@ impl Sweep {
             hash_file(&path, &mut hash)
                 .map_err(|why| InputError::new(format!("{}: {why}", path.display())))?;
         }
-        Ok(Header { sweep: format!("{:032x}", hash.digest128()), grid: self.grid.clone() })
+        let corrections =
+            corrections::bearing_on(self.points.iter().flatten().map(|it| &*it.setup));
+        Ok(Header {
+            sweep: format!("{:032x}", hash.digest128()),
+            grid: self.grid.clone(),
+            corrections,
+        })
     }
 
     /// Does these runs, and hands each to `done` as it ends, with the warnings of its scenario.

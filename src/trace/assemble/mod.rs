@@ -198,6 +198,10 @@ fn workload(
 ) -> Workload {
     let mut requests = Sharing::with_capacity(arrivals.iter().flatten().count());
     let mut ids = Vec::with_capacity(table.rows.len());
+    // Where some rows say which drafts are accepted, the others accept none.
+    let has_drafts =
+        |row: &Row| row.details().course.as_ref().is_some_and(|it| !it.accepted.is_empty());
+    let lists_drafts = table.rows.iter().any(has_drafts);
     for (index, (row, &arrival)) in table.rows.iter().zip(arrivals).enumerate() {
         ids.push(arrival.map(|_| requests.next_id()));
         let Some(arrival) = arrival else { continue };
@@ -213,6 +217,10 @@ fn workload(
             seat.map(|seat| Arc::new(Turn { session: seat.session.clone(), index: seat.turn }));
         request.cancel_after = details.cancel_after;
         request.worker = details.worker;
+        request.course = details.course.clone();
+        if lists_drafts && !has_drafts(row) {
+            Arc::make_mut(request.course.get_or_insert_default()).accepted = vec![0];
+        }
     }
     drop(content);
     let renumber = |RequestId(row)| ids[row as usize];

@@ -28,6 +28,10 @@ pub enum Field {
     CancelAfter,
     CancelAfterNs,
     Worker,
+    StopToken,
+    MaxTokens,
+    AbortAt,
+    Accepted,
     EventType,
     EventTime,
     TotalTime,
@@ -56,7 +60,20 @@ impl Field {
 
     /// Whether a word such as `NA` means that it has no value, and cannot be the value.
     pub fn may_be_absent(self) -> bool {
-        matches!(self, SessionId | Parent | WaitFor | Delay | ToolWait | CancelAfter | Worker)
+        matches!(
+            self,
+            SessionId
+                | Parent
+                | WaitFor
+                | Delay
+                | ToolWait
+                | CancelAfter
+                | Worker
+                | StopToken
+                | MaxTokens
+                | AbortAt
+                | Accepted
+        )
     }
 }
 
@@ -96,6 +113,10 @@ const MOONCAKE: Names = &[
     ("cancel_after_ms", CancelAfter),
     ("cancel_after_ns", CancelAfterNs),
     ("worker", Worker),
+    ("stop_token", StopToken),
+    ("max_tokens", MaxTokens),
+    ("abort_at", AbortAt),
+    ("accepted", Accepted),
 ];
 const CUSTOM: Names = &[
     ("timestamp", Timestamp),

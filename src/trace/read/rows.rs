@@ -1,6 +1,7 @@
 //! A row that is one request: Mooncake with all its kin, and every CSV format.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Reader;
 use super::layout::Field::{self, *};
@@ -12,7 +13,7 @@ use crate::trace::error::{Fault, quote};
 use crate::trace::limits;
 use crate::trace::table::{Details, NamedDependency, Row};
 use crate::trace::value::{items, push_ids, scaled};
-use crate::workload::{ClassId, Trigger};
+use crate::workload::{ClassId, Course, Trigger};
 
 /// A row with only these needs no [`Details`].
 const BASIC: u64 = Timestamp.bit()
@@ -47,7 +48,8 @@ impl Reader<'_, '_> {
             self.clock.read_in(text, Nanoseconds, &mut self.notation)
         })?;
         let time = if exact.is_some() { exact } else { self.timestamp(record)? };
-        let details = (record.present & !BASIC != 0).then(|| self.details(record)).transpose()?;
+        let details =
+            (record.present & !BASIC != 0).then(|| self.details(record, time)).transpose()?;
         Ok(Row { location: self.location, time, input, output, ids, details })
     }
 
@@ -119,7 +121,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn details(&mut self, record: &Record<'_>) -> Result<Box<Details>, Fault> {
+    fn details(&mut self, record: &Record<'_>, time: Option<u64>) -> Result<Box<Details>, Fault> {
         let delay = record.optional(Delay, |text| self.wait(text, Milliseconds))?;
         let tool_wait = record.optional(ToolWait, |text| self.wait(text, Milliseconds))?;
         let cancel_after = record.optional(CancelAfter, |text| self.wait(text, Milliseconds))?;
@@ -145,8 +147,35 @@ impl Reader<'_, '_> {
                 .optional(CancelAfterNs, |text| self.wait(text, Nanoseconds))?
                 .or(cancel_after),
             worker: record.optional(Worker, |text| self.notation.count(text, u32::MAX))?,
+            course: self.course(record, time)?,
             class: record.optional(Class, |text| self.class(text))?,
         }))
+    }
+
+    /// `time` is the row's timestamp.
+    fn course(
+        &mut self,
+        record: &Record<'_>,
+        time: Option<u64>,
+    ) -> Result<Option<Arc<Course>>, Fault> {
+        let stops = record.optional(StopToken, |text| match text.to_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(format!("{} is neither true nor false", quote(text))),
+        })?;
+        let max_tokens = record.optional(MaxTokens, |text| self.notation.count(text, u32::MAX))?;
+        let abort_after = record.optional(AbortAt, |text| {
+            let arrival = time.ok_or("needs a timestamp; without one, give cancel_after_ms")?;
+            let at = self.clock.read(text, record.layout.unit, &mut self.notation)?;
+            at.checked_sub(arrival)
+                .ok_or_else(|| format!("{} is before the timestamp", quote(text)))
+        })?;
+        let accepted = record.optional(Accepted, |text| {
+            items(text).iter().map(|drafts| self.notation.count(drafts.trim(), u32::MAX)).collect()
+        })?;
+        let max_tokens = max_tokens.or((stops == Some(true)).then_some(u32::MAX));
+        let course = Course { max_tokens, abort_after, accepted: accepted.unwrap_or_default() };
+        Ok((course != Course::default()).then(|| course.into()))
     }
 
     /// Those of version 2 of agentic Mooncake.

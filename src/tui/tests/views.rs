@@ -69,3 +69,29 @@ fn a_large_cluster_shows_its_candidates_once_it_stands_still() {
     screen.press(" ").shows("the lowest cost wins");
     assert_eq!(screen.side().router.as_ref().unwrap().shown.as_ref().unwrap().1.len(), 256);
 }
+
+#[test]
+fn the_worker_view_shows_the_passes_in_flight_and_the_cache_groups() {
+    with(BUSY, &[], 5.0).press("2").lacks("Passes in flight").lacks("Cache groups");
+    let groups =
+        "engine.kv_cache_groups=[{kind: mamba}, {kind: sliding_window, window: 64}, {kind: full}]";
+    let mut screen = with(BUSY, &["engine.async_scheduling=true", groups], 5.0);
+    screen.press("2").shows("Passes in flight").shows("2 of 2").shows("ends in").shows("starts in");
+    screen.resize(120, 36).shows("Cache groups").shows("Mamba").shows("window 64").shows("full");
+    with(BUSY, &["engine.pipeline_parallel=4"], 5.0).press("2").shows("of 4, in 4 stages");
+}
+
+#[test]
+fn a_step_is_one_pass_even_where_two_are_formed_at_one_instant() {
+    let set = ["engine.async_scheduling=true", "cluster.workers=1", "events=[]"];
+    let mut screen = with(BUSY, &set, 0.0);
+    screen.press(",,");
+    let mut after = |keys: &str| {
+        let side = screen.press(keys).side();
+        (side.position.time, side.workers[0].counters.passes)
+    };
+    let forwards = [".", ".", ".", "."].map(&mut after);
+    assert_eq!(forwards.map(|(_, passes)| passes), [1, 2, 3, 4]);
+    assert_eq!(forwards[0].0, forwards[1].0);
+    assert_eq!([",", ",", ","].map(after), [forwards[2], forwards[1], forwards[0]]);
+}

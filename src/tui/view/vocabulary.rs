@@ -56,8 +56,8 @@ pub fn kv_bar(canvas: &mut Canvas, area: Rect, kv: KvUsage) {
 pub fn phase_swatch(phase: Phase) -> Swatch {
     use Phase::*;
     match phase {
-        Frontend | NoWorker | RouterQueue | PassInProgress | BehindKv | BehindBudget
-        | BehindSlot | WaitKv | WaitBudget | WaitSlot | Reservation => WAITING,
+        Frontend | NoWorker | RouterQueue | PassInProgress | PassAhead | BehindKv
+        | BehindBudget | BehindSlot | WaitKv | WaitBudget | WaitSlot | Reservation => WAITING,
         Prefill => PREFILL,
         Onboard | Transfer => MOVING,
         Decode => DECODE,

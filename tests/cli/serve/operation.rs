@@ -117,7 +117,9 @@ fn a_recording_holds_no_text_and_replays_the_same_passes() {
     for key in ["failed_requests", "total_output_tokens", "mean_ttft_ms", "preemptions"] {
         assert_eq!(number(&replay, key), number(&live, key), "{key}");
     }
-    assert!(sandbox.read("live.jsonl") == sandbox.read("replay.jsonl"));
+    let (live, replay) = (sandbox.read("live.jsonl"), sandbox.read("replay.jsonl"));
+    live.lines().zip(replay.lines()).for_each(|(live, replay)| assert_eq!(live, replay));
+    assert_eq!(live.len(), replay.len());
     assert!(!(sandbox.read("r.yaml") + &sandbox.read("r.jsonl")).contains("secret"));
     sandbox.run("serve s.yaml --port 0 --record r.yaml").refused(&["r.yaml exists"]);
 }

@@ -1,5 +1,7 @@
 //! The Worker view: one worker's requests, its last pass and its KV cache.
 
+mod groups;
+mod in_flight;
 mod kv_map;
 mod pass;
 mod radix_tree;
@@ -13,6 +15,7 @@ use super::cluster::workers;
 use super::layout::{Layout, Panel};
 use super::{Scene, log};
 use crate::cluster::RankStatus;
+use crate::engine::EngineConfig;
 use crate::event::WorkerState;
 use crate::live::WorkerDetail;
 use crate::tui::state;
@@ -25,6 +28,13 @@ const PASS: Panel = Panel("Last pass", |canvas, area, scene| {
     shown(scene)
         .into_iter()
         .for_each(|(detail, _, rank)| pass::draw(canvas, area, scene.side, detail, rank));
+});
+const IN_FLIGHT: Panel = Panel("Passes in flight", |canvas, area, scene| {
+    let (Some((.., rank)), Some(config)) = (shown(scene), config(scene)) else { return };
+    in_flight::draw(canvas, area, rank, config, scene.side.position.time);
+});
+const GROUPS: Panel = Panel("Cache groups", |canvas, area, scene| {
+    shown(scene).into_iter().for_each(|(.., rank)| groups::draw(canvas, area, rank));
 });
 const REQUESTS: Panel = Panel("Requests", |canvas, area, scene| {
     shown(scene).into_iter().for_each(|(detail, ..)| residents::draw(canvas, area, scene, detail));
@@ -51,6 +61,11 @@ fn shown(Scene { state, side, .. }: Scene<'_>) -> Option<(&WorkerDetail, usize, 
     Some((detail, index, detail.ranks.get(index)?))
 }
 
+fn config(Scene { side, .. }: Scene<'_>) -> Option<&EngineConfig> {
+    let worker = side.workers.get(side.worker.as_ref()?.id as usize)?;
+    Some(&side.groups.get(worker.group)?.config)
+}
+
 pub fn arrange(layout: &mut Layout, mut area: Rect) {
     let Some((detail, _, rank)) = shown(layout.scene) else {
         let [has_state, has_log] = [DOWN, log::PANEL].map(|it| layout.wants(it));
@@ -61,14 +76,19 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
     let [has_list, has_map] = [REQUESTS, KV_BLOCKS].map(|it| layout.wants(it));
     let has_tree = !rank.tree.is_empty() && layout.wants(RADIX_TREE);
     let has_ranks = detail.ranks.len() > 1 && layout.wants(RANKS);
+    let has_groups = !rank.groups.is_empty() && layout.wants(GROUPS);
     let [has_pass, has_log, has_summary] = [PASS, log::PANEL, SUMMARY].map(|it| layout.wants(it));
     if has_summary && (area.height >= 27 || !has_list) {
         layout.put(SUMMARY, area.cut_top(6));
     }
+    let flying = config(layout.scene).map_or(0, |config| in_flight::height(config, area.height));
+    if flying > 0 && layout.wants(IN_FLIGHT) {
+        layout.put(IN_FLIGHT, area.cut_top(flying));
+    }
     layout.put(PASS, area.cut_top(5 * u16::from(has_pass)));
 
     // On a wide screen the events need only the left, and the cache gets all the height.
-    let has_right = has_map || has_tree || has_ranks;
+    let has_right = has_map || has_tree || has_ranks || has_groups;
     let log_height = match area.height {
         _ if !has_log => 0,
         height if !has_list && (!has_right || area.width >= 120) => height,
@@ -87,6 +107,10 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
     if has_ranks {
         let height = cells(detail.ranks.len() + 3).min(right.height * 3 / 5);
         layout.put(RANKS, right.cut_top(height));
+    }
+    if has_groups {
+        let height = cells(rank.groups.len() + 3).min((right.height / 2).max(5));
+        layout.put(GROUPS, right.cut_top(height));
     }
     if has_tree {
         // Where only one of them fits, the tree says more than the map.

@@ -29,8 +29,13 @@ pub fn draw(
         return canvas.placeholder(inside, "no pass yet");
     }
     let length = duration(pass.ends.saturating_sub(pass.starts));
-    let verb = if pass.ends > side.position.time { "takes" } else { "took" };
-    let note = format!("began at {}, {verb} {length}", format::clock(pass.starts));
+    let now = side.position.time;
+    let began = if pass.starts > now { "begins" } else { "began" };
+    let verb = if pass.ends > now { "takes" } else { "took" };
+    let note = match pass.scheduled.len() {
+        0 => format!("formed at {}, with nothing to run", format::clock(pass.formed)),
+        _ => format!("{began} at {}, {verb} {length}", format::clock(pass.starts)),
+    };
     let mut inside = canvas.panel(area, &title, note);
 
     let [decode, prefill] = [true, false].map(|is_decode| {
