@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::scenario::Scenario;
+use crate::timing::{GPUS, MODELS};
 
 /// Stands for a position in a list.
 const POSITION: &str = "#";
@@ -55,6 +56,15 @@ pub fn home_of(name: &str) -> Option<String> {
     homes.min_by_key(|key| key.matches('.').count())
 }
 
+/// The schema takes any text for these.
+fn built_in_names(key: &str) -> Vec<String> {
+    match key.rsplit_once("timing.") {
+        Some((_, "gpu")) => GPUS.entries().iter().map(|entry| entry.name.clone()).collect(),
+        Some((_, "model")) => MODELS.entries().iter().map(|entry| entry.name.clone()).collect(),
+        _ => Vec::new(),
+    }
+}
+
 struct Walk<'a> {
     root: &'a Value,
     entered: Vec<&'a str>,
@@ -81,7 +91,12 @@ impl<'a> Walk<'a> {
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let help = property["description"].as_str().unwrap_or_default().replace('\n', " ");
-            self.keys.push(Key { name: format!("{prefix}{name}"), help, choices: Vec::new() });
+            let name_in_full = format!("{prefix}{name}");
+            self.keys.push(Key {
+                choices: built_in_names(&name_in_full),
+                name: name_in_full,
+                help,
+            });
             self.visit(property, &format!("{prefix}{name}."), Some(self.keys.len() - 1));
         }
         for inner in

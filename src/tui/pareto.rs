@@ -178,6 +178,7 @@ impl<'a> Screen<'a> {
         let mut rows = canvas.panel(area, "Points", note);
         canvas.text(rows.cut_top(1), format!(" {header}").fg(Ink::Dim));
         let first = first_visible(self.selected, lines.len(), rows.height.into());
+        canvas.scroll_bar(area, first, rows.height.into(), lines.len());
         for (row, (point, line)) in rows.rows().zip(lines.iter().enumerate().skip(first)) {
             canvas.text(row, format!("{}{line}", if point == self.selected { '▸' } else { ' ' }));
             if point == self.selected {

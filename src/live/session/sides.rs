@@ -58,9 +58,7 @@ impl Session {
         }
         self.seek(end_of(now));
         let letter = if self.side() == 0 { 'A' } else { 'B' };
-        self.tell(format!(
-            "{change} cannot change in mid-run, so side {letter} runs with it from the start"
-        ));
+        self.tell(format!("side {letter} runs with {change} from the start"));
     }
 
     /// The sides that have keys changed from their start.

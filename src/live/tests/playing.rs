@@ -145,5 +145,12 @@ fn a_mirror_looks_back_while_traffic_goes_on_and_forgets_the_distant_past() {
     assert!(timeline.start > 250 * SECOND && sides[0].requests.as_ref().unwrap().total < 50);
     let edit = crate::scenario::TimedEvent { scale_to: Some(2), ..Default::default() };
     session.perform(Command::Edit(edit.clone().into()));
-    assert_eq!(sent.try_recv(), Ok(edit));
+    assert_eq!(sent.try_recv(), Ok(edit.clone()));
+    assert!(session.snapshot().is_edit_pending, "a save must wait for it");
+    let edit =
+        crate::scenario::TimedEvent { at: crate::base::time::Duration(300 * SECOND), ..edit };
+    session.feed(Feed { inputs: vec![Input::Edit(edit.into())], present: 301 * SECOND });
+    assert!(!session.snapshot().is_edit_pending && side(&mut session).edits.len() == 1);
+    session.perform(Command::Set("engine.block_size=8".into()));
+    assert!(notice(&mut session).starts_with("a server cannot change that"));
 }

@@ -12,6 +12,7 @@ use crate::live::{Options, Session, Subject};
 use crate::tui::Rehearsal;
 use crate::tui::state::{ScenarioKey, Setting};
 use crate::tui::widget::Shown;
+use crate::tui::widget::format::or_dash;
 
 #[test]
 fn one_cursor_reads_out_every_chart_and_enter_goes_there() {
@@ -32,7 +33,11 @@ fn the_cursor_reaches_the_whole_run_from_any_view() {
     screen.press("h").input(Event::Key(KeyCode::Home.into()));
     screen.press("\n");
     assert!(screen.snapshot.playback.now < SECOND);
-    screen.press("⎋f/workers\n8\ng9\n|").shows("125 ms to 00:09").shows("A ").shows("▾");
+    screen.press("⎋f/workers\n8\ng9\n|").shows("▾");
+    for (letter, side) in ["A", "B"].into_iter().zip(screen.snapshot.sides.clone()) {
+        let ttft = or_dash(side.chart.points.last().unwrap().ttft, |it| millis(it.p99_ms));
+        screen.shows(&format!("{letter}: 125 ms to 00:09 TTFT p99 {ttft}"));
+    }
 }
 
 #[test]
@@ -134,7 +139,7 @@ fn keys_and_their_words_are_completed_and_explained() {
         .shows("› engine.kind")
         .shows(&help[..10]);
     screen.press("\n").shows("tab: vllm, sglang").press("s\t").shows("› sglang").press("\n");
-    screen.shows("B: engine.kind=sglang");
+    screen.shows("B: engine.kind=sglang").press("wtiming.gpu\nh1\t").shows("› h100");
 }
 
 #[test]

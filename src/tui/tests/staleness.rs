@@ -90,6 +90,7 @@ fn a_failed_worker_has_no_figures_and_says_when_it_failed() {
     assert!(!text.lines().find(|line| line.contains("w1 failed")).unwrap().contains('%'), "{text}");
     screen.press("j\n").shows("it runs nothing").shows("w1 failed, and its cache is lost");
     screen.lacks("busy").lacks("a batch of").lacks("nothing yet");
+    screen.press("7").shows("Schedule of w1 (failed)");
 }
 
 #[test]
@@ -98,8 +99,17 @@ fn what_has_no_room_leaves_a_sign() {
     screen.shows("  KV ").shows("preemptions").shows(" of 16 ").shows("┃");
     screen.press("4").shows(" of 16 ").shows("P +2 panels");
     screen.press("f⎋").shows(" of 16 ").press("3").shows("…");
-    at(BUSY, 9.0).shows("O +4 charts").resize(50, 24).shows("+3…");
+    at(BUSY, 9.0).shows("O +4 charts").resize(50, 24).shows("+1…");
     with(BUSY, POOLS, 1.0).resize(60, 20).shows("panels");
+}
+
+#[test]
+fn the_first_seconds_say_what_this_is_and_where_to_begin() {
+    let mut screen = crate::tui::Rehearsal::open(BUSY, &[], 80, 24).unwrap();
+    let text = screen.wait(8.0).shows("simulated").shows("o guided tour").text();
+    let rows = text.lines().filter(|line| line.contains("■■■■■"));
+    assert!(rows.clone().count() == 4 && rows.clone().all(|row| !row.contains('⣿')), "{text}");
+    assert!(matches!(screen.press("o\n").effects.last(), Some(Effect::Load(it)) if it == "tour"));
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub fn stand_in(glyph: char) -> char {
         '◇' => '&',
         '▣' => '%',
         '◆' | '●' => '@',
-        '·' | '…' => '.',
+        '·' => '.',
         '▁' => '_',
         '▂' | '▃' => ':',
         '▸' | '▶' | '→' | '›' => '>',
@@ -26,7 +26,7 @@ pub fn stand_in(glyph: char) -> char {
         '▾' | '↓' => 'v',
         '✓' | '•' => '*',
         '✗' | '×' => 'x',
-        '≈' | '±' => '~',
+        '≈' | '±' | '…' => '~',
         '\u{2800}'..='\u{28ff}' => braille(glyph as u8),
         _ => '?',
     }
@@ -38,6 +38,7 @@ fn braille(dots: u8) -> char {
     match ROWS.map(|row| dots & row != 0) {
         [false, false, false, false] => ' ',
         [false, false, false, true] => '_',
+        [false, true, false, true] if dots.count_ones() == 4 => '=',
         [false, false, ..] => '.',
         [_, _, false, false] => '\'',
         [true, ..] if dots.count_ones() > 6 => '#',

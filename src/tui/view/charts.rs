@@ -126,24 +126,27 @@ pub fn span_of(point: &Point) -> String {
     format!("{} to {}", duration(point.length), format::short_clock(point.at))
 }
 
-/// Each chart's name and its values at a point, the latencies first.
-pub fn readings(snapshot: &Snapshot, point: &Point) -> impl Iterator<Item = (String, String)> {
+/// Each chart's name and its values at a point, the latencies first. `main_only`: of the lines
+/// that a comparison draws.
+pub fn readings(snapshot: &Snapshot, point: &Point, main_only: bool) -> Vec<(String, String)> {
     let mut kinds = ChartKind::all(&snapshot.sides);
     kinds.sort_by_key(|kind| !matches!(kind, ChartKind::Ttft | ChartKind::Itl));
-    kinds.into_iter().flat_map(|kind| {
-        let (title, unit) = kind.title_and_unit();
-        let values =
-            kind.traces().iter().map(|trace| (trace.0.to_owned(), or_dash(trace.3(point), unit)));
+    let mut readings = Vec::new();
+    for kind in kinds {
+        let ((title, unit), traces) = (kind.title_and_unit(), kind.traces());
+        let traces = traces.iter().skip(if main_only { traces.len() - 1 } else { 0 });
+        let values = traces.map(|trace| (trace.0.to_owned(), or_dash(trace.3(point), unit)));
         let (names, values): (Vec<_>, Vec<_>) = values.unzip();
         match kind {
             ChartKind::Ttft | ChartKind::Itl => {
-                vec![(format!("{title} {}", names.join("/")), values.join("/"))]
+                readings.push((format!("{title} {}", names.join("/")), values.join("/")))
             }
-            ChartKind::Requests => names.into_iter().zip(values).collect(),
-            ChartKind::Kv => vec![(title.into(), values.concat())],
-            _ => vec![(title.to_lowercase(), values.concat())],
+            ChartKind::Requests => readings.extend(names.into_iter().zip(values)),
+            ChartKind::Kv => readings.push((title.into(), values.concat())),
+            _ => readings.push((title.to_lowercase(), values.concat())),
         }
-    })
+    }
+    readings
 }
 
 /// One large chart, and beside or below it as many of the others as fit.

@@ -105,8 +105,8 @@ impl Chart {
                 _ if self.series.len() == 1 => "",
                 Stroke::Solid => "⠒⠒ ",
                 Stroke::Dotted => "⠄⠄ ",
-                Stroke::Hatched => "⠭⠭ ",
-                Stroke::Filled => "⣶⣶ ",
+                Stroke::Hatched => "⣒⣒ ",
+                Stroke::Filled => "⣿⣿ ",
             };
             format!("{key}{}", series.name).fg(series.ink)
         };

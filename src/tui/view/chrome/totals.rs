@@ -86,6 +86,7 @@ fn facts(Side { tally: all, totals, headline, setup, .. }: &Side, width: u16) ->
         (4, &*whole, Some(done)),
         (2, &whole, if_any("rejected", all.rejected, Ink::Trouble)),
         (2, &whole, if_any("failed", all.failed, Ink::Trouble)),
+        (8, &whole, if_any("missed", totals.misses, Ink::Trouble)),
         (9, &whole, if_any("retried", all.retries, Ink::Warning)),
         (2, &whole, Some(fact("preemptions", counted(totals.preemptions, Ink::Warning)))),
         (6, &after_warmup, Some(fact("ITL p99", or_dash(totals.itl_p99_ms, millis)))),
@@ -111,18 +112,28 @@ fn objective(
     vec![verdict_mark(met), format!(" {}", percent(share)).bold(), words.fg(Ink::Dim)]
 }
 
-/// Every chart's readings, those of charts with no room too.
-fn at_cursor(Scene { snapshot, side, .. }: Scene, time: Nanos) -> Option<[Vec<Fact>; 2]> {
-    let point = side.chart.points.get(side.chart.nearest(time)?)?;
-    let covers = charts::span_of(point);
-    let readings = charts::readings(snapshot, point).enumerate();
-    let mut first: Vec<_> = readings
-        .map(|(index, (name, value))| Fact {
-            drop_order: index as u8,
+/// Every chart's readings, those of charts with no room too. Two runs have a row each.
+fn at_cursor(Scene { state, snapshot, side }: Scene, time: Nanos) -> Option<[Vec<Fact>; 2]> {
+    let is_compared = state.view == View::Compare;
+    let row = |side: &Side, letter: &str| {
+        let point = side.chart.points.get(side.chart.nearest(time)?)?;
+        let covers = format!("{letter}{}", charts::span_of(point));
+        let reading = |(drop_order, (name, value)): (u8, (String, String))| Fact {
+            drop_order,
             covers: covers.clone(),
             spans: fact(&name, value),
-        })
-        .collect();
+        };
+        Some(
+            (0..)
+                .zip(charts::readings(snapshot, point, is_compared))
+                .map(reading)
+                .collect::<Vec<_>>(),
+        )
+    };
+    if let (true, [a, b]) = (is_compared, &snapshot.sides[..]) {
+        return Some([row(a, "A: ")?, row(b, "B: ")?]);
+    }
+    let mut first = row(side, "")?;
     let mut second = first.split_off(2);
     second.iter_mut().for_each(|fact| fact.covers.clear());
     Some([first, second])

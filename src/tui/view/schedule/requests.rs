@@ -9,6 +9,7 @@ use super::{legend, scale, totals};
 use crate::base::text::{count, plural};
 use crate::live::schedule::{Act, Axis, Cell, Folded, Row, Schedule, Timetable};
 use crate::tui::action::{Action, Select};
+use crate::tui::state::is_serving;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::{self, DECODE, PREFILL, WAITING};
@@ -30,6 +31,10 @@ pub struct Sheet<'a> {
 
 pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, schedule: &Schedule, table: &Timetable) {
     let mut title = format!("Schedule of {}", vocabulary::place(scene.side, table.place));
+    let worker = scene.side.workers.get(table.place.worker as usize);
+    if let Some(worker) = worker.filter(|worker| !is_serving(worker)) {
+        title += &format!(" ({})", worker.state.key());
+    }
     if let Some(folded) = &table.folded {
         let all = plural((table.rows.len() + folded.requests) as u64, "request");
         title += &format!(": {} of {all}", table.rows.len());
