@@ -3,14 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::io::Cursor;
 
-use crate::base::text::truncate;
+use crate::base::text::{sanitize, truncate};
 use crate::trace::{Csv, Lines, Notation, normalize, unread_warning};
 
+const LINES_ABOVE_HEADER: u32 = 10_000;
 const REMEDY: &str = "write it without thousands separators or padded decimals";
 
 pub struct Sheet {
-    /// Each name, and whether anybody has asked for it.
-    columns: Vec<(String, Cell<bool>)>,
+    /// Each name, as written and normalized, and whether anybody has asked for it.
+    columns: Vec<(String, String, Cell<bool>)>,
     /// Each with its line.
     rows: Vec<(u32, Vec<String>)>,
     notation: RefCell<Notation>,
@@ -32,7 +33,7 @@ impl Sheet {
         };
         let mut rows_above = 0;
         let mut csv = loop {
-            if !lines.advance()? {
+            if !lines.advance()? || lines.number > LINES_ABOVE_HEADER {
                 return Err(format!("no header row with the columns {}", required.join(", ")));
             }
             match Csv::headers(&lines).find(|csv| required.iter().all(|name| copies(csv, name) > 0))
@@ -44,8 +45,6 @@ impl Sheet {
         if let Some(name) = required.iter().find(|name| copies(&csv, name) > 1) {
             return Err(format!("line {}: there are two columns called {name}", lines.number));
         }
-        csv.starts_with_text =
-            required.iter().all(|name| normalize(name) != normalize(&csv.names[0]));
         let mut rows = Vec::new();
         while csv.advance(&mut lines)? {
             csv.check(&lines).map_err(|why| format!("line {}: {why}", csv.line))?;
@@ -56,7 +55,8 @@ impl Sheet {
         }
         let left_out = csv.warnings(rows_above).collect();
         let notation = Notation::new(csv.delimiter, None, REMEDY).into();
-        let columns = csv.names.into_iter().map(|name| (name, false.into())).collect();
+        let columns =
+            csv.names.iter().map(|name| (name.clone(), normalize(name), false.into())).collect();
         Ok(Self { columns, rows, notation, left_out })
     }
 
@@ -66,8 +66,8 @@ impl Sheet {
 
     /// What was assumed or left out, once the rows have been read.
     pub fn warnings(self) -> impl Iterator<Item = String> {
-        let unread = self.columns.iter().filter(|(_, is_read)| !is_read.get());
-        let unread = unread_warning(unread.map(|(name, _)| name.as_str()));
+        let unread = self.columns.iter().filter(|(.., is_read)| !is_read.get());
+        let unread = unread_warning(unread.map(|(name, ..)| name.as_str()));
         self.left_out.into_iter().chain(self.notation.into_inner().doubt()).chain(unread)
     }
 }
@@ -76,8 +76,8 @@ impl Row<'_> {
     /// None if the cell is empty, or there is no such column.
     pub fn text(&self, column: &str) -> Option<&str> {
         let (columns, wanted) = (&self.sheet.columns, normalize(column));
-        let index = columns.iter().position(|(name, _)| normalize(name) == wanted)?;
-        columns[index].1.set(true);
+        let index = columns.iter().position(|(_, name, _)| *name == wanted)?;
+        columns[index].2.set(true);
         self.cells.get(index).map(String::as_str).filter(|cell| !cell.is_empty())
     }
 
@@ -116,7 +116,8 @@ impl Row<'_> {
         read: impl FnOnce(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
         let Some(cell) = self.text(column) else { return Ok(None) };
-        let (line, short) = (self.line, truncate(cell, 40));
+        let (line, cell_text) = (self.line, sanitize(cell));
+        let short = truncate(&cell_text, 40);
         let refusal = || format!("line {line}: {column} is `{short}`; it must be {expected}");
         read(cell).map(Some).ok_or_else(refusal)
     }

@@ -107,7 +107,7 @@ impl<'a> Log<'a> {
 
     pub fn warn(&mut self, warning: impl Into<String>) {
         let warning = warning.into();
-        if self.warnings.last() != Some(&warning) {
+        if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }

@@ -178,7 +178,7 @@ fn sample(name: &str) -> Vec<u8> {
 /// A figure of the first benchmark that has it: as measured, and as fitted.
 #[track_caller]
 fn figure(fit: &Value, name: &str) -> (f64, f64) {
-    let rows = fit["comparisons"].as_array().unwrap();
+    let rows = fit["comparisons"].as_array().expect("comparisons");
     let row = rows.iter().find(|row| row["figure"] == name).expect(name);
     (number(row, "measured_ms"), number(row, "simulated_ms"))
 }

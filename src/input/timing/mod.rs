@@ -48,13 +48,16 @@ pub fn read_files(scenario: &mut Scenario) -> Result<Vec<Invalid>, Invalid> {
 }
 
 /// All of a text file of measurements.
-pub fn read_measurements(path: &Path, warnings: &mut Vec<String>) -> Result<String, String> {
-    const MOST_BYTES: usize = 1 << 30;
+pub fn read_measurements(
+    path: &Path,
+    most_bytes: u64,
+    warnings: &mut Vec<String>,
+) -> Result<String, String> {
     let mut lines = Lines::open(super::source::open(path).map_err(|error| describe(&error))?)?;
     let (mut text, mut line) = (String::new(), 1);
     while lines.advance()? {
-        if text.len() > MOST_BYTES {
-            return Err(format!("larger than the limit of {} MB", MOST_BYTES >> 20));
+        if (text.len() + lines.text.len()) as u64 > most_bytes {
+            return Err(format!("larger than the limit of {} MB", most_bytes >> 20));
         }
         text.extend((line..lines.number).map(|_| '\n'));
         text += &lines.text;
@@ -75,7 +78,7 @@ fn read_table(path: &Path, warnings: &mut Vec<String>) -> Result<TimingFile, Str
     let is_zip = file.read_exact(&mut magic).is_ok() && magic == *b"PK";
     let measured = match file.rewind() {
         Ok(()) if is_zip => profile::parse(file),
-        Ok(()) => table::parse(&read_measurements(path, warnings)?, warnings),
+        Ok(()) => table::parse(&read_measurements(path, MAX_BYTES, warnings)?, warnings),
         Err(error) => Err(describe(&error)),
     };
     measured.map(TimingFile::Table)

@@ -20,6 +20,7 @@ use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, SharedPrefix, TimingSettings};
 use crate::timing::{Deployment, deployment};
 
+const MAX_RESULT_BYTES: u64 = 1 << 30;
 /// For measurements that can be matched exactly: it only settles what they leave open.
 const LEAST_INERTIA: f64 = 1e-4;
 const MOST_INERTIA: f64 = 0.02;
@@ -83,7 +84,7 @@ impl Evidence {
         for file in files {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             let mut assumed = Vec::new();
-            let read = read_measurements(file, &mut assumed).and_then(|text| {
+            let read = read_measurements(file, MAX_RESULT_BYTES, &mut assumed).and_then(|text| {
                 let is_json = text.trim_start().starts_with(['{', '[']);
                 let parse = if is_json { results::parse } else { rows::parse };
                 parse(&text, &name, &server, &mut warnings)

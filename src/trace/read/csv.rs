@@ -3,8 +3,8 @@
 use super::layout::{self, Field, Layout};
 use super::record::Record;
 use super::rows::NO_OUTPUT;
-use super::{Reader, Stop, suggestion};
-use crate::trace::error::{Fault, quote};
+use super::{Reader, suggestion};
+use crate::trace::error::{Fault, WorkloadError, quote};
 use crate::trace::foreign::{text_column, text_fault};
 use crate::trace::text::{Csv, Lines};
 use crate::trace::value::normalize;
@@ -103,12 +103,12 @@ impl Reader<'_, '_> {
         lines: &mut Lines,
         header: &Header,
         mut csv: Csv,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), WorkloadError> {
         use Field::{Input, Output, Timestamp, TimestampNs};
         self.notation = super::notation(csv.delimiter, self.settings);
         csv.starts_with_text =
             !matches!(header.fields[0], Some(Timestamp | TimestampNs | Input | Output));
-        while !self.is_done() && csv.advance(lines)? {
+        while !self.is_done() && self.goes_on(csv.advance(lines))? {
             self.location.line = csv.line;
             self.take(header.record(&csv, lines).as_ref().map_err(Fault::clone))?;
         }

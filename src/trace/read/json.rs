@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 
+use super::Reader;
 use super::layout::{Field, Layout};
 use super::record::Record;
-use super::{Reader, Stop};
 use crate::trace::error::{Fault, WorkloadError, quote};
 use crate::trace::foreign::{text_column, text_fault};
 use crate::trace::limits;
@@ -187,7 +187,7 @@ impl Nesting {
 
 impl Reader<'_, '_> {
     /// Reads from the current line on.
-    pub(super) fn read_json(&mut self, lines: &mut Lines) -> Result<(), Stop> {
+    pub(super) fn read_json(&mut self, lines: &mut Lines) -> Result<(), WorkloadError> {
         let (mut layout, mut in_array) = (None, false);
         let (mut object, mut nesting) = (String::new(), Nesting::default());
         loop {
@@ -205,20 +205,20 @@ impl Reader<'_, '_> {
                         rest = after.trim_start();
                         continue;
                     } else if !rest.starts_with('{') {
-                        return Err(self.error(not_an_object(rest)).into());
+                        return Err(self.error(not_an_object(rest)));
                     }
                 }
                 let end = nesting.scan(rest);
                 let (part, after) = rest.split_at(end.unwrap_or(rest.len()));
                 object.extend([part, "\n"]);
-                lines.allow_row(object.len())?;
+                self.goes_on(lines.allow_row(object.len()).map(|()| true))?;
                 rest = after.trim_start();
                 if end.is_some() {
                     self.read_object(&object, &mut layout)?;
                     object.clear();
                 }
             }
-            if self.is_done() || !lines.advance()? {
+            if self.is_done() || !self.goes_on(lines.advance())? {
                 break;
             }
         }

@@ -32,24 +32,6 @@ use crate::scenario::{Invalid, MAX_WORKLOAD_REQUESTS, TimeUnit, TraceFormat, Tra
 /// Mooncake's own traces have over 100 ms between requests. Less may mean that they are seconds.
 const USUAL_GAP: u64 = 100 * MILLISECOND;
 
-/// Why reading a file stopped early.
-enum Stop {
-    Unreadable(Unreadable),
-    Refused(WorkloadError),
-}
-
-impl From<Unreadable> for Stop {
-    fn from(why: Unreadable) -> Self {
-        Self::Unreadable(why)
-    }
-}
-
-impl From<WorkloadError> for Stop {
-    fn from(error: WorkloadError) -> Self {
-        Self::Refused(error)
-    }
-}
-
 pub struct Reader<'a, 'log> {
     settings: &'a TraceSettings,
     log: &'a mut Log<'log>,
@@ -91,15 +73,7 @@ impl<'a, 'log> Reader<'a, 'log> {
     pub fn read_file(&mut self, file: u32, bytes: Box<dyn Read>) -> Result<String, WorkloadError> {
         self.location = Location { file, line: 0 };
         let mut lines = Lines::open(bytes).map_err(|why| self.log.file_error(file, why.message))?;
-        let outcome = match self.read_lines(&mut lines) {
-            Ok(()) => Ok(()),
-            Err(Stop::Refused(error)) => Err(error),
-            Err(Stop::Unreadable(Unreadable { line, message })) => {
-                self.location.line = line;
-                let fault = Fault::new(message);
-                if fault.message == CUT_OFF { self.bad_row(fault) } else { Err(self.error(fault)) }
-            }
-        };
+        let outcome = self.read_lines(&mut lines);
         if let Some(what) = recognize(&lines.head).filter(|_| self.seen == 0) {
             return Err(self.log.file_error(file, what));
         }
@@ -111,11 +85,11 @@ impl<'a, 'log> Reader<'a, 'log> {
     }
 
     /// Looks past titles and comments for a JSON row or a CSV header, and reads on from there.
-    fn read_lines(&mut self, lines: &mut Lines) -> Result<(), Stop> {
+    fn read_lines(&mut self, lines: &mut Lines) -> Result<(), WorkloadError> {
         let mut search = csv::HeaderSearch::default();
         let mut titles = Vec::new();
         for _ in 0..=limits::LINES_ABOVE_HEADER {
-            if !lines.advance()? {
+            if !self.goes_on(lines.advance())? {
                 break;
             }
             self.location.line = lines.number;
@@ -136,12 +110,19 @@ impl<'a, 'log> Reader<'a, 'log> {
                 titles.push((lines.number, json::not_an_object(&lines.text)));
             }
         }
-        match search.failure() {
-            Some((line, fault)) => {
-                Err(self.log.error(Location { line, ..self.location }, fault).into())
+        let Some((line, fault)) = search.failure() else { return Ok(()) };
+        Err(self.log.error(Location { line, ..self.location }, fault))
+    }
+
+    /// Whether there is more to read. A compressed file that is cut off only has a bad last row.
+    fn goes_on(&mut self, advanced: Result<bool, Unreadable>) -> Result<bool, WorkloadError> {
+        advanced.or_else(|Unreadable { line, message }| {
+            self.location.line = line;
+            match message == CUT_OFF {
+                true => self.bad_row(Fault::new(message)).map(|()| false),
+                false => Err(self.error(Fault::new(message))),
             }
-            None => Ok(()),
-        }
+        })
     }
 
     /// The layout of a file whose header, or first row, has `names`.
