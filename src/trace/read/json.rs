@@ -122,16 +122,16 @@ fn members(object: &str) -> Result<Members<'_>, Fault> {
 fn python_members<'a>(rest: &mut &'a str) -> Result<Members<'a>, JiterError> {
     let parser = |json: &'a str| Jiter::new(json.as_bytes()).with_allow_inf_nan();
     let (mut json, mut members) = (parser(rest), SmallVec::new());
-    let mut has_more = json.next_object()?.is_some();
-    while has_more {
-        let key = rest[..json.current_index()].trim_matches(|c| c != '"');
+    let mut key_length = json.next_object_bytes()?.map(<[u8]>::len);
+    while let Some(length) = key_length {
+        let key = &rest[rest.bytes().take_while(|&byte| byte != b'"').count() + 1..][..length];
         json.peek()?;
         let start = json.current_index();
         let value = flat_list(&rest[start..]).map_or_else(|| next_json(&mut json, rest), Ok)?;
-        members.push((&key[1..key.len() - 1], value));
+        members.push((key, value));
         *rest = &rest[start + value.len()..];
         json = parser(rest);
-        has_more = json.next_key()?.is_some();
+        key_length = json.next_key_bytes()?.map(<[u8]>::len);
     }
     json.finish().map(|()| members)
 }

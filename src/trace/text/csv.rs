@@ -75,7 +75,7 @@ impl Csv {
         if lines.is_unfinished && self.count < self.count_before.min(self.names.len()) {
             return Err(CUT_OFF.into());
         }
-        if self.cells().skip(self.names.len()).all(str::is_empty) {
+        if (self.names.len()..self.count).all(|index| self.cell(index).is_empty()) {
             return Ok(());
         }
         Err(format!(

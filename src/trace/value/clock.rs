@@ -50,7 +50,7 @@ impl Clock {
         usual: Option<TimeUnit>,
         notation: &mut Notation,
     ) -> Result<u64, String> {
-        if is_date(text) {
+        if !text.bytes().all(|byte| byte.is_ascii_digit()) && is_date(text) {
             let instant = self.dates.read(text)?;
             self.style.get_or_insert(TimeStyle::Dates);
             return Ok(instant);

@@ -3,6 +3,8 @@
 //! Only the time between requests matters. So a date is read in every order of day, month and year
 //! that the file has allowed so far, and is in doubt only if those disagree on that time.
 
+use std::borrow::Cow;
+
 use jiff::civil::date;
 use jiff::fmt::strtime::BrokenDownTime;
 
@@ -121,26 +123,30 @@ fn readings(text: &str, given: Option<DateOrder>) -> [Option<i64>; 3] {
 
 /// Nanoseconds since midnight, and the offset from UTC in seconds.
 fn time_of_day(text: &str) -> Option<(i128, Option<i32>)> {
-    let text = text.replace(',', ".");
-    let prefix = |pattern| BrokenDownTime::parse_prefix(pattern, &text).ok();
+    let text: Cow<'_, str> =
+        if text.contains(',') { text.replace(',', ".").into() } else { text.into() };
+    let prefix = |pattern| BrokenDownTime::parse_prefix(pattern, &*text).ok();
     let (mut clock, used) = prefix("%H:%M:%S%.f").or_else(|| prefix("%H:%M"))?;
     let below_a_nanosecond = |c: char| c.is_ascii_digit() && clock.subsec_nanosecond().is_some();
     let mut zone = text[used..].trim_start_matches(below_a_nanosecond).trim();
-    if let Ok((half, used)) = BrokenDownTime::parse_prefix("%p", zone) {
+    if !zone.is_empty()
+        && let Ok((half, used)) = BrokenDownTime::parse_prefix("%p", zone)
+    {
         clock.set_meridiem(half.meridiem());
         zone = zone[used..].trim();
     }
-    let hours = zone.trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches("UTC");
-    let offset = match hours.trim() {
-        _ if zone.is_empty() => None,
-        "" | "Z" | "z" => Some(0),
-        hours => {
-            let (sign, size) = hours.split_at_checked(1)?;
-            let zero = if size.split(':').next()?.len() == 1 { "0" } else { "" };
-            let read = |pattern| BrokenDownTime::parse(pattern, [sign, zero, size].concat()).ok();
-            Some(read("%:::z").or_else(|| read("%z"))?.offset()?.seconds())
-        }
-    };
+    let offset = if zone.is_empty() { None } else { Some(offset_seconds(zone)?) };
     let time = clock.to_time().ok()?;
     Some((time.duration_since(jiff::civil::Time::midnight()).as_nanos(), offset))
+}
+
+fn offset_seconds(zone: &str) -> Option<i32> {
+    let hours = zone.trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches("UTC");
+    if matches!(hours.trim(), "" | "Z" | "z") {
+        return Some(0);
+    }
+    let (sign, size) = hours.trim().split_at_checked(1)?;
+    let zero = if size.split(':').next()?.len() == 1 { "0" } else { "" };
+    let read = |pattern| BrokenDownTime::parse(pattern, [sign, zero, size].concat()).ok();
+    Some(read("%:::z").or_else(|| read("%z"))?.offset()?.seconds())
 }
