@@ -19,7 +19,7 @@ fn starts(run: &Run) -> impl Iterator<Item = Start> + Clone {
 }
 
 /// The samples of some requests.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 struct Samples {
     ttft_ms: Vec<f64>,
     prompt_tokens: u64,
@@ -55,35 +55,83 @@ fn judged_ms(start: Start) -> Option<f64> {
     start.ttft.map(to_ms).or((start.outcome != Outcome::InFlight).then_some(f64::INFINITY))
 }
 
-/// The figures above the panels, and the work that they took.
-pub fn headline(run: &Run) -> (Headline, u64) {
-    let (rules, now) = (run.recorder.rules(), run.position().time);
-    let bound = rules.slo.as_ref().and_then(|slo| Some((percentile_of(slo), slo.ttft_ms?)));
-    let (mut samples, mut within, mut late) = (Samples::default(), 0, 0);
-    for start in starts(run) {
-        samples.add(start);
-        if let Some((_, bound_ms)) = bound
-            && rules.class_with_objective(start.class).is_none()
-        {
-            // One that still waits is late as soon as it has waited past the bound.
-            let ms = judged_ms(start);
-            within += u64::from(ms.is_some_and(|ms| ms <= bound_ms));
-            late += u64::from(ms.unwrap_or_else(|| to_ms(now - start.arrival)) > bound_ms);
+/// Some requests, as the figures above the panels count them.
+#[derive(Clone, Debug, Default)]
+struct Counted {
+    samples: Samples,
+    /// Against the objective's bound on TTFT.
+    within: u64,
+    late: u64,
+}
+
+impl Counted {
+    fn add(&mut self, starts: impl Iterator<Item = Start>, run: &Run) {
+        let (rules, now) = (run.recorder.rules(), run.position().time);
+        let bound = rules.slo.as_ref().and_then(|slo| slo.ttft_ms);
+        for start in starts.filter(|start| start.arrival >= rules.warmup) {
+            self.samples.add(start);
+            if let Some(bound_ms) = bound
+                && rules.class_with_objective(start.class).is_none()
+            {
+                // One that still waits is late as soon as it has waited past the bound.
+                let ms = judged_ms(start);
+                self.within += u64::from(ms.is_some_and(|ms| ms <= bound_ms));
+                self.late += u64::from(ms.unwrap_or_else(|| to_ms(now - start.arrival)) > bound_ms);
+            }
         }
     }
-    let objective =
-        bound.filter(|_| within + late > 0).map(|(percentile, bound_ms)| ObjectiveGauge {
-            bound_ms,
-            late_share: late as f64 / (within + late) as f64,
-            met: rank_of(percentile, within + late) < within,
-        });
-    let headline = Headline {
-        since: rules.warmup.max(run.earliest().time),
-        hit: samples.hit(),
-        ttft_p99_ms: percentile(samples.ttft_ms, 99.0),
-        objective,
-    };
-    (headline, (run.recorder.records().len() + run.state.history.in_flight.iter().len()) as u64 / 8)
+}
+
+/// The requests that have ended, kept so that a frame reads only the records that are new.
+#[derive(Clone, Debug, Default)]
+pub struct Ended {
+    counted: Counted,
+    records: usize,
+    /// When this moves, a server has forgotten its oldest records.
+    earliest: Nanos,
+}
+
+/// The figures above the panels, and the work that they took.
+pub fn headline(run: &Run, ended: &mut Ended) -> (Headline, u64) {
+    let (rules, records, earliest) =
+        (run.recorder.rules(), run.recorder.records(), run.earliest().time);
+    if records.len() < ended.records || earliest != ended.earliest {
+        *ended = Ended { earliest, ..Ended::default() };
+    }
+    ended.counted.add(records[ended.records..].iter().map(Start::of), run);
+    ended.records = records.len();
+
+    let Counted { samples, within, late } = &mut ended.counted;
+    let (prompt_tokens, cached_tokens) = (samples.prompt_tokens, samples.cached_tokens);
+    let sums = Samples { ttft_ms: Vec::new(), prompt_tokens, cached_tokens };
+    let mut all = Counted { samples: sums, within: *within, late: *late };
+    let in_flight = run.state.history.in_flight.iter();
+    let work = in_flight.len() as u64 / 8 + records.len() as u64 / 100;
+    all.add(in_flight, run);
+
+    let judged = all.within + all.late;
+    let objective = rules.slo.as_ref().filter(|_| judged > 0).and_then(|slo| {
+        let met = rank_of(percentile_of(slo), judged) < all.within;
+        Some(ObjectiveGauge {
+            bound_ms: slo.ttft_ms?,
+            late_share: all.late as f64 / judged as f64,
+            met,
+        })
+    });
+    let (since, hit) = (rules.warmup.max(earliest), all.samples.hit());
+    let ttft_p99_ms = p99_of_both(&mut samples.ttft_ms, all.samples.ttft_ms);
+    (Headline { since, ttft_p99_ms, hit, objective }, work)
+}
+
+/// Copies only as many of `many` as could be at or above it.
+fn p99_of_both(many: &mut [f64], mut few: Vec<f64>) -> Option<f64> {
+    let rank = rank_of(99.0, (many.len() + few.len()) as u64) as usize;
+    let below = rank.saturating_sub(few.len());
+    if below < many.len() {
+        many.select_nth_unstable_by(below, f64::total_cmp);
+    }
+    few.extend_from_slice(&many[below..]);
+    (!few.is_empty()).then(|| *few.select_nth_unstable_by(rank - below, f64::total_cmp).1)
 }
 
 /// The report at this point; with a baseline, the figures of a comparison count from there.

@@ -31,6 +31,7 @@ use crate::workload::RequestId;
 pub struct Details {
     pub before_step: Option<BeforeStep>,
     headline: Throttled<(), Headline>,
+    ended: figures::Ended,
     baseline: Option<Arc<Baseline>>,
     report: Throttled<Option<Nanos>, Arc<Report>>,
     requests: Throttled<(RequestQuery, Option<RequestId>), Arc<RequestPage>>,
@@ -85,7 +86,7 @@ impl Details {
             stall: run.state.stall.as_ref().map(ToString::to_string),
             tally: simulation.tally(),
             totals: totals(run, &workers),
-            headline: self.headline.get((), now, || figures::headline(run)),
+            headline: self.headline.get((), now, || figures::headline(run, &mut self.ended)),
             history: history.workers.clone(),
             chart: history.chart(simulation, focus.whole_run),
             transfers: simulation.transfers().into_iter().map(transfer).collect(),

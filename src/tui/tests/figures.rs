@@ -14,8 +14,8 @@ fn row(text: &str, name: &str) -> Vec<String> {
 #[test]
 fn ttft_and_the_hit_rate_are_the_same_in_every_view() {
     for set in [&[][..], &["warmup=3s"], &["faults.timeout=4s"]] {
-        let mut screen = with(BUSY, set, 9.0);
-        screen.resize(140, 44).press("5");
+        let mut screen = with(BUSY, set, 30.0);
+        screen.resize(140, 44).press("g6\ng9\n5");
         let (headline, report) = (screen.side().headline, screen.side().report.clone().unwrap());
         assert!(report.overall.ttft.count > report.overall.e2e.count, "first tokens count");
         assert_eq!(headline.ttft_p99_ms, Some(report.overall.ttft.p99));
