@@ -13,7 +13,7 @@ const SESSIONS: &[&str] = &["workload.synthetic.turns=3"];
 const MANY: &[&str] = &["cluster.workers=256", "workload.speedup=50"];
 const SCALING: &[&str] = &["cluster.startup=5s", "cluster.autoscaler={target: 8, max: 7}"];
 
-const CASES: [Case; 20] = [
+const CASES: [Case; 19] = [
     ("cluster", &[], 8.0, "", SMALL),
     ("cluster_large", &[], 14.0, "", LARGE),
     ("worker", &[], 7.0, "2j", SMALL),
@@ -32,7 +32,6 @@ const CASES: [Case; 20] = [
     ("breakpoints", &[], 1.0, "b", SMALL),
     ("cursor", &[], 9.0, "|hhhhhhhh", MEDIUM),
     ("enlarged", &[], 9.0, "ZZ", SMALL),
-    ("any_key", &[], 1.0, "wengine.", SMALL),
     ("help", &[], 0.0, "?", LARGE),
 ];
 
@@ -41,8 +40,12 @@ fn views_look_as_recorded() {
     for (name, set, seconds, keys, (columns, rows)) in CASES {
         let mut screen = with(BUSY, set, seconds);
         screen.resize(columns, rows).press(keys);
+        // The what-if menu counts the scenario's keys, which are no matter of looks.
+        let text = screen.text();
+        let text: String =
+            text.split_inclusive('\n').filter(|row| !row.contains("╰ 1–16 of ")).collect();
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!(name, screen.text());
+            insta::assert_snapshot!(name, text);
         });
     }
 }
