@@ -5,7 +5,7 @@ use ratatui::style::Stylize;
 
 use super::Scene;
 use super::layout::Panel;
-use crate::base::text::{duration, millis, percent};
+use crate::base::text::{duration, millis, percent, plural};
 use crate::base::time::Nanos;
 use crate::live::{Point, Side, Snapshot};
 use crate::scenario::TimedEvent;
@@ -179,7 +179,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene, chart: impl Fn(Ch
         canvas.on_click(place.cut_top(1), Action::Explore(Explore::MainChart(index)));
     }
     if count < others && area.height >= 3 {
-        let sign = format!("─ O +{} charts ", others - count).fg(Ink::Accent);
+        let sign = format!("─ O +{} ", plural(others - count, "chart")).fg(Ink::Accent);
         let mut border = area.cut_bottom(1);
         border.cut_right(1);
         let mut place = border.cut_right(cells(sign.width()));
