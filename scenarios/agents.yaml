@@ -5,7 +5,7 @@
 # worker with the history, nearly all of it is a cache hit.
 #
 # Try: --set router.kind=round_robin
-version: 1
+version: 2
 name: Agents
 description: Prompts grow turn by turn, yet TTFT stays low, since each turn reuses the one before.
 workload:

@@ -5,7 +5,7 @@
 # one sized for the peak.
 #
 # Try: --set cluster.startup=0s
-version: 1
+version: 2
 name: Autoscaling
 description: Workers start as the load rises and drain as it falls. Queues build while they start.
 workload:

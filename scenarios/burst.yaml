@@ -5,7 +5,7 @@
 # still wait behind it.
 #
 # Try: --set cluster.workers=8
-version: 1
+version: 2
 name: Burst
 description: The burst lasts 3 s. Watch how long the queues and TTFT take to come back down.
 workload:

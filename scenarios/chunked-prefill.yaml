@@ -6,7 +6,7 @@
 # document pays for that: it shares each pass, so its own first token comes later.
 #
 # Try: --set events=null
-version: 1
+version: 2
 name: Chunked prefill
 description: >-
   Each long prompt is a wall across all other requests, until chunking is turned on at 15 s. Then chat flows, and documents take longer.
@@ -18,6 +18,7 @@ workload:
       - {name: chat, share: 96, input_tokens: {mean: 300, stddev: 80}, output_tokens: {mean: 150, stddev: 40}}
       - {name: document, share: 4, input_tokens: 24000, output_tokens: 50}
 engine:
+  async_scheduling: false
   enable_chunked_prefill: false
   max_num_batched_tokens: 32768
 events:

@@ -5,7 +5,7 @@
 # price is the transfer, and a queue at the smaller prefill pool.
 #
 # Try: kvscope compare disaggregated --vs 'cluster={workers: 4}'
-version: 1
+version: 2
 name: Disaggregated
 description: KV moves from the prefill pool to the decode pool, and ITL stays flat.
 workload:

@@ -5,7 +5,7 @@
 # that are served stay quick.
 #
 # Try: --set faults.max_queue=null
-version: 1
+version: 2
 name: Faults
 description: w1 fails at 6 s and w2 slows at 10 s. Requests are retried or shed until both recover at 30 s.
 workload:

@@ -5,7 +5,7 @@
 # sends a request to the worker that has its document.
 #
 # Try: --set events=null
-version: 1
+version: 2
 name: KV routing
 description: The router changes from round robin to KV-aware at 10 s. Watch prefix hits and TTFT.
 workload:

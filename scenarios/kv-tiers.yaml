@@ -4,7 +4,7 @@
 # the disk the rest. Copying one back takes a fraction of the time that prefilling it does.
 #
 # Try: --set kv_tiers=null
-version: 1
+version: 2
 name: KV tiers
 description: The host and disk tiers fill, then serve the hits that the GPU is too small for.
 workload:

@@ -6,7 +6,7 @@
 #   dp2          has two data-parallel ranks, each with a scheduler and a cache, which share the load
 #
 # Try: --set cluster.groups.1.engine.kind=vllm
-version: 1
+version: 2
 name: Mixed engines
 description: w0 preempts, w1 queues instead, w2 speculates its way out, and w3 has two ranks.
 workload:

@@ -5,7 +5,7 @@
 # KV, waits, and computes it again: its user sees the output freeze.
 #
 # Try: --set engine.max_num_seqs=16
-version: 1
+version: 2
 name: Preemption storm
 description: KV climbs to 100%, then preemptions come in volleys. Recomputed tokens are pure waste.
 workload:

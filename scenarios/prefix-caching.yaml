@@ -4,7 +4,7 @@
 # document pays for it; later ones find its blocks in the cache and compute only the question.
 #
 # Try: kvscope compare prefix-caching --vs engine.enable_prefix_caching=false
-version: 1
+version: 2
 name: Prefix caching
 description: The hit rate climbs as the eight documents are cached, and TTFT falls with it.
 workload:

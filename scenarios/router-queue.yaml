@@ -5,7 +5,7 @@
 # to the front.
 #
 # Try: --set router.queue_threshold=null
-version: 1
+version: 2
 name: Router queue
 description: The backlog waits at the router, and interactive requests pass it. See the classes in the report.
 workload:

@@ -5,7 +5,7 @@
 # arrivals queue for blocks.
 #
 # Try: --set cluster.workers=10
-version: 1
+version: 2
 name: Rush hour
 description: >-
   Each wave fills the KV caches. Watch the queues grow and preemptions follow, then drain in the lull.

@@ -5,7 +5,7 @@
 # document is in the tree already.
 #
 # Try: --set engine.schedule_policy=fcfs
-version: 1
+version: 2
 name: SGLang radix tree
 description: Each branch of the tree is a document. The queue is served by longest cached prefix.
 workload:

@@ -5,7 +5,7 @@
 # which worker that is.
 #
 # Try: --set events=null
-version: 1
+version: 2
 name: Stale routing
 description: From 10 s on, KV events are 5 s late. Watch prefix hits fall and TTFT rise.
 workload:

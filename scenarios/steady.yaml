@@ -4,7 +4,7 @@
 # empty, the caches have room, and latency is flat. This is the picture to compare the others with.
 #
 # Try: --set engine.max_num_seqs=4
-version: 1
+version: 2
 name: Steady
 description: Queues stay empty and latency is flat, because each pass serves many requests at once.
 workload:

@@ -5,7 +5,7 @@
 # admitted last is preempted and computed again.
 #
 # Try: --set engine.num_gpu_blocks=16
-version: 1
+version: 2
 name: Tiny
 description: Press . for one pass. Watch batching, a prefix hit, then a preemption.
 workload:
@@ -16,6 +16,7 @@ workload:
     - {request_id: cy, timestamp: 20, input_length: 11, output_length: 6, hash_ids: [1, 2, 6]}
     - {request_id: dee, timestamp: 50, input_length: 5, output_length: 3, hash_ids: [7, 8]}
 engine:
+  async_scheduling: false
   block_size: 4
   num_gpu_blocks: 8
   max_num_batched_tokens: 16

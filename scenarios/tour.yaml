@@ -1,126 +1,151 @@
 # A guided tour in three minutes: batching, paged KV, prefix caching, preemption, routing.
 #
-# It plays by itself, with captions; space pauses it. The numbers are tiny and a pass takes half a
-# second, so that every decision can be seen.
+# It plays by itself, with captions. Space pauses it, and ( and ) move by chapter. The numbers are
+# tiny and a pass takes a second, so that every decision can be seen.
 #
 # Try: kvscope tour --loop
-version: 1
+version: 2
 name: Guided tour
 workload:
-  block_size: 192   # the tokens that one hash id stands for: a whole document
+  block_size: 16   # the tokens that one hash id stands for: a whole document
   requests:
-    # Continuous batching
-    - {request_id: ada, timestamp: 0, input_length: 180, output_length: 64}
-    - {request_id: bob, timestamp: 19000, input_length: 90, output_length: 36}
-    - {request_id: cy, timestamp: 22000, input_length: 40, output_length: 12}
-    - {request_id: dee, timestamp: 25000, input_length: 60, output_length: 30}
+    # Static batching
+    - {request_id: ada, worker: 0, timestamp: 0, input_length: 4, output_length: 3}
+    - {request_id: bob, worker: 0, timestamp: 0, input_length: 4, output_length: 12}
+    - {request_id: cy, worker: 0, timestamp: 0, input_length: 4, output_length: 5}
+    - {request_id: dee, worker: 0, timestamp: 4000, input_length: 4, output_length: 3}
+    # Continuous batching: the same four requests
+    - {request_id: eve, worker: 1, timestamp: 20000, input_length: 4, output_length: 3}
+    - {request_id: finn, worker: 1, timestamp: 20000, input_length: 4, output_length: 12}
+    - {request_id: gus, worker: 1, timestamp: 20000, input_length: 4, output_length: 5}
+    - {request_id: hal, worker: 1, timestamp: 24000, input_length: 4, output_length: 3}
+    # Chunked prefill
+    - {request_id: ivy, worker: 1, timestamp: 38000, input_length: 4, output_length: 11}
+    - {request_id: jo, worker: 1, timestamp: 41000, input_length: 27, output_length: 3}
     # Paged KV
-    - {request_id: eve, timestamp: 40000, input_length: 30, output_length: 40}
-    - {request_id: finn, timestamp: 42000, input_length: 90, output_length: 16}
+    - {request_id: kim, worker: 1, timestamp: 52000, input_length: 6, output_length: 12}
+    - {request_id: lee, worker: 1, timestamp: 54000, input_length: 3, output_length: 7}
     # Prefix caching: one document, three questions
-    - {request_id: gus, timestamp: 62000, input_length: 400, output_length: 44, hash_ids: [1, 2, 10]}
-    - {request_id: hal, timestamp: 72000, input_length: 404, output_length: 22, hash_ids: [1, 2, 11]}
-    - {request_id: ivy, timestamp: 75000, input_length: 396, output_length: 16, hash_ids: [1, 2, 12]}
+    - {request_id: max, worker: 1, timestamp: 74000, input_length: 18, output_length: 14, hash_ids: [1, 10]}
+    - {request_id: ned, worker: 1, timestamp: 82000, input_length: 18, output_length: 7, hash_ids: [1, 11]}
+    - {request_id: oz, worker: 1, timestamp: 84000, input_length: 18, output_length: 6, hash_ids: [1, 12]}
     # Preemption: the prompts fit together, and the outputs do not
-    - {request_id: jo, timestamp: 88000, input_length: 128, output_length: 50}
-    - {request_id: kim, timestamp: 88500, input_length: 128, output_length: 50}
-    - {request_id: lee, timestamp: 89000, input_length: 128, output_length: 50}
-    - {request_id: max, timestamp: 89500, input_length: 128, output_length: 50}
-    - {request_id: ned, timestamp: 90000, input_length: 128, output_length: 36}
+    - {request_id: pia, worker: 1, timestamp: 94000, input_length: 8, output_length: 15}
+    - {request_id: quin, worker: 1, timestamp: 95000, input_length: 8, output_length: 15}
+    - {request_id: raj, worker: 1, timestamp: 96000, input_length: 8, output_length: 15}
     # KV routing: three documents, in an order that round robin does not suit
-    - {request_id: doc-a1, timestamp: 132000, input_length: 400, output_length: 5, hash_ids: [3, 4, 20]}
-    - {request_id: doc-b1, timestamp: 134000, input_length: 400, output_length: 5, hash_ids: [5, 6, 21]}
-    - {request_id: doc-c1, timestamp: 136000, input_length: 400, output_length: 5, hash_ids: [7, 8, 22]}
-    - {request_id: doc-b2, timestamp: 138000, input_length: 400, output_length: 5, hash_ids: [5, 6, 23]}
-    - {request_id: doc-c2, timestamp: 140000, input_length: 400, output_length: 5, hash_ids: [7, 8, 24]}
-    - {request_id: doc-a2, timestamp: 142000, input_length: 400, output_length: 5, hash_ids: [3, 4, 25]}
-    - {request_id: doc-c3, timestamp: 144000, input_length: 400, output_length: 5, hash_ids: [7, 8, 26]}
-    - {request_id: doc-a3, timestamp: 146000, input_length: 400, output_length: 5, hash_ids: [3, 4, 27]}
-    - {request_id: doc-b3, timestamp: 148000, input_length: 400, output_length: 5, hash_ids: [5, 6, 28]}
-    - {request_id: doc-a4, timestamp: 151000, input_length: 400, output_length: 5, hash_ids: [3, 4, 29]}
-    - {request_id: doc-b4, timestamp: 153000, input_length: 400, output_length: 5, hash_ids: [5, 6, 30]}
-    - {request_id: doc-c4, timestamp: 155000, input_length: 400, output_length: 5, hash_ids: [7, 8, 31]}
-    - {request_id: doc-c5, timestamp: 157000, input_length: 400, output_length: 5, hash_ids: [7, 8, 32]}
-    - {request_id: doc-a5, timestamp: 159000, input_length: 400, output_length: 5, hash_ids: [3, 4, 33]}
-    - {request_id: doc-b5, timestamp: 161000, input_length: 400, output_length: 5, hash_ids: [5, 6, 34]}
-    - {request_id: doc-b6, timestamp: 163000, input_length: 400, output_length: 5, hash_ids: [5, 6, 35]}
-    - {request_id: doc-c6, timestamp: 165000, input_length: 400, output_length: 5, hash_ids: [7, 8, 36]}
-    - {request_id: doc-a6, timestamp: 167000, input_length: 400, output_length: 5, hash_ids: [3, 4, 37]}
-    - {request_id: zoe, timestamp: 172000, input_length: 20, output_length: 14}
+    - {request_id: a1, timestamp: 130000, input_length: 18, output_length: 1, hash_ids: [2, 20]}
+    - {request_id: b1, timestamp: 131000, input_length: 18, output_length: 1, hash_ids: [3, 21]}
+    - {request_id: c1, timestamp: 132000, input_length: 18, output_length: 1, hash_ids: [4, 22]}
+    - {request_id: b2, timestamp: 135000, input_length: 18, output_length: 1, hash_ids: [3, 23]}
+    - {request_id: c2, timestamp: 138000, input_length: 18, output_length: 1, hash_ids: [4, 24]}
+    - {request_id: a2, timestamp: 141000, input_length: 18, output_length: 1, hash_ids: [2, 25]}
+    - {request_id: c3, timestamp: 146000, input_length: 18, output_length: 1, hash_ids: [4, 26]}
+    - {request_id: a3, timestamp: 149000, input_length: 18, output_length: 1, hash_ids: [2, 27]}
+    - {request_id: b3, timestamp: 152000, input_length: 18, output_length: 1, hash_ids: [3, 28]}
+    - {request_id: a4, timestamp: 155000, input_length: 18, output_length: 1, hash_ids: [2, 29]}
+    - {request_id: c4, timestamp: 158000, input_length: 18, output_length: 1, hash_ids: [4, 30]}
+    - {request_id: b4, timestamp: 161000, input_length: 18, output_length: 1, hash_ids: [3, 31]}
+    - {request_id: zoe, timestamp: 168000, input_length: 4, output_length: 10}
+cluster:
+  groups:
+    - {name: static, engine: {kind: static}}
+    - {name: vllm}
 engine:
-  block_size: 16
-  num_gpu_blocks: 48
-  max_num_batched_tokens: 64
-timing: {kind: constant, pass_ms: 500}
+  async_scheduling: false
+  block_size: 4
+  num_gpu_blocks: 12
+  max_num_batched_tokens: 12
+timing: {kind: constant, pass_ms: 1000}
 events:
-  - {at: 130s, scale_to: 3, engine: {max_num_batched_tokens: 128}}
-  - {at: 150s, router: {kind: kv}}
-dashboard: {view: worker}
+  - {at: 128s, group: vllm, scale_to: 2}
+  - {at: 145s, router: {kind: kv}}
+dashboard: {view: schedule}
 captions:
   - at: 0s
-    view: worker
+    chapter: Static batching
+    view: schedule
     worker: 0
     text: >-
-      This is one GPU worker, slowed down. It works in passes. The first ones prefill ada's prompt,
-      64 tokens at a time: that is the token budget. (Space pauses the tour.)
+      A GPU works in passes, one to a column. The first prefills (■) three prompts together. Each
+      later pass decodes one token (●) for every request in the batch.
   - at: 10s
+    request: dee
     text: >-
-      Now ada decodes: one output token in each pass. Look at the bar at the top: alone, she leaves
-      nearly all of the pass unused.
-  - at: 19s
+      ada and cy finished long ago, but a static batch takes nobody in until all of it has ended.
+      dee waits eight passes (╌) beside a GPU that serves only bob.
+  - at: 20s
+    chapter: Continuous batching
+    view: schedule
+    worker: 1
     text: >-
-      Continuous batching: bob, cy and dee do not wait for ada to end. Each joins the very next
-      pass, and their prefills share it with her decode.
-  - at: 29s
+      The same four requests, on a worker that forms a new batch for every pass, as vLLM does.
+      Watch the fourth arrive.
+  - at: 28s
+    request: hal
     text: >-
-      Each leaves the batch when it is done, and the others go on. All of them get a token each
-      from one pass, for about the price of one.
-  - at: 40s
+      hal joined the very next pass, and its prefill shared it with the others' decodes. Its first
+      token took one pass, where dee's took nine.
+  - at: 38s
+    chapter: Chunked prefill
     text: >-
-      Paged KV: what a request has computed is kept in blocks of 16 tokens, drawn on the right.
-      Nothing is set aside for output: eve takes one more block each time that she fills one.
-  - at: 51s
+      A pass has a budget, here 12 tokens. The prompt of jo has 27, so it is cut into three chunks,
+      and ivy still gets her token in every pass.
+  - at: 52s
+    chapter: Paged KV
+    view: worker
     text: >-
-      A finished request's blocks are not wiped. They turn from active to cached, and stay until
-      their room is needed. Press the down arrow to light up a request's own blocks.
-  - at: 62s
+      What a request has computed is kept in blocks of 4 tokens, wherever there is room. kim takes
+      one more each time that her last is full, and her table lists them.
+  - at: 64s
     text: >-
-      Prefix caching: gus asks about a document of 384 tokens. Nobody has sent it before, so it
-      takes seven passes to prefill.
-  - at: 72s
+      kim and lee have finished, but their full blocks are not wiped. They stay cached (□) until
+      the room is needed; the lower border says which goes next.
+  - at: 74s
+    chapter: Prefix caching
+    request: max
     text: >-
-      hal and ivy ask about the same document, and get a first token in one pass. They hit the
-      blocks of gus, and all three share one copy.
-  - at: 87s
+      max asks about a document of 16 tokens. Nobody has sent it before, so all of it is computed,
+      in two passes.
+  - at: 82s
     text: >-
-      Five new requests are admitted, since their prompts fit. But every output is growing, and the
-      cached blocks are being evicted to make room. Watch them run out.
-  - at: 88s
+      ned and oz ask about the same document. They point their tables at its four blocks (▣), and
+      compute only their questions: one copy serves all three.
+  - at: 94s
+    chapter: Preemption
+    view: schedule
+    text: >-
+      Three requests are admitted, since their prompts fit. But nothing is set aside for output,
+      and all three are growing. Watch the blocks in use climb to 12.
+  - at: 94s
     when: preempt
     text: >-
-      Preemption: a request needed a block and none was left, so the newest request lost all of
-      its own. Its user sees the output freeze until there is room to compute it again.
+      No block was left, so the last admitted, raj, is preempted (×). Its output freezes until
+      there is room to recompute (↻) what it lost.
   - at: 118s
     view: requests
+    request: raj
     text: >-
-      Here is every request, slowest first, with where its time went. The crosses are what that
-      preemption cost. Enter explains a request, phase by phase.
+      Here is every request, slowest first, with where its time went. raj is at the top, and its
+      crosses are what the preemption cost.
   - at: 130s
+    chapter: Routing
     view: router
     text: >-
-      Now there are three workers, and questions on three documents. Round robin takes the workers
-      in turn, and passes over the one whose overlap shows that it has the document.
-  - at: 150s
+      Now three workers get questions on documents a, b and c. Round robin takes the workers in
+      turn, whatever they have cached, so every prompt is computed in full.
+  - at: 145s
     view: router
     text: >-
-      KV routing: the router now weighs each worker's cached overlap against its load. A question
-      goes to its document, and skips the prefill.
-  - at: 162s
+      The KV router weighs each worker's cached overlap against its load. Now every question goes
+      to a worker that has its document.
+  - at: 157s
     view: cluster
     text: >-
-      The Cluster view has the whole system. See how the time to first token (TTFT) fell when the
-      router changed.
-  - at: 172s
+      The Cluster view has the whole system. With the documents cached, the time to first token
+      (TTFT) is down to one pass for every question.
+  - at: 168s
+    chapter: Your turn
     text: >-
-      Your turn: , steps back, N returns to the preemption, w changes a setting, f forks two
-      futures, o opens another scenario, and ? lists every key.
+      Press ( to go back a chapter, and , to go back a pass. w changes a setting, f forks two
+      futures, o opens another lesson, and ? lists every key.

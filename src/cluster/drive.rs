@@ -81,7 +81,7 @@ impl Simulation {
             return Ok(());
         }
         let needs = observer.needs();
-        if needs.every_pass {
+        if needs.every_pass || needs.passes_of.is_some() {
             self.end_all_cruises(observer, needs);
         }
         while !self.is_finished() {

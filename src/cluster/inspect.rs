@@ -12,7 +12,7 @@ use crate::base::time::Nanos;
 use crate::engine::Pass;
 use crate::engine::Sequence;
 use crate::event::Stage;
-use crate::kv::{Picture, Storage, TierStatus};
+use crate::kv::{Block, Picture, Storage, TierStatus};
 use crate::router::{Place, Router};
 use crate::scenario::{Invalid, TimedEvent};
 use crate::workload::{RequestId, Workload};
@@ -94,6 +94,11 @@ impl Simulation {
         worker.ranks.iter().map(status).collect()
     }
 
+    /// Each block in use or cached. It takes time for each, so it is for small pools.
+    pub fn blocks(&self, place: Place) -> Vec<Block> {
+        self.fleet.rank(place).engine.list_blocks()
+    }
+
     /// Oldest first. One in which only other ranks have work is empty.
     pub fn passes_in_flight(&self, place: Place) -> impl DoubleEndedIterator<Item = &Pass> {
         let all = self
@@ -102,6 +107,7 @@ impl Simulation {
             .get(place.worker as usize)
             .into_iter()
             .flat_map(|it| &it.in_flight);
+        let all = all.filter(|ranks| ranks.iter().any(|(pass, _)| !pass.scheduled.is_empty()));
         all.filter_map(move |ranks| Some(&ranks.get(place.rank as usize)?.0))
     }
 

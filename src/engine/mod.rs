@@ -28,7 +28,7 @@ pub use sequence::{Output, Sequence};
 
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
-use crate::kv::{BlockCounts, HostTiers, KvEvent, Picture};
+use crate::kv::{Block, BlockCounts, HostTiers, KvEvent, Picture, list_blocks};
 use crate::scenario::EngineKind;
 use crate::workload::{RequestId, Strand};
 
@@ -251,6 +251,11 @@ impl Engine {
         let waiting = selected.and_then(|id| self.find(id)).filter(|found| found.blocks() == 0);
         let all = holders.chain(waiting).map(|it| (&**it, Some(it.id) == selected));
         self.scheduler.cache().picture(&all.collect::<Vec<_>>())
+    }
+
+    pub fn list_blocks(&self) -> Vec<Block> {
+        let holders = self.queues.holders().map(|sequence| (sequence.id, &**sequence));
+        list_blocks(self.scheduler.cache(), holders, self.config.block_size)
     }
 
     pub fn size_in_bytes(&self) -> usize {

@@ -136,14 +136,24 @@ pub trait Observer {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
     pub every_pass: bool,
+    /// The passes of this worker alone, so that the others keep their shortcuts.
+    pub passes_of: Option<u32>,
     /// Every candidate of each routing decision.
     pub candidates: bool,
 }
 
 impl Needs {
+    #[inline]
+    pub fn passes(self, worker: u32) -> bool {
+        self.every_pass || self.passes_of == Some(worker)
+    }
+
     pub fn or(self, other: Self) -> Self {
         Self {
-            every_pass: self.every_pass || other.every_pass,
+            every_pass: self.every_pass
+                || other.every_pass
+                || self.passes_of.zip(other.passes_of).is_some(),
+            passes_of: self.passes_of.or(other.passes_of),
             candidates: self.candidates || other.candidates,
         }
     }

@@ -125,7 +125,10 @@ impl Settings {
         let unknown = traffic::unknown_classes(&self.scenario, &workload);
         let unknown = unknown.iter().filter(|_| !self.scenario.workload.is_empty());
         let unknown = unknown.map(|invalid| self.locate(invalid).to_string());
-        let warnings = warnings.into_iter().chain(traffic::pinned_rows(&workload));
+        // Requests that are written out in a scenario name their workers on purpose.
+        let pinned =
+            self.setup.scenario.workload.trace.as_ref().and(traffic::pinned_rows(&workload));
+        let warnings = warnings.into_iter().chain(pinned);
         Ok(Loaded {
             scenario: self.scenario.clone(),
             workload: workload.into(),

@@ -1,5 +1,6 @@
 //! What the block pool and the radix tree have in common.
 
+use super::listing::{BlockName, Held};
 use super::{KvEvent, KvUsage, Picture, Tokens};
 
 /// What an engine does with a request's blocks, whoever scheduled it.
@@ -22,6 +23,12 @@ pub trait KvCache {
 
     /// `all` is every request, each with whether it is selected.
     fn picture(&self, all: &[(&Tokens, bool)]) -> Picture;
+
+    /// In each cache group, from its first.
+    fn held_by(&self, tokens: &Tokens) -> Vec<Held>;
+
+    /// The cached blocks, from the next to go.
+    fn eviction_order(&self) -> Vec<BlockName>;
 
     fn size_in_bytes(&self) -> usize;
 }

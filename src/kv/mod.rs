@@ -5,6 +5,7 @@
 
 mod cache;
 mod layout;
+mod listing;
 mod manager;
 mod pool;
 mod radix;
@@ -17,6 +18,7 @@ mod usage;
 
 pub use cache::{BlockCounts, KvCache};
 pub use layout::CacheLayout;
+pub use listing::{Block, BlockName, list_blocks};
 pub use manager::{KvCacheManager, PrefixHit};
 pub use pool::{BlockPool, Hit, Holding};
 pub use radix::{Lease, RadixCache};

@@ -291,6 +291,16 @@ impl BlockPool {
         if end < self.runs[id].span.end { self.runs.split(id, end) } else { id }
     }
 
+    /// The labelled blocks of a holding, as spans with their runs.
+    pub(super) fn spans_of(&self, holding: &Holding) -> impl Iterator<Item = (Span, RunId)> {
+        self.pieces(holding).into_iter().map(|id| (self.runs[id].span, id))
+    }
+
+    /// The cached runs with their groups, from the next to be evicted. Each loses its last block first.
+    pub(super) fn cached_spans(&self) -> impl Iterator<Item = (Span, u8)> {
+        self.runs.lru().map(|id| (self.runs[id].span, self.runs[id].group))
+    }
+
     /// The runs of a holding, last first.
     fn pieces(&self, holding: &Holding) -> SmallVec<[RunId; 16]> {
         let mut pieces = SmallVec::new();

@@ -3,6 +3,7 @@
 //! A [`Session`] takes [`Command`]s and makes [`Snapshot`]s. It has no thread and no clock: a
 //! [`Handle`] gives it both.
 
+pub mod blocks;
 mod command;
 mod detail;
 mod driver;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::blocks::BlockTables;
 use super::schedule::Schedule;
 use super::{Chart, Condition, Focus, Speed, WorkerHistory, describe_event};
 use crate::base::text::duration;
@@ -199,6 +200,8 @@ pub struct Side {
     pub requests: Option<Arc<RequestPage>>,
     pub router: Option<RouterDetail>,
     pub schedule: Option<Arc<Schedule>>,
+    /// Only for a small pool.
+    pub blocks: Option<BlockTables>,
     pub inspection: Option<Arc<Inspection>>,
     /// In the Report and Compare views. While a long run plays it lags a little.
     pub report: Option<Arc<Report>>,
@@ -287,6 +290,8 @@ pub struct LogLine {
     pub topic: Topic,
     pub worker: Option<u32>,
     pub request: Option<RequestId>,
+    /// Of `request`.
+    pub label: Option<String>,
     /// Whole, the worker included: `w1 preempted r731: r702 needed 1 block, 0 free; ...`.
     pub text: String,
     /// The last step wrote it.

@@ -150,6 +150,6 @@ impl Observer for Clients {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: true, candidates: false }
+        Needs { every_pass: true, ..Needs::default() }
     }
 }

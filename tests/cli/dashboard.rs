@@ -112,6 +112,32 @@ fn keys_typed_ahead_act_on_what_the_keys_before_them_did() {
 }
 
 #[test]
+fn a_key_saves_the_screen_as_render_draws_it() {
+    let sandbox = Sandbox::new();
+    let mut terminal = Pty::kvscope(&sandbox, "tiny");
+    terminal
+        .shows("paused")
+        .press("g0.04\r")
+        .shows("Pass 5")
+        .press("p\r")
+        .shows("Wrote tiny-screen.svg");
+    terminal
+        .press("pa.txt\r")
+        .shows("Wrote a.txt")
+        .press("pa.png\r")
+        .shows("must end in .svg or .txt");
+    let text = sandbox.read("a.txt");
+    let size = format!(
+        "{}x{}",
+        text.lines().map(|line| line.chars().count()).max().unwrap(),
+        text.lines().count()
+    );
+    sandbox.run(&format!("render tiny --at 0.04 --size {size} -o b.txt")).ok();
+    assert_eq!(text, sandbox.read("b.txt"));
+    assert!(sandbox.read("tiny-screen.svg").contains(">Schedule of w0</text>"));
+}
+
+#[test]
 fn quitting_leaves_the_flags_that_repeat_a_what_if() {
     let sandbox = Sandbox::new();
     sandbox.write("mine.yaml", SCENARIO);

@@ -1,4 +1,4 @@
-//! Runs the worked example of docs/sizing.md on its real trace.
+//! Runs the worked examples of the manual.
 
 use crate::support::Sandbox;
 
@@ -30,4 +30,19 @@ fn shared_walkthrough_reaches_the_manuals_conclusions() {
         let printed = sandbox.run(arguments).ok().stdout;
         assert_eq!(conclusions(&printed), conclusions(shown), "{arguments} now prints\n{printed}");
     }
+}
+
+#[test]
+fn getting_started_finds_what_it_says() {
+    let page = include_str!("../../docs/getting-started.md");
+    let sandbox = Sandbox::new();
+    sandbox.write("chat.yaml", page.split("```").find_map(|it| it.strip_prefix("yaml\n")).unwrap());
+    let report = |set: &str| sandbox.run(&format!("run chat.yaml --json {set}")).json();
+    let (two, three) = (report(""), report("--set cluster.workers=3"));
+    assert_eq!((&two["slo_met"], &three["slo_met"]), (&false.into(), &true.into()));
+    assert_eq!(three["preemptions"], 0);
+
+    let mut command = sandbox.command("render chat.yaml -o - --keys");
+    let screen = command.arg("3 enter esc 7 T T T").output().unwrap().stdout;
+    assert!(String::from_utf8(screen).unwrap().contains("is preempted, as the last admitted"));
 }

@@ -150,6 +150,7 @@ impl Fleet {
             return Some(Step::Other);
         }
         let formed = self.form_pass(id, cx);
+        let may_cruise = may_cruise && !cx.out.needs.passes(id);
         let cruise = if formed && may_cruise { self.plan_cruise(id, cx.routers) } else { 0 };
         self.set_wake(id, cruise);
         if self.workers[id as usize].may_form_again() {

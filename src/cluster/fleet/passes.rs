@@ -109,7 +109,7 @@ impl Worker {
             self.counters.decode_tokens += result.decode_tokens;
             self.counters.decode_steps += u64::from(pass.shape.decode_requests);
             self.counters.completed += result.finished.len() as u64;
-            if cx.out.needs.every_pass {
+            if cx.out.needs.passes(self.id) {
                 cx.out.emit(Event::PassEnded { place: rank.place, pass });
             }
             cx.requests.note_result((self.pool, rank.place), result, cx.routers, &mut cx.out);
@@ -211,7 +211,9 @@ impl Rank {
         if blocks > 0 && out.needs.every_pass {
             out.emit(Event::Fact(Fact::Evicted { place, blocks }));
         }
-        if out.needs.every_pass && !(pass.scheduled.is_empty() && pass.preempted.is_empty()) {
+        if out.needs.passes(place.worker)
+            && !(pass.scheduled.is_empty() && pass.preempted.is_empty())
+        {
             out.emit(Event::PassFormed { place, pass });
         }
     }

@@ -45,7 +45,7 @@ impl Observer for Transcript {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: false, candidates: true }
+        Needs { candidates: true, ..Needs::default() }
     }
 }
 

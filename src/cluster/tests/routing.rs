@@ -19,7 +19,7 @@ impl Observer for Decisions {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: false, candidates: true }
+        Needs { candidates: true, ..Needs::default() }
     }
 }
 

@@ -77,6 +77,10 @@ impl Row {
         Self { holding, slots, filled, considered: slots, hit: slots, junction, ..Self::default() }
     }
 
+    pub fn filled(&self) -> impl Iterator<Item = u32> {
+        self.filled.iter().cloned().flatten()
+    }
+
     pub fn junction(&self) -> Option<u32> {
         self.junction
     }

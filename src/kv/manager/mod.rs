@@ -14,6 +14,7 @@ pub(super) use group::Row;
 use group::{Group, Growth, Label, label_of};
 use smallvec::SmallVec;
 
+use super::listing::{BlockName, Held};
 use super::tokens::growth;
 use super::{BlockCounts, BlockPool, CacheLayout, GroupBlocks, Hit, KvCache, Picture, Tokens};
 use crate::scenario::CacheGroup;
@@ -310,6 +311,33 @@ impl KvCache for KvCacheManager {
                 Some((_, None)) => {}
             }
         }
+    }
+
+    fn held_by(&self, tokens: &Tokens) -> Vec<Held> {
+        let (table, mut held) = (&tokens.table, Vec::new());
+        for (group, number) in (0..).zip(self.numbers()) {
+            let (holding, slots): (_, Vec<_>) = match number.checked_sub(1) {
+                None => (&table.lead, (0..table.lead.blocks()).collect()),
+                Some(row) if let Some(row) = table.rows.get(row) => {
+                    (&row.holding, row.filled().collect())
+                }
+                Some(_) => continue,
+            };
+            let spans: Vec<_> = self.pool.spans_of(holding).collect();
+            held.extend(slots.into_iter().map(|slot| {
+                let run = spans.iter().find(|(span, _)| (span.start..span.end).contains(&slot));
+                (BlockName::at(tokens, group, slot, self.layout.block_size), run.map(|&(_, id)| id))
+            }));
+        }
+        held
+    }
+
+    fn eviction_order(&self) -> Vec<BlockName> {
+        let group = |number: u8| {
+            self.numbers().position(|it| it == usize::from(number)).unwrap_or(0) as u32
+        };
+        let runs = self.pool.cached_spans();
+        runs.flat_map(|(span, number)| BlockName::all_of(span, group(number)).rev()).collect()
     }
 
     fn picture(&self, all: &[(&Tokens, bool)]) -> Picture {

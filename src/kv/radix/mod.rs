@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::listing::{BlockName, Held};
 use super::tokens::growth;
 use super::{BlockCounts, CacheLayout, KvCache, KvEvent, Picture, Tokens};
 use crate::workload::{Strand, TokenPath};
@@ -300,6 +301,33 @@ impl KvCache for RadixCache {
         let lease = std::mem::take(&mut tokens.table.lease);
         self.counts.free += lease.private + lease.beside.0;
         self.unlock(lease.node);
+    }
+
+    fn held_by(&self, tokens: &Tokens) -> Vec<Held> {
+        let (lease, lead) = (&tokens.table.lease, self.layout.lead().unwrap_or(0) as u32);
+        let name = |group, index| BlockName::at(tokens, group, index, self.layout.block_size);
+        // The tree has one copy of each page.
+        let in_tree = |index| (name(lead, index), (index < lease.locked).then_some(ROOT));
+        let mut held: Vec<_> = (0..lease.pages()).map(in_tree).collect();
+        for (group, pages) in
+            (0..).zip(self.layout.pages_beside(lease.beside.1)).filter(|_| lease.beside.0 > 0)
+        {
+            let first = lease.pages().saturating_sub(pages);
+            held.extend((first..first + pages).map(|index| (name(group, index), None)));
+        }
+        held
+    }
+
+    fn eviction_order(&self) -> Vec<BlockName> {
+        let (mut emptied, lead) = (self.clone(), self.layout.lead().unwrap_or(0) as u32);
+        emptied.counts.events.clear();
+        emptied.evict(u32::MAX);
+        emptied
+            .counts
+            .events
+            .iter()
+            .flat_map(|it| BlockName::all_of(it.span(), lead).rev())
+            .collect()
     }
 
     fn picture(&self, all: &[(&Tokens, bool)]) -> Picture {

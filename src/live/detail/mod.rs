@@ -13,6 +13,7 @@ pub use self::figures::report;
 pub use self::inspect::worst_pass;
 use self::router::Decisions;
 use self::throttle::{Moment, Throttled};
+use super::blocks::BlockTables;
 use super::history::{Entry, kv_in_service};
 use super::run::Run;
 use super::schedule::{Reader, Schedule};
@@ -21,8 +22,9 @@ use super::{
     Side, Totals, Transfer, Variant, WorkerDetail,
 };
 use crate::base::time::Nanos;
-use crate::cluster::{Resident, Simulation, WorkerStatus};
+use crate::cluster::{RankStatus, Resident, Simulation, WorkerStatus};
 use crate::report::{Baseline, Report};
+use crate::router::Place;
 use crate::scenario::View;
 use crate::workload::RequestId;
 
@@ -96,6 +98,9 @@ impl Details {
             requests: shows(View::Requests).then(|| self.requests(run, focus, now)),
             router: shows(View::Router).then(|| self.decisions.detail(run, focus, now)),
             schedule: shows(View::Schedule).then(|| self.schedule(run, focus, now)).flatten(),
+            blocks: (shows(View::Worker) || shows(View::Schedule))
+                .then(|| block_tables(run, focus, worker.as_ref()))
+                .flatten(),
             inspection: (focus.request.filter(|_| wanted.is_focused && focus.inspecting))
                 .and_then(|id| self.inspection(run, id, now)),
             report: match focus.view {
@@ -168,6 +173,16 @@ impl BeforeStep {
                 .collect(),
         }
     }
+}
+
+/// Those of the rank in the Schedule view, or in the Worker view of the selected request's.
+fn block_tables(run: &Run, focus: &Focus, worker: Option<&WorkerDetail>) -> Option<BlockTables> {
+    let holds = |rank: &&RankStatus| rank.requests.iter().any(|it| Some(it.id) == focus.request);
+    let rank = match worker {
+        Some(worker) => worker.ranks.iter().find(holds).map_or(0, |rank| rank.place.rank),
+        None => focus.schedule.rank.min(run.simulation().worker(focus.worker)?.ranks.max(1) - 1),
+    };
+    run.state.places.as_ref()?.tables(run.simulation(), Place { worker: focus.worker, rank })
 }
 
 fn worker_detail(simulation: &Simulation, focus: &Focus) -> WorkerDetail {

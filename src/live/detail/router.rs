@@ -47,7 +47,7 @@ impl Observer for DecisionCapture {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: false, candidates: true }
+        Needs { candidates: true, ..Needs::default() }
     }
 }
 

@@ -20,6 +20,7 @@ impl Entry {
             topic: self.what.topic(),
             worker: self.what.worker(),
             request: self.what.request(),
+            label: self.what.request().map(|id| sanitize(&simulation.label(id)).into_owned()),
             text: sanitize(&Names(simulation).sentence(self)).into_owned(),
             fresh: false,
         }

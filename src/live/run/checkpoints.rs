@@ -18,6 +18,7 @@ impl Checkpoint {
     pub fn new(state: State, mark: Mark) -> Self {
         let bytes = state.player.simulation.size_in_bytes()
             + state.history.size_in_bytes()
+            + state.places.as_ref().map_or(0, |places| places.size_in_bytes())
             + mark.size_in_bytes();
         Self { state, mark, bytes }
     }

@@ -14,6 +14,7 @@ use self::checkpoints::{Checkpoint, Checkpoints};
 pub use self::player::{Input, Inputs, Player, end_of, start_of};
 pub use self::rewind::{BackSearch, Searched};
 use self::timeline::EndEstimate;
+use super::blocks::Places;
 use super::history::History;
 use super::schedule::Tape;
 use super::watch::Watch;
@@ -32,6 +33,8 @@ const PASSES_PER_WORK: u64 = 16;
 pub struct State {
     pub player: Player,
     pub history: History,
+    /// Only with a small pool. The run then takes every step by itself.
+    pub places: Option<Places>,
     pub stall: Option<Stall>,
     pub work: u64,
 }
@@ -107,7 +110,9 @@ impl Run {
         simulation.set_open_ended(open_ended);
         let recorder = Recorder::new(&simulation);
         let history = History::new(&simulation);
-        let state = State { player: Player::new(simulation), history, stall: None, work: 0 };
+        let places = Places::new(&simulation);
+        let state =
+            State { player: Player::new(simulation), history, places, stall: None, work: 0 };
         let first = Checkpoint::new(state.clone(), recorder.mark());
         Self {
             checkpoints: Checkpoints::new(first, budget, granularity),
@@ -160,7 +165,7 @@ impl Run {
     /// Moves towards `target`, doing about `allowance` work at the most.
     pub fn forward(&mut self, target: Position, watch: &mut Watch, allowance: u64) -> Advanced {
         let mut work_limit = self.state.work.saturating_add(allowance);
-        let mut stepping = watch.needs_steps();
+        let mut stepping = watch.needs_steps() || self.state.places.is_some();
         self.state.player.take_inputs(&self.inputs);
         let progress = loop {
             let from = self.position();
@@ -211,6 +216,9 @@ impl Run {
         let step = self.advance(watch, |player, _, observer| player.simulation.step(observer));
         if let Some(step) = step.flatten() {
             watch.after_step(self.simulation(), step);
+            if let State { places: Some(places), player, .. } = &mut self.state {
+                places.after_step(&player.simulation, step);
+            }
         }
     }
 

@@ -82,8 +82,10 @@ impl Story<'_> {
 
     fn decodes(&mut self, run: &[Scheduled]) {
         let sum = |of: fn(&Scheduled) -> u32| run.iter().map(|it| u64::from(of(it))).sum::<u64>();
-        let (requests, drafts) =
-            (count(run.len() as u64), run.len() as u64 * u64::from(self.pass.shape.draft_tokens));
+        let (requests, drafts) = (
+            count(run.len() as u64),
+            run.iter().map(|it| u64::from(self.pass.drafts(it))).sum::<u64>(),
+        );
         let text = match drafts {
             0 => format!("{requests} running requests decode 1 token each"),
             _ => {
@@ -104,17 +106,17 @@ impl Story<'_> {
 
     fn serve(&mut self, entry: &Scheduled, admission: Option<&Admission>) {
         let tokens = plural(entry.tokens, "token");
+        let life = self.tape.lives.get(&entry.request);
+        let (prefill, joins, computes) =
+            match life.is_some_and(|life| life.has_returned_by(self.pass)) {
+                false => (Act::Prefill, "is admitted", "prefills"),
+                true => (Act::Recompute, "returns", "recomputes"),
+            };
         let (act, mut text) = match admission {
             Some(_) if entry.is_decode => {
                 (Act::Token, "joins the batch with its KV from a prefill worker".into())
             }
-            Some(&Admission { cached, request, .. }) => {
-                let life = self.tape.lives.get(&request);
-                let (act, joins, computes) =
-                    match life.is_some_and(|life| life.has_returned_by(self.pass)) {
-                        false => (Act::Prefill, "is admitted", "prefills"),
-                        true => (Act::Recompute, "returns", "recomputes"),
-                    };
+            Some(&Admission { cached, .. }) => {
                 let text = match cached {
                     0 => format!("{joins} and {computes} {tokens}"),
                     _ => format!(
@@ -123,20 +125,17 @@ impl Story<'_> {
                         count(entry.tokens)
                     ),
                 };
-                (act, text)
+                (prefill, text)
             }
-            None if !entry.is_decode => (Act::Prefill, format!("prefills {tokens} more")),
-            None if entry.emits == 0 => {
+            None if !entry.is_decode => (prefill, format!("{computes} {tokens} more")),
+            None if entry.emits == 0 && self.pass.number < self.tape.unsettled_from() => {
                 (Act::Wasted, "has ended meanwhile, so its token is thrown away".into())
             }
-            None if self.pass.shape.draft_tokens > 0 => {
+            None if self.pass.drafts(entry) > 0 => {
                 let kept = self.kept(entry.emits.saturating_sub(1).into()).replace("keep", "keeps");
                 (
                     Act::Token,
-                    format!(
-                        "decodes, checks {}{kept}",
-                        plural(self.pass.shape.draft_tokens, "draft")
-                    ),
+                    format!("decodes, checks {}{kept}", plural(self.pass.drafts(entry), "draft")),
                 )
             }
             None => (Act::Token, format!("decodes {tokens}")),
@@ -235,6 +234,9 @@ impl Story<'_> {
                     "too little is left of the budget of {}",
                     plural(self.pass.token_budget, "token")
                 )
+            }
+            (Shortage::SequenceSlot, _) if self.config.kind == EngineKind::Static => {
+                "nobody is admitted until all of this batch has ended".into()
             }
             (Shortage::SequenceSlot, _) => "every place in the batch is taken".into(),
         };

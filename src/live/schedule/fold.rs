@@ -12,8 +12,6 @@ use crate::cluster::Simulation;
 use crate::live::Focus;
 use crate::workload::RequestId;
 
-/// The rows that the bands take.
-const BANDS: usize = 2;
 /// Reading this many marks costs about a unit of work.
 const MARKS_PER_WORK: usize = 32;
 
@@ -38,8 +36,8 @@ impl RequestTape {
         let latest = self.in_flight.back().or(self.ended.as_ref());
         let pass = chosen.map_or(latest, |column| column.pass.as_ref()).cloned();
 
-        let overlaps =
-            passes.iter().any(|pass| pass.formed < pass.starts) || self.in_flight.len() > 1;
+        let group = simulation.worker(self.place.worker).map(|it| &simulation.groups()[it.group]);
+        let overlaps = group.is_some_and(|group| group.config.depth() > 1);
         let ahead = self.ahead(overlaps && self.grid.axis != Axis::Passes);
         let visible = self.lives.iter().map(|(&id, life)| Visible {
             id,
@@ -54,10 +52,11 @@ impl RequestTape {
         let is_shown = choose(&all, focus, pass.as_deref().filter(|_| self.grid.step == 1));
         let part =
             |wanted| all.iter().zip(&is_shown).filter(move |it| *it.1 == wanted).map(|it| it.0);
+        let present = (self.next_column(simulation.now()) - drawn.start) as usize;
         let row = |it: &Visible<'_>| Row {
             request: it.id,
             label: simulation.label(it.id),
-            cells: it.cells(&columns),
+            cells: it.cells(&columns, present),
         };
 
         let table = Timetable {
@@ -72,7 +71,6 @@ impl RequestTape {
             unsettled_from: self.unsettled_from(),
             columns,
             passes,
-            overlaps,
         };
         (drawn.start, Body::Requests(table), work as u64)
     }
@@ -138,14 +136,14 @@ impl Visible<'_> {
         state.into_iter().chain(self.marks().next().map(|(run, _)| run.start)).min()
     }
 
-    fn cells(&self, columns: &[Column]) -> Vec<Cell> {
+    fn cells(&self, columns: &[Column], present: usize) -> Vec<Cell> {
         let mut cells = vec![Cell::default(); length(self.window)];
         for (run, act) in self.states() {
             cells[run].fill(Cell { act, ..Cell::default() });
         }
-        // Nobody sits out a pass that has not been formed.
-        for (cell, column) in cells.iter_mut().zip(columns) {
-            if cell.act == Act::SitsOut && column.pass.is_none() {
+        // Nobody sits out a pass that has not been formed, or time that has not come.
+        for (index, (cell, column)) in cells.iter_mut().zip(columns).enumerate() {
+            if cell.act == Act::SitsOut && (column.pass.is_none() || index > present) {
                 cell.act = Act::Absent;
             }
         }
@@ -159,6 +157,7 @@ impl Visible<'_> {
 /// Which get rows of their own: the selected one, those that `pass` did more for than decode,
 /// then those to which something happens, and last those that only decode or wait. Among equals it
 /// is a fixed draw, so that the sample is spread over the picture and holds still as that moves.
+/// Where a column is one pass, those that have left come after all others.
 fn choose(all: &[Visible<'_>], focus: &Focus, pass: Option<&NumberedPass>) -> Vec<bool> {
     let room = usize::from(focus.schedule.height);
     if all.len() <= room {
@@ -173,6 +172,9 @@ fn choose(all: &[Visible<'_>], focus: &Focus, pass: Option<&NumberedPass>) -> Ve
         match it.marks().map(|(_, cell)| happens(cell)).max() {
             _ if Some(it.id) == focus.request => (0, 0),
             _ if named.binary_search(&it.id).is_ok() => (1, draw),
+            _ if pass.is_some() && it.life.states.last().is_some_and(|it| it.1 == Act::Absent) => {
+                (5, draw)
+            }
             Some(Act::Preempted) => (2, draw / 4),
             Some(Act::Prefill | Act::Recompute) => (2, draw),
             Some(_) => (3, draw),
@@ -181,7 +183,11 @@ fn choose(all: &[Visible<'_>], focus: &Focus, pass: Option<&NumberedPass>) -> Ve
     };
     let mut order: Vec<_> = all.iter().map(standing).zip(0..).collect();
     let mut is_shown = vec![false; all.len()];
-    let (best, ..) = order.select_nth_unstable(room.saturating_sub(BANDS));
+    // The folded ones need a row for those that run, and another if any of them waits.
+    let (_, first, rest) = order.select_nth_unstable(room.saturating_sub(1));
+    let waits = |it: &(_, usize)| all[it.1].states().any(|(_, act)| act == Act::Waiting);
+    let bands = 1 + usize::from(waits(first) || rest.iter().any(waits));
+    let (best, ..) = order.select_nth_unstable(room.saturating_sub(bands));
     best.iter().for_each(|&(_, index): &(_, usize)| is_shown[index] = true);
     is_shown
 }

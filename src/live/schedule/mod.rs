@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use self::grid::{Axis, Grid};
 pub use self::tape::{Reader, Tape};
 use crate::base::time::Nanos;
-use crate::engine::Pass;
+use crate::engine::{Pass, Scheduled};
 use crate::router::Place;
 use crate::workload::RequestId;
 
@@ -67,8 +67,6 @@ pub struct Timetable {
     pub passes: Vec<Arc<NumberedPass>>,
     /// The number of the oldest pass whose result is not yet in.
     pub unsettled_from: u64,
-    /// Some of them were in flight together.
-    pub overlaps: bool,
     /// In order of arrival.
     pub rows: Vec<Row>,
     /// Those for which there was no room: how many ran in each column, and how many waited.
@@ -84,6 +82,13 @@ pub struct Timetable {
 pub struct NumberedPass {
     pub number: u64,
     pub pass: Pass,
+}
+
+impl NumberedPass {
+    /// The drafts that a decode checks. Only in vLLM are they among its tokens.
+    fn drafts(&self, entry: &Scheduled) -> u32 {
+        if entry.drafts > 0 { entry.drafts } else { self.shape.draft_tokens }
+    }
 }
 
 impl Deref for NumberedPass {

@@ -8,7 +8,7 @@ use super::grid::Progress;
 use super::{Act, Axis, Cell, Column, Ending, Grid, NumberedPass};
 use crate::base::time::Nanos;
 use crate::cluster::{Resident, Simulation};
-use crate::engine::{Pass, Scheduled};
+use crate::engine::{Pass, Preemption, Scheduled};
 use crate::event::{Event, Fact, Outcome, Stage, WorkerState};
 use crate::router::Place;
 use crate::workload::RequestId;
@@ -21,6 +21,7 @@ pub struct RequestTape {
     formed: u64,
     /// When that starts. Each rank of a worker reports its part of a pass.
     latest_start: Option<Nanos>,
+    preempted_since: Vec<Preemption>,
     pub(super) in_flight: VecDeque<Arc<NumberedPass>>,
     /// The pass that ended last.
     pub(super) ended: Option<Arc<NumberedPass>>,
@@ -104,6 +105,7 @@ impl RequestTape {
             latest_start: simulation.passes_in_flight(place).next_back().map(|pass| pass.starts),
             in_flight: in_flight.into_iter().map(Arc::new).collect(),
             ended: None,
+            preempted_since: Vec::new(),
             settled: VecDeque::new(),
             lives: residents.iter().map(|resident| (resident.id, life(resident))).collect(),
             forgotten_to: 0,
@@ -122,12 +124,18 @@ impl RequestTape {
     pub fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         let (here, next) = (self.place, self.next_column(at));
         match *event {
+            // An empty pass has no column, so its preemptions are told with the next.
+            Event::PassFormed { place, pass } if pass.scheduled.is_empty() => {
+                self.preempted_since.extend(pass.preempted.iter().filter(|_| place == here));
+            }
             Event::PassFormed { place, pass } if place.worker == here.worker => {
                 self.formed +=
                     u64::from(self.latest_start.replace(pass.starts) != Some(pass.starts));
-                let numbered =
-                    || Arc::new(NumberedPass { number: self.formed, pass: pass.clone() });
-                self.in_flight.extend((place == here).then(numbered));
+                if place == here {
+                    let mut pass = pass.clone();
+                    pass.preempted.splice(..0, self.preempted_since.drain(..));
+                    self.in_flight.push_back(Arc::new(NumberedPass { number: self.formed, pass }));
+                }
             }
             Event::PassEnded { place, pass } if place == here => self.settle(pass, next),
             Event::Routed { request, decision, .. } if decision.chosen.place == here => {
@@ -192,8 +200,9 @@ impl RequestTape {
     }
 
     fn settle(&mut self, pass: &Pass, next: u64) {
-        let Some(number) = self.in_flight.pop_front().map(|oldest| oldest.number) else { return };
-        let pass = &Arc::new(NumberedPass { number, pass: pass.clone() });
+        let Some(mut oldest) = self.in_flight.pop_front() else { return };
+        Arc::make_mut(&mut oldest).pass.scheduled.clone_from(&pass.scheduled);
+        let pass = &oldest;
         let columns = self.columns_of(pass);
         for entry in &pass.scheduled {
             let Some(life) = self.lives.get_mut(&entry.request) else { continue };
@@ -251,7 +260,7 @@ pub(super) fn marks(
     let count = |count: u32| if is_spelled { count } else { 0 };
     let pair = if entry.is_decode {
         let act = if pass.shape.prefill_tokens > 0 { Act::Slowed } else { Act::Decoding };
-        let (tokens, drafts) = (count(entry.emits), count(pass.shape.draft_tokens));
+        let (tokens, drafts) = (count(entry.emits), count(pass.drafts(entry)));
         let gain = if entry.emits == 0 { Act::Wasted } else { Act::Token };
         let token = Cell { act: gain, tokens, drafts, ..Cell::default() };
         [(start..end - 1, Cell { act, ..Cell::default() }), (end - 1..end, token)]

@@ -47,7 +47,8 @@ impl Observer for Tape {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: true, ..Needs::default() }
+        let passes_of = self.subject.place.map(|place| place.worker);
+        Needs { every_pass: passes_of.is_none(), passes_of, ..Needs::default() }
     }
 }
 

@@ -96,7 +96,9 @@ impl WorkerTape {
     pub fn observe(&mut self, at: Nanos, event: &Event<'_>) {
         let (grid, column) = (self.grid, at / self.grid.step);
         match *event {
-            Event::PassFormed { place, pass } => self.track(place).in_flight.push_back(pass.into()),
+            Event::PassFormed { place, pass } if !pass.scheduled.is_empty() => {
+                self.track(place).in_flight.push_back(pass.into())
+            }
             Event::PassEnded { place, pass } => {
                 let track = self.track(place);
                 track.in_flight.pop_front();

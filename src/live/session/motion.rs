@@ -13,6 +13,8 @@ use crate::scenario::View;
 
 /// A lull that would take longer than this to watch is skipped, but for its last part.
 const LONGEST_LULL: Duration = Duration::from_secs(3);
+/// Where there are captions, somebody may be reading one.
+const LONGEST_LULL_IN_A_TALK: Duration = Duration::from_secs(15);
 const LULL_KEPT: Duration = Duration::from_millis(500);
 /// How long a looping session rests at a stop, and at the end.
 const REST: Duration = Duration::from_secs(6);
@@ -104,7 +106,9 @@ impl Session {
         let now = self.now();
         let steps = self.runs().filter_map(|run| run.state.player.next_time(&run.inputs));
         let next = steps.chain(self.next_caption().map(|next| next.time)).min()?;
-        (next.saturating_sub(now) > self.simulated(LONGEST_LULL)).then(|| {
+        let longest =
+            if self.captions.current().is_some() { LONGEST_LULL_IN_A_TALK } else { LONGEST_LULL };
+        (next.saturating_sub(now) > self.simulated(longest)).then(|| {
             let target = next - self.simulated(LULL_KEPT);
             self.tell(format!("skipped {} in which nothing happens", text::duration(target - now)));
             target

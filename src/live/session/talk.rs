@@ -20,6 +20,9 @@ impl Session {
                 continue;
             }
             cue = Some(cue.map_or(next, |cue: Cue| cue.then(next)));
+            if let Some(label) = caption.request.as_ref().filter(|_| next.request.is_none()) {
+                self.refuse(format!("this caption selects {label}, but no request is called that"));
+            }
             self.follow_speed(caption.speed);
             if caption.pause && mode == Mode::Playing {
                 self.pause_in_play();

@@ -102,6 +102,6 @@ impl Observer for KvEvents {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: true, candidates: false }
+        Needs { every_pass: true, ..Needs::default() }
     }
 }

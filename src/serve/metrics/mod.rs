@@ -205,6 +205,6 @@ impl Observer for Metrics {
     }
 
     fn needs(&self) -> Needs {
-        Needs { every_pass: true, candidates: false }
+        Needs { every_pass: true, ..Needs::default() }
     }
 }

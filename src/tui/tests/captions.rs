@@ -86,3 +86,8 @@ fn a_caption_shapes_the_schedule() {
     screen.press(")").shows("width is time: 1 ms a column").press(")").shows("of the cluster");
     screen.press(")").shows("a column for each pass");
 }
+
+#[test]
+fn a_caption_that_names_no_request_says_so() {
+    talk("[{at: 0s, text: One, request: eve}]").shows("no request is called that");
+}

@@ -1,10 +1,12 @@
 //! The dashboard driven by keys and clicks, and judged by what it shows.
 
+mod blocks;
 mod captions;
 mod debugger;
 mod exploring;
 mod figures;
 mod keys;
+mod lessons;
 mod robustness;
 mod schedule;
 mod staleness;
@@ -17,7 +19,9 @@ use crossterm::event::{Event, KeyCode, KeyModifiers, MouseButton, MouseEvent, Mo
 use ratatui::buffer::Buffer;
 
 use super::Rehearsal;
-use crate::live::Side;
+use super::state::View;
+use crate::event::RequestRecord;
+use crate::live::{Command, Focus, RequestQuery, RequestSort, Side};
 
 const BUSY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/tui/tests/busy.yaml");
 
@@ -113,6 +117,19 @@ impl Rehearsal {
 
     fn text(&mut self) -> String {
         text(&self.frame())
+    }
+
+    /// Of every request so far.
+    fn records(&mut self) -> Vec<RequestRecord> {
+        let requests =
+            RequestQuery { rows: 0..usize::MAX, sort: RequestSort::Arrival, ..Default::default() };
+        self.session.perform(Command::Focus(Focus {
+            view: View::Requests,
+            requests,
+            ..Default::default()
+        }));
+        let page = self.session.snapshot().sides.remove(0).requests.unwrap();
+        page.rows.iter().map(|row| row.record.clone()).collect()
     }
 
     fn side(&self) -> &Side {

@@ -12,6 +12,10 @@ use crate::live::{Granularity, Options};
 use crate::tui::Rehearsal;
 
 const DRAFTS: &[&str] = &["engine.speculative={draft_tokens: 3, accept_rates: [0.8, 0.6, 0.4]}"];
+const ASYNC: &[&str] = &["engine.async_scheduling=true"];
+const OVERLAP: &[&str] = &["engine.kind=sglang", "engine.async_scheduling=true"];
+const PIPELINE: &[&str] = &["engine.pipeline_parallel=3", "engine.async_scheduling=true"];
+const STATIC: &[&str] = &["engine.kind=static"];
 const FAULTS: &[&str] = &[
     "events=[{at: 3s, fail_worker: 0}, {at: 3500ms, recover_worker: 0}, {at: 4s, scale_to: 5}]",
     "faults={on_worker_failure: retry, cancel: {share: 0.2, after: 300ms}}",
@@ -75,7 +79,7 @@ fn a_selected_pass_tells_its_decisions_in_order_and_enter_goes_there() {
 fn a_replay_draws_what_listening_drew() {
     let open = |set: &[&str]| {
         let mut set: Vec<_> = set.iter().map(|&it| it.to_owned()).collect();
-        set.push("workload.synthetic.duration=6s".into());
+        set.push("workload.synthetic.duration=4s".into());
         let subject =
             crate::live::Subject::load(&Settings::open(BUSY.as_ref(), &set).unwrap(), &mut |_| {})
                 .unwrap();
@@ -86,7 +90,8 @@ fn a_replay_draws_what_listening_drew() {
             Rect::new(0, 0, 80, 24),
         )
     };
-    let shapes = [&[][..], SGLANG, POOLS, TIERS, RANKS, DRAFTS, FAULTS];
+    let shapes =
+        [&[][..], SGLANG, POOLS, TIERS, RANKS, DRAFTS, FAULTS, ASYNC, OVERLAP, PIPELINE, STATIC];
     let cases = shapes.into_iter().flat_map(|set| ["7", "7uu", "7y", "7W"].map(|keys| (set, keys)));
     for (set, keys) in cases.chain([(POOLS, "7WG\nu"), (POOLS, "7WG\n"), (&[][..], "7z")]) {
         let (mut listening, mut replaying) = (open(set), open(set));
@@ -151,8 +156,11 @@ fn drafts_show_as_kept_or_rejected() {
 
 #[test]
 fn sglang_shows_who_sits_a_prefill_out() {
-    let mut screen =
-        with("tiny", &["engine={kind: sglang, block_size: 4, num_gpu_blocks: 40}"], 0.02);
+    let mut screen = with(
+        "tiny",
+        &["engine={kind: sglang, async_scheduling: false, block_size: 4, num_gpu_blocks: 40}"],
+        0.02,
+    );
     assert_eq!(screen.row("ada"), "ada ■10 ● ·");
     screen.shows("2 running requests sit this pass out: a prefill goes first");
 }
@@ -177,9 +185,16 @@ fn a_request_has_one_colour_in_every_view() {
         let (x, y) = screen.press(view).find(words);
         screen.frame()[(x, y)].fg
     };
-    let colours = [("7", "bob  "), ("2", "bob  "), ("3", "bob  "), ("4", "bob  ")]
-        .map(|(view, words)| colour(view, words));
-    assert_eq!(colours, [colours[0]; 4]);
+    let colours = [
+        ("7", "bob  "),
+        ("7", "bob →"),
+        ("2", "bob  "),
+        ("3", "bob  "),
+        ("4", "bob  "),
+        ("1", "bob its first"),
+    ]
+    .map(|(view, words)| colour(view, words));
+    assert_eq!(colours, [colours[0]; 6]);
     assert_ne!(colours[0], colour("7", "ada  "));
 }
 

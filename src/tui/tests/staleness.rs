@@ -52,10 +52,10 @@ fn a_selection_ends_with_its_reason() {
 fn a_step_back_marks_what_a_step_forward_did() {
     for view in ["1", "2"] {
         let mut screen = at("tiny", 0.0);
-        screen.resize(120, 35).press(view).press("{........");
+        screen.resize(120, 50).press(view).press("{........");
         let mut marks = |keys| {
             let frame = screen.press(keys).frame();
-            let cells = frame.content.into_iter().take(120 * 33);
+            let cells = frame.content.into_iter().take(120 * 48);
             cells
                 .map(|cell| (cell.symbol().to_owned(), cell.modifier.contains(Modifier::REVERSED)))
                 .collect::<Vec<_>>()

@@ -13,7 +13,9 @@ const SESSIONS: &[&str] = &["workload.synthetic.turns=3"];
 const MANY: &[&str] = &["cluster.workers=256", "workload.speedup=50"];
 const SCALING: &[&str] = &["cluster.startup=5s", "cluster.autoscaler={target: 8, max: 7}"];
 
-const CASES: [Case; 19] = [
+const CASES: [Case; 21] = [
+    ("schedule", &[], 7.0, "7uu", MEDIUM),
+    ("schedule_of_pools", POOLS, 1.0, "7W", SMALL),
     ("cluster", &[], 8.0, "", SMALL),
     ("cluster_large", &[], 14.0, "", LARGE),
     ("worker", &[], 7.0, "2j", SMALL),

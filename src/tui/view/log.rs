@@ -2,9 +2,11 @@
 
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
+use ratatui::text::Line;
 
 use super::Scene;
 use super::layout::Panel;
+use super::vocabulary;
 use crate::base::text::count;
 use crate::live::{LogLine, Topic};
 use crate::tui::action::{Action, Select};
@@ -76,6 +78,15 @@ pub fn line(canvas: &mut Canvas, mut row: Rect, line: &LogLine) {
     let time = if row.width < 100 { time.strip_prefix("00:").unwrap_or(&time) } else { &time };
     canvas.append(&mut row, time.fg(Ink::Dim));
     row.cut_left(1);
-    let text = ratatui::text::Span::styled(&*line.text, style);
-    canvas.text(row, if line.fresh { text.bold() } else { text });
+    let style = if line.fresh { style.bold() } else { style };
+    let is_word = |label: &str, at: usize| {
+        let (before, after) = (&line.text[..at], &line.text[at + label.len()..]);
+        !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+    };
+    let spans = line.request.zip(line.label.as_deref()).and_then(|(id, label)| {
+        let (at, _) = line.text.match_indices(label).find(|&(at, _)| is_word(label, at))?;
+        let (before, after) = (&line.text[..at], &line.text[at + label.len()..]);
+        Some(vec![before.into(), vocabulary::name(id, label), after.into()])
+    });
+    canvas.text(row, Line::from(spans.unwrap_or(vec![line.text.as_str().into()])).style(style));
 }

@@ -97,7 +97,7 @@ pub fn tabs(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, side }
         [only] => notes.push(format!("● {only}").fg(Ink::Queue)),
         all => notes.push(format!("● {} breakpoints", all.len()).fg(Ink::Queue)),
     }
-    notes.extend(setup_notes(side).map(|note| note.fg(Ink::Dim)));
+    notes.extend(setup_notes(side, state.worker).map(|note| note.fg(Ink::Dim)));
     let mut line = Line::default();
     for note in notes {
         let gap = if line.spans.is_empty() { "" } else { " · " };
@@ -108,9 +108,9 @@ pub fn tabs(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, side }
     canvas.text_right(area, line);
 }
 
-/// The engine, the router, and the hardware if the timing has any.
-fn setup_notes(side: &Side) -> impl Iterator<Item = String> {
-    let group = side.groups.first();
+/// The selected worker's engine and router, and the hardware if the timing has any.
+fn setup_notes(side: &Side, worker: u32) -> impl Iterator<Item = String> {
+    let group = side.groups.get(side.workers.get(worker as usize).map_or(0, |it| it.group));
     let engine = group.map(|group| keyword(group.engine.kind));
     let router = group.map(|group| format!("{} router", keyword(group.router.kind)));
     let deployment = timing::deployment(&side.setup.scenario.timing).ok().flatten();

@@ -81,7 +81,7 @@ pub fn of_ending(ending: Ending) -> Swatch {
 
 fn of_cell(cell: Cell) -> Option<Swatch> {
     match cell.act {
-        Act::Token if cell.unsettled => Some(UNSETTLED_TOKEN),
+        Act::Token | Act::Wasted if cell.unsettled => Some(UNSETTLED_TOKEN),
         Act::Prefill | Act::Recompute if cell.unsettled => Some(UNSETTLED_PREFILL),
         act => of_act(act),
     }

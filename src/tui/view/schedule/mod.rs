@@ -12,11 +12,15 @@ use ratatui::text::Line;
 
 use super::layout::{Layout, Panel};
 use super::log;
+use super::worker::{BLOCK_TABLES, block_tables};
 use crate::base::text::{count, duration, percent};
 use crate::live::schedule::{Axis, Body, Grid};
 use crate::tui::widget::Canvas;
 use crate::tui::widget::bar::{self, Swatch};
 use crate::tui::widget::rect::Cut;
+
+/// The rows that the picture keeps, before a small pool's blocks get any.
+const LEAST_HEIGHT: u16 = 11;
 
 const SCHEDULE: Panel = Panel("Schedule", |canvas, area, scene| {
     let Some(schedule) = &scene.side.schedule else { return };
@@ -37,7 +41,11 @@ const DECISIONS: Panel = Panel("Pass", |canvas, area, scene| {
 
 pub fn arrange(layout: &mut Layout, mut area: Rect) {
     let Some(schedule) = &layout.scene.side.schedule else { return };
-    let below = (area.height / 5 + 1).clamp(5, 10).min(area.height / 2);
+    let blocks =
+        layout.scene.side.blocks.as_ref().filter(|_| matches!(schedule.body, Body::Requests(_)));
+    // A small pool has few requests, which need few rows, and each has a decision of its own.
+    let share = if blocks.is_some() { 4 } else { 5 };
+    let below = (area.height / share + 1).clamp(5, 10).min(area.height / 2);
     let (lower, needed) = match &schedule.body {
         Body::Reading(_) => (None, area.height),
         Body::Requests(_) => (Some(DECISIONS), area.height),
@@ -46,7 +54,14 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
     let has_schedule = layout.wants(SCHEDULE);
     let lower = lower.filter(|&panel| layout.wants(panel));
     let height = if lower.is_some() { needed.min(area.height - below) } else { area.height };
-    layout.put(SCHEDULE, area.cut_top(height * u16::from(has_schedule)));
+    let mut upper = area.cut_top(height * u16::from(has_schedule));
+    if let Some(blocks) = blocks.filter(|_| layout.wants(BLOCK_TABLES)) {
+        let (from, kept) =
+            if has_schedule { (&mut upper, LEAST_HEIGHT) } else { (&mut area, below) };
+        let most = from.height.saturating_sub(kept).min(from.height / 2);
+        layout.put(BLOCK_TABLES, from.cut_bottom(block_tables::height(blocks, from.width, most)));
+    }
+    layout.put(SCHEDULE, upper);
     lower.into_iter().for_each(|panel| layout.put(panel, area));
 }
 

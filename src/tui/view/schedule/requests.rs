@@ -25,7 +25,7 @@ pub struct Sheet<'a> {
     pub schedule: &'a Schedule,
     pub table: &'a Timetable,
     pub ruler: Ruler,
-    /// A column holds several passes.
+    /// Passes are too narrow for their tokens to be drawn one by one.
     as_bars: bool,
 }
 
@@ -60,10 +60,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, schedule: &Schedule, 
     let reserved = u16::from(inside.height == before && area.width < 110);
 
     let header = inside.cut_top(1);
+    // With a handful of requests in all, rows are spaced out, and the totals stay near them.
+    let roomy = cells(scene.side.tally.expected as usize) * 2 + 1 + totals::height(scene, &sheet);
+    let is_roomy = roomy <= inside.height;
+    inside.height = inside.height.min(if is_roomy { roomy } else { u16::MAX });
     let plot = sheet.ruler.split(Rect { y: header.y, height: inside.height + 1, ..inside }).plot;
-    totals::draw(canvas, &mut inside, scene, &sheet);
-    canvas.regions.page = inside.height.saturating_sub(reserved).into();
-    let is_roomy = scene.side.tally.expected * 2 <= inside.height.into();
+    let least = totals::draw(canvas, &mut inside, scene, &sheet);
+    canvas.regions.page =
+        inside.height.saturating_sub(reserved).max(inside.height.min(least)).into();
     inside.cut_top(is_roomy.into());
     sheet.draw_rows(canvas, inside, &rows, 1 + u16::from(is_roomy), scene, &mut used);
     sheet.draw_header(canvas, header, plot, cursor);
@@ -89,7 +93,7 @@ impl<'a> Sheet<'a> {
         let as_bars = match schedule.grid.axis {
             Axis::Time => {
                 let shortest = table.passes.iter().map(|pass| pass.ends - pass.starts).min();
-                shortest.is_some_and(|length| length < schedule.grid.step)
+                shortest.is_some_and(|length| length < 2 * schedule.grid.step)
             }
             _ => schedule.grid.step > 1,
         };

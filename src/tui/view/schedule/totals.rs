@@ -1,5 +1,7 @@
 //! Below the requests: where each pass is on the GPU, its tokens, and the blocks in use.
 
+use std::sync::Arc;
+
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
@@ -8,6 +10,7 @@ use super::requests::{Sheet, figures};
 use super::ruler::Parts;
 use crate::base::text::count;
 use crate::base::time::Nanos;
+use crate::engine::EngineConfig;
 use crate::live::schedule::NumberedPass;
 use crate::live::schedule::{Axis, Column};
 use crate::tui::theme::Ink;
@@ -17,14 +20,35 @@ use crate::tui::widget::rect::{Cut, cells};
 
 /// They stop short of the row above.
 const LEVELS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
-/// The rows that the requests keep.
-const LEAST_ROWS: u16 = 3;
+/// The rows that the requests keep, and those that they keep beside a pipeline's lanes.
+const LEAST_ROWS: u16 = 4;
+const LEAST_BESIDE_LANES: u16 = 3;
 
-/// Takes its rows from the bottom of `area`.
-pub fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { side, .. }: Scene, sheet: &Sheet) {
-    let Some(worker) = side.workers.get(sheet.table.place.worker as usize) else { return };
-    let Some(config) = side.groups.get(worker.group).map(|group| &group.config) else { return };
-    let mut next_row = || area.cut_bottom((area.height > LEAST_ROWS).into());
+/// The rows that it takes, given room.
+pub fn height(Scene { side, .. }: Scene, sheet: &Sheet) -> u16 {
+    let worker = side.workers.get(sheet.table.place.worker as usize);
+    let group = worker.and_then(|worker| side.groups.get(worker.group));
+    2 + group.map_or(0, |group| cells(lanes(sheet, &group.config)))
+}
+
+fn lanes(sheet: &Sheet, config: &EngineConfig) -> usize {
+    match sheet.schedule.grid.axis {
+        Axis::Spelled if config.depth() == 1 => 0,
+        Axis::Passes => 0,
+        _ => config.stages as usize,
+    }
+}
+
+/// Takes its rows from the bottom of `area`. Returns the fewest that it leaves, given room.
+pub fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { side, .. }: Scene, sheet: &Sheet) -> u16 {
+    let Some(worker) = side.workers.get(sheet.table.place.worker as usize) else { return 0 };
+    let Some(group) = side.groups.get(worker.group) else { return 0 };
+    let config = &group.config;
+    let (axis, stages) = (sheet.schedule.grid.axis, lanes(sheet, config));
+    // A pipeline's lanes come before the gauges.
+    let least = if stages > 1 { LEAST_BESIDE_LANES } else { LEAST_ROWS };
+    let kept = least + if stages > 1 { cells(stages) } else { 0 };
+    let mut next_row = || area.cut_bottom((area.height > kept).into());
 
     let capacity = config.num_blocks;
     let blocks =
@@ -33,26 +57,54 @@ pub fn draw(canvas: &mut Canvas, area: &mut Rect, Scene { side, .. }: Scene, she
     let budget = sheet.table.passes.last().map_or(0, |pass| pass.token_budget);
     gauge(canvas, next_row(), sheet, ("tokens", budget), |it| (it.tokens, ink(it.has_prefill)));
 
-    let (axis, stages) = (sheet.schedule.grid.axis, 1);
-    if axis == Axis::Time || (axis == Axis::Spelled && sheet.table.overlaps) {
-        for stage in (0..stages).rev() {
-            let Parts { label, plot, .. } = sheet.ruler.split(next_row());
+    if stages > 0 {
+        let length = |pass: &NumberedPass| {
+            (group.timing.stage(&pass.shape, config.stages) as f64 * worker.slowdown) as Nanos
+        };
+        let visits = visits(&sheet.table.passes, stages, length);
+        // Only the first stages are drawn where there is no room for all.
+        let lanes = stages.min(area.height.saturating_sub(least).into());
+        for (row, stage) in area.cut_bottom(cells(lanes)).rows().zip(0..) {
+            let Parts { label, plot, note } = sheet.ruler.split(row);
             let name = if stages > 1 { format!("stage {}", stage + 1) } else { "GPU".into() };
             canvas.text(label, name.fg(Ink::Dim));
-            let times = |pass: &NumberedPass| in_stage(pass, stage, stages);
+            if lanes < stages {
+                canvas.text_right(note, format!("of {stages}").fg(Ink::Dim));
+            }
+            let in_stage = visits.iter().map(|(pass, times)| (*pass, times[stage]));
             match axis {
-                Axis::Time => lane(canvas, plot, sheet, times),
-                _ => progress(canvas, plot, sheet, side.position.time, times),
+                Axis::Time => lane(canvas, plot, sheet, in_stage),
+                _ => progress(canvas, plot, sheet, side.position.time, in_stage),
             }
         }
     }
+    least
 }
 
-/// When a pass enters a stage, and leaves it. The stages take equal shares of its time.
-fn in_stage(pass: &NumberedPass, stage: u32, stages: u32) -> (Nanos, Nanos) {
-    let share = (pass.ends - pass.starts) / u64::from(stages);
-    let from = pass.starts + share * u64::from(stage);
-    (from, if stage + 1 == stages { pass.ends } else { from + share })
+/// A pass, and when it enters and leaves one stage.
+type Visit<'a> = (&'a NumberedPass, (Nanos, Nanos));
+
+/// A pass goes on to the next stage once the pass before has left that.
+fn visits(
+    passes: &[Arc<NumberedPass>],
+    stages: usize,
+    length: impl Fn(&NumberedPass) -> Nanos,
+) -> Vec<(&NumberedPass, Vec<(Nanos, Nanos)>)> {
+    let mut free = vec![0; stages];
+    let mut all = Vec::new();
+    for pass in passes {
+        let whole = (pass.ends - pass.starts) / stages as u64;
+        let (length, mut at) =
+            (if stages == 1 { whole } else { length(pass).min(whole) }, pass.starts);
+        let visit = |(later, free): (u64, &mut Nanos)| {
+            let latest = pass.ends - (later + 1) * length;
+            let from = if later == 0 { latest } else { at.max(*free).min(latest) };
+            (at, *free) = (from + length, from + length);
+            (from, at)
+        };
+        all.push((&**pass, (0..stages as u64).rev().zip(&mut free).map(visit).collect()));
+    }
+    all
 }
 
 fn ink(has_prefill: bool) -> Ink {
@@ -86,15 +138,14 @@ fn gauge(
 }
 
 /// Each pass for as long as it is in the stage, with its number where that fits.
-fn lane(
+fn lane<'a>(
     canvas: &mut Canvas,
     plot: Rect,
     sheet: &Sheet,
-    times: impl Fn(&NumberedPass) -> (Nanos, Nanos),
+    visits: impl Iterator<Item = Visit<'a>>,
 ) {
     let (grid, first) = (sheet.schedule.grid, sheet.schedule.first);
-    for pass in &sheet.table.passes {
-        let (from, to) = times(pass);
+    for (pass, (from, to)) in visits {
         let (columns, ink) = (grid.of_times(from, to), ink(pass.shape.prefill_tokens > 0));
         let place = |column: u64| {
             cells(column.saturating_sub(first).min(sheet.ruler.shown.end as u64) as usize)
@@ -103,28 +154,28 @@ fn lane(
         rest.cut_left(place(columns.start));
         let mut area = rest.cut_left(place(columns.end) - place(columns.start));
         canvas.fill(area, '─', ink);
-        if columns.start >= first && to - from >= grid.step {
+        if columns.start >= first && to - from >= 2 * grid.step {
             canvas.fill(area.cut_left(1), '├', ink);
         }
         area.cut_right(1);
-        canvas.append(&mut area, pass.number.to_string().fg(ink));
+        if to - from >= 2 * grid.step {
+            canvas.append(&mut area, pass.number.to_string().fg(ink));
+        }
     }
 }
 
 /// For each pass in flight, whether it is through the stage, in it, or yet to come to it.
-fn progress(
+fn progress<'a>(
     canvas: &mut Canvas,
     plot: Rect,
     sheet: &Sheet,
     now: Nanos,
-    times: impl Fn(&NumberedPass) -> (Nanos, Nanos),
+    visits: impl Iterator<Item = Visit<'a>>,
 ) {
-    for (index, area) in sheet.ruler.columns(plot) {
-        let pass = sheet.table.columns[index].pass.as_ref();
-        let Some(pass) = pass.filter(|pass| pass.number >= sheet.table.unsettled_from) else {
-            continue;
-        };
-        let mark = match times(pass) {
+    for (pass, times) in visits.filter(|(pass, _)| pass.number >= sheet.table.unsettled_from) {
+        let index = sheet.schedule.grid.of_pass(pass.number) - sheet.schedule.first;
+        let Some(area) = sheet.ruler.column(plot, index as usize) else { continue };
+        let mark = match times {
             (from, _) if now < from => UNSETTLED_TOKEN.0.to_string().fg(Ink::Dim),
             (_, to) if now < to => "▶".fg(Ink::Accent),
             _ => "✓".fg(Ink::Dim),

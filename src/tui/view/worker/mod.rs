@@ -1,5 +1,7 @@
 //! The Worker view: one worker's requests, its last pass and its KV cache.
 
+mod block_cards;
+pub mod block_tables;
 mod groups;
 mod in_flight;
 mod kv_map;
@@ -22,6 +24,9 @@ use crate::tui::state;
 use crate::tui::widget::Canvas;
 use crate::tui::widget::rect::{Cut, cells};
 
+/// The rows that the list of requests keeps beside block tables.
+const LEAST_LIST_HEIGHT: u16 = 5;
+
 const SUMMARY: Panel = Panel("Summary", summary::draw);
 const DOWN: Panel = Panel("State", down);
 const PASS: Panel = Panel("Last pass", |canvas, area, scene| {
@@ -43,6 +48,14 @@ const KV_BLOCKS: Panel = Panel("KV blocks", |canvas, area, scene| {
     let Some((detail, _, rank)) = shown(scene) else { return };
     kv_map::draw(canvas, area, rank, scene.state.request.map(|id| (id, detail.label(id))));
 });
+/// Enlarged on a screen that is too small for them, they give way to the map.
+pub const BLOCK_TABLES: Panel =
+    Panel(KV_BLOCKS.0, |canvas, area, scene| match &scene.side.blocks {
+        Some(blocks) if block_tables::height(blocks, area.width, area.height) > 0 => {
+            block_tables::draw(canvas, area, scene, blocks);
+        }
+        _ => KV_BLOCKS.1(canvas, area, scene),
+    });
 const RADIX_TREE: Panel = Panel("Radix tree", |canvas, area, scene| {
     shown(scene).into_iter().for_each(|(.., rank)| radix_tree::draw(canvas, area, &rank.tree));
 });
@@ -73,7 +86,7 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
             .put(DOWN, area.cut_top(if has_log { 4 * u16::from(has_state) } else { area.height }));
         return layout.put(log::PANEL, area);
     };
-    let [has_list, has_map] = [REQUESTS, KV_BLOCKS].map(|it| layout.wants(it));
+    let [has_list, mut has_map] = [REQUESTS, BLOCK_TABLES].map(|it| layout.wants(it));
     let has_tree = !rank.tree.is_empty() && layout.wants(RADIX_TREE);
     let has_ranks = detail.ranks.len() > 1 && layout.wants(RANKS);
     let has_groups = !rank.groups.is_empty() && layout.wants(GROUPS);
@@ -86,6 +99,18 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
         layout.put(IN_FLIGHT, area.cut_top(flying));
     }
     layout.put(PASS, area.cut_top(5 * u16::from(has_pass)));
+
+    // A small pool has its block tables right across, in place of the map.
+    let most = match area.height {
+        height if height < 11 || !has_list => height,
+        height => (height - LEAST_LIST_HEIGHT).min(height * 2 / 3),
+    };
+    let blocks = layout.scene.side.blocks.as_ref().filter(|_| has_map);
+    if let height @ 1.. = blocks.map_or(0, |it| block_tables::height(it, area.width, most)) {
+        let height = if area.height - height < LEAST_LIST_HEIGHT { area.height } else { height };
+        layout.put(BLOCK_TABLES, area.cut_top(height));
+        has_map = false;
+    }
 
     // On a wide screen the events need only the left, and the cache gets all the height.
     let has_right = has_map || has_tree || has_ranks || has_groups;
