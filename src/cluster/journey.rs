@@ -150,8 +150,12 @@ fn choose_place(
     let pinned = pinned_worker(flight, pool, fleet)?;
     flight.ticket = None;
     let fits_all = check_fit(&fleet.groups, pool, pinned.map(|(_, group)| group), flight)?;
+    let has_rank =
+        |rank: &u32| pinned.is_some_and(|(_, at)| *rank < fleet.groups[at].config.dp_size);
+    let rank = flight.spec.rank.filter(has_rank);
     let eligible = |seat: &Seat| {
         pinned.is_none_or(|(worker, _)| seat.place.worker == worker)
+            && rank.is_none_or(|rank| seat.place.rank == rank)
             && fleet.groups[seat.group].fit(flight).is_ok()
     };
     let query = Query {

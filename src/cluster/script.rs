@@ -83,6 +83,13 @@ fn apply(
             Some(Failed) => fleet.set_state(id, Active, cx),
             _ => return Err(format!("worker {id} has not failed, so cannot recover")),
         },
+        Change::ClearCache(id) => match fleet.workers().get(id as usize) {
+            Some(worker) if worker.kv().active == 0 => fleet.clear_cache(id, cx),
+            Some(_) => {
+                return Err(format!("the cache of worker {id} is in use, so is not cleared"));
+            }
+            None => return Err(format!("there is no worker {id}")),
+        },
         Change::SlowWorker(slow) => match state(slow.worker) {
             Some(_) => fleet.set_slowdown(slow.worker, slow.factor, cx),
             None => return Err(format!("there is no worker {}", slow.worker)),

@@ -138,7 +138,7 @@ impl EngineConfig {
     /// Whether drafts are tokens of a pass like any other, as in vLLM. Otherwise they cost no
     /// budget, and their outcome is known when the pass is formed.
     #[inline]
-    pub(super) fn checks_drafts(&self) -> bool {
+    pub fn checks_drafts(&self) -> bool {
         !self.accept_rates.is_empty() && self.kind == EngineKind::Vllm
     }
 

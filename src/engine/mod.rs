@@ -199,6 +199,14 @@ impl Engine {
         self.tell(News::Freed);
     }
 
+    /// Drops every block that nobody holds. They do not count as evicted.
+    pub fn clear_cache(&mut self) {
+        let cache = self.scheduler.cache_mut();
+        let BlockCounts { cached, evicted, .. } = *cache.counts();
+        cache.evict(cached);
+        cache.counts_mut().evicted = evicted;
+    }
+
     pub fn set_config(&mut self, config: Arc<EngineConfig>) {
         (self.config, self.has_news) = (config, true);
         self.tell(News::Reconfigured);

@@ -22,6 +22,9 @@ pub struct TimedEvent {
     pub fail_worker: Option<u32>,
     /// This failed worker comes back, empty.
     pub recover_worker: Option<u32>,
+    /// This worker's GPU cache is emptied, unless a request holds some of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clear_cache: Option<u32>,
     /// A worker's passes take longer.
     pub slow_worker: Option<Slowdown>,
     /// The new `workload.speedup`.
@@ -73,6 +76,7 @@ pub enum Change<'a> {
     ScaleTo(u32),
     FailWorker(u32),
     RecoverWorker(u32),
+    ClearCache(u32),
     SlowWorker(&'a Slowdown),
     Speedup(f64),
     Concurrency(u32),
@@ -91,6 +95,7 @@ impl TimedEvent {
             self.scale_to.map(Change::ScaleTo),
             self.fail_worker.map(Change::FailWorker),
             self.recover_worker.map(Change::RecoverWorker),
+            self.clear_cache.map(Change::ClearCache),
             self.slow_worker.as_ref().map(Change::SlowWorker),
             self.speedup.map(Change::Speedup),
             self.concurrency.map(Change::Concurrency),
@@ -109,6 +114,7 @@ impl TimedEvent {
         let named = [
             ("fail_worker", self.fail_worker),
             ("recover_worker", self.recover_worker),
+            ("clear_cache", self.clear_cache),
             ("slow_worker.worker", self.slow_worker.as_ref().map(|slow| slow.worker)),
         ];
         let Some((key, _)) = named.into_iter().find(|&(_, id)| id >= Some(workers)) else {

@@ -46,6 +46,10 @@ pub enum Message {
     Scrape(Option<u32>, oneshot::Sender<Scrape>),
     /// Whether that worker, or any, can take requests.
     Health(Option<u32>, oneshot::Sender<bool>),
+    /// Where the engine of this number is, among those of that worker or of all.
+    Engine(Option<u32>, u32, oneshot::Sender<Option<Target>>),
+    /// Empties the cache of that worker, or of all, and says whether it could.
+    ResetCache(Option<u32>, oneshot::Sender<bool>),
     /// Cancels all that is in flight, and ends.
     Stop,
 }
@@ -75,6 +79,7 @@ pub struct Submission {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub worker: Option<u32>,
+    pub rank: Option<u32>,
 }
 
 /// Those who listen besides the clients, the report and the metrics.
@@ -206,7 +211,7 @@ impl Pacer {
         let ours = (&mut self.clients, (&mut self.recorder, &mut self.metrics));
         self.simulation.run_until(time, &mut (ours, (passes, &mut *kv_events)))?;
         self.clients.announce_accepted();
-        kv_events.iter_mut().for_each(KvEvents::forget_ended);
+        kv_events.iter_mut().for_each(KvEvents::end_instant);
         if self.recorder.records().len() >= RECORDS_KEPT + RECORDS_DROPPED_AT_ONCE {
             self.recorder.forget_oldest(RECORDS_DROPPED_AT_ONCE);
         }
@@ -238,12 +243,37 @@ impl Pacer {
                 _ = reply.send(self.metrics.scrape(&self.simulation, worker));
             }
             Message::Health(only, reply) => {
-                let mut workers = self.simulation.workers();
-                let is_up = |id, state| only.unwrap_or(id) == id && state == WorkerState::Active;
-                _ = reply.send(workers.any(|worker| is_up(worker.id, worker.state)));
+                _ = reply.send(self.behind(only).any(|worker| worker.state == WorkerState::Active));
             }
+            Message::Engine(only, number, reply) => {
+                let ranks = |at: WorkerStatus| (0..at.ranks).map(move |rank| (at, rank));
+                let found = self.behind(only).flat_map(ranks).nth(number as usize);
+                let found = found.filter(|(worker, _)| worker.state != WorkerState::Removed);
+                _ = reply
+                    .send(found.map(|(at, rank)| Target { worker: Some(at.id), rank: Some(rank) }));
+            }
+            Message::ResetCache(only, reply) => _ = reply.send(self.reset_cache(only)),
             Message::Stop => {}
         }
+    }
+
+    /// The workers behind a port.
+    fn behind(&self, only: Option<u32>) -> impl Iterator<Item = WorkerStatus> {
+        let ids = only.map_or(0..self.simulation.workers().len() as u32, |id| id..id + 1);
+        ids.filter_map(|id| self.simulation.worker(id))
+    }
+
+    fn reset_cache(&mut self, only: Option<u32>) -> bool {
+        if self.behind(only).any(|worker| worker.kv.active > 0) {
+            return false;
+        }
+        let at = time::Duration(self.simulation.now());
+        let filled: Vec<_> = self.behind(only).filter(|worker| worker.kv.cached > 0).collect();
+        for worker in filled {
+            let event = TimedEvent { at, clear_cache: Some(worker.id), ..TimedEvent::default() };
+            self.put(Input::Edit(event.into()));
+        }
+        true
     }
 
     fn submit(&mut self, submission: Submission) {
@@ -260,6 +290,7 @@ impl Pacer {
         let spec = RequestSpec {
             priority: submission.priority,
             worker: submission.target.worker,
+            rank: submission.target.rank,
             ..RequestSpec::new(self.simulation.now(), input_length, output_length, path)
         };
         self.clients.add(id, ticket, output_length, updates, Arc::clone(&claim));

@@ -127,7 +127,8 @@ impl Ports {
             let place = Place { worker: id, rank };
             let (socket, at) = self.open_zmq::<PubSocket>(first, place, "--kv-events").await?;
             lines.push(format!("worker {id} rank {rank} KV events on {at}"));
-            let mut outlet = Outlet::new(socket, topic.clone().into(), self.api.block_size);
+            let mut outlet =
+                Outlet::new(socket, topic.clone().into(), &self.groups[worker.group].config);
             if let Some(first) = self.first_replay_port {
                 let (socket, at) =
                     self.open_zmq::<RouterSocket>(first, place, "--kv-replay").await?;

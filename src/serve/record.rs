@@ -65,6 +65,8 @@ struct Row {
     priority: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     worker: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dp_rank: Option<u32>,
 }
 
 /// The scenario's file and the trace's, of which `path` is one.
@@ -178,6 +180,7 @@ impl Writer {
             output_hash_ids: ids.chain(part(length, content.spare_ids[1])).collect(),
             priority: (spec.priority != 0).then_some(spec.priority),
             worker: spec.worker,
+            dp_rank: spec.rank,
         })?;
         line.push(b'\n');
         self.trace.write_all(&line)

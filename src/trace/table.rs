@@ -57,6 +57,7 @@ pub struct Details {
     pub cancel_after: Option<Nanos>,
     pub worker: Option<u32>,
     pub course: Option<Arc<Course>>,
+    pub rank: Option<u32>,
 }
 
 pub struct NamedDependency {
@@ -87,6 +88,7 @@ static NO_DETAILS: Details = Details {
     cancel_after: None,
     worker: None,
     course: None,
+    rank: None,
 };
 
 impl Row {

@@ -51,6 +51,8 @@ pub struct RequestSpec {
     pub cancel_after: Option<Nanos>,
     /// The worker that it must go to, past the router.
     pub worker: Option<u32>,
+    /// The rank of that worker, if it has so many.
+    pub rank: Option<u32>,
     /// Few requests have any of this.
     pub course: Option<Arc<Course>>,
 }
@@ -80,6 +82,7 @@ impl RequestSpec {
             turn: None,
             cancel_after: None,
             worker: None,
+            rank: None,
             course: None,
         }
     }

@@ -99,6 +99,13 @@ impl Fleet {
         outcome
     }
 
+    /// For a worker none of whose blocks are held.
+    pub fn clear_cache(&mut self, worker: u32, cx: &mut Context) {
+        for rank in 0..self.workers[worker as usize].ranks.len() as u32 {
+            self.change(Place { worker, rank }, cx, |engine, _| engine.clear_cache());
+        }
+    }
+
     /// It applies to the passes formed from now on.
     pub fn set_slowdown(&mut self, id: u32, factor: f64, cx: &mut Context) {
         self.interrupt(id, cx);

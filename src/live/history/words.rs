@@ -209,6 +209,7 @@ pub fn describe_event(event: &TimedEvent) -> String {
         Change::ScaleTo(workers) => format!("scale to {}", plural(workers, "worker")),
         Change::FailWorker(worker) => format!("fail w{worker}"),
         Change::RecoverWorker(worker) => format!("recover w{worker}"),
+        Change::ClearCache(worker) => format!("clear the cache of w{worker}"),
         Change::SlowWorker(slow) => {
             format!("passes of w{} take {}x their time", slow.worker, number(slow.factor))
         }

@@ -16,9 +16,10 @@ use super::exchange::{Exchange, Piece};
 use super::outbox::Outbox;
 use super::responses::Responses;
 use super::{Endpoint, Port, request};
-use crate::serve::pacer::Target;
+use crate::serve::pacer::{Message, Target};
 
 const REQUEST_ID: &str = "x-request-id";
+const RANK: &str = "x-data-parallel-rank";
 /// In bytes. Every chunk repeats it.
 const LONGEST_ID: usize = 1024;
 
@@ -41,6 +42,8 @@ pub async fn generate(
 ) -> Result<Response, ApiError> {
     // Copied, since a header keeps the whole buffer that it was read into.
     let named = headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).map(String::from);
+    // vLLM ignores a rank that is not a number.
+    let rank = headers.get(RANK).and_then(|rank| rank.to_str().ok()?.parse().ok());
     drop(headers);
     let (received, api) = (Instant::now(), Arc::clone(&port.api));
     let read = port.api.threads.turn(body.len()).await.run(move |still_wanted| {
@@ -52,7 +55,7 @@ pub async fn generate(
         let message = format!("A request id is at most {LONGEST_ID} bytes of plain text.");
         return Err(ApiError::bad_value("request_id", message));
     }
-    let (stream, target) = (order.stream, Target { worker: port.worker });
+    let (stream, target) = (order.stream, target(&port, rank).await?);
     let mut exchange = Exchange::open(port.api, order, target, received).await?;
     let label = exchange.accepted().await?.label(None);
     let id = own_id.unwrap_or_else(|| format!("{:x}-{label}", exchange.api.started));
@@ -66,6 +69,15 @@ pub async fn generate(
         None => whole(exchange, format).await?,
     };
     Ok((named.map(|id| [(REQUEST_ID, id)]), response).into_response())
+}
+
+async fn target(port: &Port, rank: Option<i64>) -> Result<Target, ApiError> {
+    let Some(rank) = rank else { return Ok(Target { worker: port.worker, rank: None }) };
+    let number = u32::try_from(rank).unwrap_or(u32::MAX);
+    port.ask(|only, reply| Message::Engine(only, number, reply)).await?.ok_or_else(|| {
+        let message = format!("There is no rank {rank}. The ranks are the engines of /metrics.");
+        ApiError::bad_value("X-data-parallel-rank", message)
+    })
 }
 
 async fn whole(mut exchange: Exchange, format: Box<dyn Format>) -> Result<Response, ApiError> {

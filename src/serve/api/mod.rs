@@ -94,11 +94,12 @@ pub fn routes(api: Arc<Api>, worker: Option<u32>, context: u32) -> Router {
         .route("/health", get(health))
         .route("/ping", get(health).post(health))
         .route("/version", get(version))
+        .route("/reset_prefix_cache", post(reset_prefix_cache))
         .route("/metrics", get(metrics))
         .fallback(refusal(
             StatusCode::NOT_FOUND,
             "The routes are /v1/chat/completions, /v1/completions, /v1/responses, /v1/models, \
-             /tokenize, /detokenize, /health, /ping, /version and /metrics.",
+             /tokenize, /detokenize, /health, /ping, /version, /reset_prefix_cache and /metrics.",
         ))
         .method_not_allowed_fallback(refusal(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -179,6 +180,10 @@ async fn health(State(port): State<Port>) -> StatusCode {
         Ok(true) => StatusCode::OK,
         _ => StatusCode::SERVICE_UNAVAILABLE,
     }
+}
+
+async fn reset_prefix_cache(State(port): State<Port>) -> Result<Response, ApiError> {
+    Ok(json_response(&json!({"success": port.ask(Message::ResetCache).await?})))
 }
 
 async fn metrics(State(port): State<Port>) -> Result<Response, ApiError> {

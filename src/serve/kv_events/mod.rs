@@ -42,13 +42,15 @@ pub struct KvEvents {
     notices: mpsc::UnboundedSender<Notice>,
     /// The passes in flight on each worker. With any, it announces changes only when one ends.
     in_flight: FxHashMap<u32, u32>,
+    /// The worker whose cache an event is clearing, unless that turns out to be ignored.
+    clearing: Option<u32>,
     /// Each with those of its workers that have still to announce its blocks.
     ended: Vec<(RequestId, SmallVec<[u32; 2]>)>,
 }
 
 impl KvEvents {
     pub fn new(notices: mpsc::UnboundedSender<Notice>) -> Self {
-        Self { notices, in_flight: FxHashMap::default(), ended: Vec::new() }
+        Self { notices, in_flight: FxHashMap::default(), clearing: None, ended: Vec::new() }
     }
 
     pub fn expect(&self, id: RequestId, path: TokenPath, transcript: Transcript) {
@@ -57,11 +59,19 @@ impl KvEvents {
 
     /// To be called between instants: a request's tokens must outlive it until its last blocks are
     /// announced.
-    pub fn forget_ended(&mut self) {
+    pub fn end_instant(&mut self) {
+        self.announce_clearing();
         let settled = self.ended.extract_if(.., |(_, awaited)| awaited.is_empty());
         let ids: Vec<_> = settled.map(|(id, _)| id).collect();
         if !ids.is_empty() {
             _ = self.notices.send(Notice::Ended(ids));
+        }
+    }
+
+    /// It goes before the removals that it stands for, which subscribers are then spared.
+    fn announce_clearing(&mut self) {
+        if let Some(worker) = self.clearing.take() {
+            _ = self.notices.send(Notice::Cleared(worker));
         }
     }
 
@@ -74,7 +84,13 @@ impl KvEvents {
 impl Observer for KvEvents {
     fn observe(&mut self, _: Nanos, event: &Event<'_>) {
         let notice = match *event {
+            Event::Applied(event) => {
+                self.announce_clearing();
+                return self.clearing = event.clear_cache;
+            }
+            Event::Ignored { .. } => return self.clearing = None,
             Event::KvChanged { place, medium, changes } => {
+                self.announce_clearing();
                 Notice::Changed { place, medium, changes: changes.to_vec() }
             }
             Event::Fact(Fact::WorkerChanged {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use zeromq::{PubSocket, RouterSocket, SocketSend, ZmqMessage};
 
 use super::replay::Replay;
+use crate::engine::EngineConfig;
 use crate::serve::budget::{Budget, Exhausted};
 use crate::serve::tokens::Token;
 
@@ -44,6 +45,8 @@ pub struct Outlet {
     socket: PubSocket,
     topic: Bytes,
     pub(super) block_size: u32,
+    /// Under vLLM's speculation a block is named after the token that follows it.
+    pub(super) lookahead: u32,
     sequence: u64,
     /// What subscribers have heard of, by medium and hash, so that they hear of no other removal.
     stored: FxHashSet<(&'static str, u64)>,
@@ -51,8 +54,17 @@ pub struct Outlet {
 }
 
 impl Outlet {
-    pub fn new(socket: PubSocket, topic: Bytes, block_size: u32) -> Self {
-        Self { socket, topic, block_size, sequence: 0, stored: FxHashSet::default(), replay: None }
+    pub fn new(socket: PubSocket, topic: Bytes, engine: &EngineConfig) -> Self {
+        let (block_size, lookahead) = (engine.block_size, engine.checks_drafts().into());
+        Self {
+            socket,
+            topic,
+            block_size,
+            lookahead,
+            sequence: 0,
+            stored: FxHashSet::default(),
+            replay: None,
+        }
     }
 
     pub fn replay_on(&mut self, socket: RouterSocket) {

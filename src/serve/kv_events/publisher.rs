@@ -40,8 +40,7 @@ fn hashes(span: Span) -> impl DoubleEndedIterator<Item = u64> {
 
 impl Holder {
     fn reaches(&self, id: RequestId) -> impl Iterator<Item = (u64, u32, RequestId)> {
-        let shared = self.path.segments().iter().filter(|segment| !segment.strand.is_private());
-        shared.map(move |segment| (segment.strand.number(), segment.end, id))
+        self.path.segments().iter().map(move |segment| (segment.strand.number(), segment.end, id))
     }
 }
 
@@ -63,7 +62,7 @@ impl Publisher {
                 Notice::Ended(ids) => ids.into_iter().for_each(|id| self.forget(id)),
                 Notice::Changed { place, medium, changes } => {
                     let Some(outlet) = self.outlets.get(&place) else { continue };
-                    self.send(place, self.events(&changes, medium, outlet.block_size)).await;
+                    self.send(place, self.events(&changes, medium, outlet)).await;
                 }
                 Notice::Cleared(worker) => {
                     let ranks = Place { worker, rank: 0 }..Place { worker, rank: u32::MAX };
@@ -88,7 +87,7 @@ impl Publisher {
         }
     }
 
-    fn events(&self, changes: &[KvEvent], medium: Medium, block_size: u32) -> Vec<Wire> {
+    fn events(&self, changes: &[KvEvent], medium: Medium, outlet: &Outlet) -> Vec<Wire> {
         let medium = match medium {
             Medium::Gpu => "GPU",
             Medium::Host => "CPU",
@@ -104,20 +103,21 @@ impl Publisher {
                         group_idx: 0,
                     }))
                 }
-                KvEvent::Stored(span) => events.extend(self.stored(span, medium, block_size)),
+                KvEvent::Stored(span) => events.extend(self.stored(span, medium, outlet)),
             }
         }
         events
     }
 
     /// None for blocks that no client has: those of a burst, or offloaded after their request.
-    fn stored(&self, span: Span, medium: &'static str, block_size: u32) -> Option<Wire> {
+    fn stored(&self, span: Span, medium: &'static str, outlet: &Outlet) -> Option<Wire> {
+        let Outlet { block_size, lookahead, .. } = *outlet;
         let (strand, start, end) =
             (span.strand.number(), span.start * block_size, span.end * block_size);
         let far_enough = (strand, end, RequestId(0))..=(strand, u32::MAX, RequestId(u32::MAX));
         let (_, _, id) = self.reaches.range(far_enough).next()?;
         let Holder { path, transcript } = self.holders.get(id)?;
-        let parent = |index| block_hash(path.strand_at(start - 1), index);
+        let parent = |index| block_hash(path.strand_at(start - 1 + lookahead), index);
         Some(Wire::BlockStored {
             block_hashes: hashes(span).collect(),
             parent_block_hash: span.start.checked_sub(1).map(parent),

@@ -113,6 +113,12 @@ impl Metrics {
                 None => progress.input_length - progress.cached_at(place).0,
                 Some(last) => {
                     engine.time(Measure::TokenGap, at - last);
+                    // Only vLLM schedules its drafts as tokens; the others check all, every time.
+                    let drafts =
+                        if work.drafts > 0 { work.drafts } else { pass.shape.draft_tokens };
+                    if work.is_decode && drafts > 0 {
+                        engine.drafts.count(drafts, work.emits - 1);
+                    }
                     0
                 }
             };

@@ -16,6 +16,8 @@ pub(super) struct Engine {
     pub waiting: usize,
     pub kv_usage: f64,
     pub settings: EngineSettings,
+    /// 0 without speculation.
+    pub draft_tokens: u32,
     /// Its `engine` label.
     pub number: u32,
     pub totals: Totals,
@@ -59,6 +61,7 @@ impl Metrics {
                     waiting,
                     kv_usage: kv.occupancy(),
                     settings: simulation.groups()[worker.group].engine.clone(),
+                    draft_tokens: simulation.groups()[worker.group].config.draft_tokens(),
                     number,
                     totals: totals.cloned().unwrap_or_default(),
                 };

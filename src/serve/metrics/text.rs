@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::names::{Counter, FINISH_REASONS, LENGTHS, Measure, PROMPT_SOURCES};
 use super::scrape::{Engine, Scrape};
+use super::totals::Drafts;
 
 type Gauge = fn(&Engine) -> f64;
 
@@ -14,6 +15,14 @@ const GAUGES: [(&str, &str, Gauge); 3] = [
         engine.waiting as f64 + f64::from(engine.totals.deferred)
     }),
     ("kv_cache_usage_perc", "The share of KV blocks held, 0 to 1.", |engine| engine.kv_usage),
+];
+
+type DraftCounter = fn(&Drafts) -> u64;
+
+const DRAFT_COUNTERS: [(&str, &str, DraftCounter); 3] = [
+    ("drafts", "How often a request had drafts checked.", |drafts| drafts.checks),
+    ("draft_tokens", "The tokens of those drafts.", |drafts| drafts.tokens),
+    ("accepted_tokens", "Those of them that were accepted.", |drafts| drafts.accepted.iter().sum()),
 ];
 
 fn heading(out: &mut String, name: &str, kind: &str, help: &str) -> fmt::Result {
@@ -42,6 +51,7 @@ impl Scrape {
         }
         self.write_settings(&mut out)?;
         write_counters(&mut out, &engines)?;
+        write_drafts(&mut out, &engines)?;
         write_histograms(&mut out, &engines, context)?;
         Ok(out)
     }
@@ -83,6 +93,29 @@ fn write_counters(out: &mut String, engines: &[(String, &Engine)]) -> fmt::Resul
         for (reason, count) in FINISH_REASONS.into_iter().zip(engine.totals.finished) {
             let labels = labels.replacen(',', &format!(",finished_reason=\"{reason}\","), 1);
             writeln!(out, "vllm:request_success_total{{{labels}}} {count}.0")?;
+        }
+    }
+    Ok(())
+}
+
+fn write_drafts(out: &mut String, engines: &[(String, &Engine)]) -> fmt::Result {
+    let engines = || engines.iter().filter(|(_, engine)| engine.draft_tokens > 0);
+    if engines().next().is_none() {
+        return Ok(());
+    }
+    for (name, help, counter) in DRAFT_COUNTERS {
+        let name = format!("spec_decode_num_{name}_total");
+        heading(out, &name, "counter", help)?;
+        for (labels, engine) in engines() {
+            writeln!(out, "vllm:{name}{{{labels}}} {}.0", counter(&engine.totals.drafts))?;
+        }
+    }
+    let name = "spec_decode_num_accepted_tokens_per_pos_total";
+    heading(out, name, "counter", "Accepted tokens, by their position in the draft.")?;
+    for (labels, engine) in engines() {
+        for position in 0..engine.draft_tokens as usize {
+            let count = engine.totals.drafts.accepted.get(position).unwrap_or(&0);
+            writeln!(out, "vllm:{name}{{{labels},position=\"{position}\"}} {count}.0")?;
         }
     }
     Ok(())

@@ -12,8 +12,27 @@ pub struct Totals {
     /// In the order of `names::PROMPT_SOURCES`.
     pub prompt_sources: [u64; names::PROMPT_SOURCES.len()],
     pub histograms: [Histogram; Measure::ALL.len()],
+    pub drafts: Drafts,
     /// The requests that are now waiting for KV to reach this engine.
     pub deferred: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Drafts {
+    /// How often a request had drafts checked, and how many tokens those were.
+    pub checks: u64,
+    pub tokens: u64,
+    /// By position.
+    pub accepted: Vec<u64>,
+}
+
+impl Drafts {
+    pub fn count(&mut self, tokens: u32, accepted: u32) {
+        self.checks += 1;
+        self.tokens += u64::from(tokens);
+        self.accepted.resize(self.accepted.len().max(accepted as usize), 0);
+        self.accepted[..accepted as usize].iter_mut().for_each(|count| *count += 1);
+    }
 }
 
 #[derive(Clone, Default)]

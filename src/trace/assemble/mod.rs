@@ -216,7 +216,7 @@ fn workload(
         request.turn =
             seat.map(|seat| Arc::new(Turn { session: seat.session.clone(), index: seat.turn }));
         request.cancel_after = details.cancel_after;
-        request.worker = details.worker;
+        (request.worker, request.rank) = (details.worker, details.rank);
         request.course = details.course.clone();
         if lists_drafts && !has_drafts(row) {
             Arc::make_mut(request.course.get_or_insert_default()).accepted = vec![0];

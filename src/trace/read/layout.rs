@@ -32,6 +32,7 @@ pub enum Field {
     MaxTokens,
     AbortAt,
     Accepted,
+    Rank,
     EventType,
     EventTime,
     TotalTime,
@@ -69,6 +70,7 @@ impl Field {
                 | ToolWait
                 | CancelAfter
                 | Worker
+                | Rank
                 | StopToken
                 | MaxTokens
                 | AbortAt
@@ -117,6 +119,7 @@ const MOONCAKE: Names = &[
     ("max_tokens", MaxTokens),
     ("abort_at", AbortAt),
     ("accepted", Accepted),
+    ("dp_rank", Rank),
 ];
 const CUSTOM: Names = &[
     ("timestamp", Timestamp),

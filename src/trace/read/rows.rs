@@ -148,6 +148,7 @@ impl Reader<'_, '_> {
                 .or(cancel_after),
             worker: record.optional(Worker, |text| self.notation.count(text, u32::MAX))?,
             course: self.course(record, time)?,
+            rank: record.optional(Rank, |text| self.notation.count(text, u32::MAX))?,
             class: record.optional(Class, |text| self.class(text))?,
         }))
     }

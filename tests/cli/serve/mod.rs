@@ -4,6 +4,7 @@
 
 mod api;
 mod bounds;
+mod engines;
 mod operation;
 mod parity;
 mod support;
