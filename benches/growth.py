@@ -195,12 +195,12 @@ CASES: dict[str, tuple[int, tuple[str, ...], Callable[[int], Json]]] = {
         MOVING_KV,
         lambda n: overloaded(n, POOLS, {"faults": {"timeout": "30s"}}),
     ),
-    "timeouts, no worker up": (
+    "cancels, no worker up": (
         10_000,
         ("vllm",),
         lambda n: overloaded(
             n,
-            {"cluster": {"workers": 1}, "faults": {"timeout": "30s"}},
+            {"cluster": {"workers": 1}, "faults": {"cancel": {"share": 0.5, "after": "30s"}}},
             {"events": [{"at": "0s", "fail_worker": 0}, {"at": "1h", "recover_worker": 0}]},
         ),
     ),

@@ -79,9 +79,9 @@ impl Scalers {
 /// The metric summed over a group.
 fn load_of(group: usize, metric: ScalingMetric, fleet: &Fleet, cx: &Context) -> f64 {
     let pool = pool_of(fleet.groups[group].role);
-    let stranded = cx.requests.stranded.iter().filter(|&&(_, other)| other == pool).count();
+    let stranded = cx.requests.stranded.count(pool);
     let at_router = (cx.routers[pool].queued() + stranded) as f64;
-    let workers = fleet.workers().iter().filter(|worker| worker.group == group);
+    let workers = fleet.present().filter(|worker| worker.group == group);
     match metric {
         ScalingMetric::InFlight => {
             at_router + f64::from(workers.map(Worker::requests).sum::<u32>())

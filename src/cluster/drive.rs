@@ -186,7 +186,7 @@ impl Simulation {
             }
             script.act(fleet, cx);
         } else if is_hopeless {
-            let (id, _) = cx.requests.stranded.pop_front()?;
+            let (id, _) = cx.requests.stranded.pop()?;
             journey::end(id, Outcome::Failed(Failure::NoWorker), fleet, cx);
         } else {
             return None;

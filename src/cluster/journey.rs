@@ -117,9 +117,9 @@ fn withdraw(id: RequestId, fleet: &mut Fleet, cx: &mut Context) {
     if let Some((pool, ticket)) = flight.ticket.take() {
         cx.routers[pool].dequeue(ticket);
     }
-    for list in [&mut cx.requests.unrouted, &mut cx.requests.stranded] {
-        list.iter().position(|&(other, _)| other == id).map(|index| list.remove(index));
-    }
+    cx.requests.stranded.remove(id);
+    let unrouted = &mut cx.requests.unrouted;
+    unrouted.iter().position(|&(other, _)| other == id).map(|index| unrouted.remove(index));
 }
 
 fn leave_pool(id: RequestId, pool: Pool, fleet: &mut Fleet, cx: &mut Context) {
@@ -178,7 +178,7 @@ fn choose_place(
         return Ok(Some(place));
     } else {
         shed_if_full(at_router)?;
-        cx.requests.stranded.push_back((id, pool));
+        cx.requests.stranded.push(id, pool);
         Stage::NoWorker
     };
     cx.requests.enter(id, (stage, None), &mut cx.out);

@@ -133,7 +133,7 @@ fn edit_engines(index: usize, edit: &EngineSettings, fleet: &mut Fleet, cx: &mut
     group.engine = edit.or(&group.engine).resolved(Default::default());
     group.config = Arc::new(EngineConfig::new(&group.engine));
     let (config, pool) = (group.config.clone(), pool_of(group.role));
-    let ranks = fleet.workers().iter().filter(|it| it.group == index).flat_map(|it| &it.ranks);
+    let ranks = fleet.present().filter(|it| it.group == index).flat_map(|it| &it.ranks);
     for (place, slot) in ranks.map(|rank| (rank.place, rank.slot)).collect::<Vec<_>>() {
         cx.routers[pool].set_token_budget(slot, config.token_budget());
         fleet.change(place, cx, |engine, _| engine.set_config(config.clone()));

@@ -46,7 +46,7 @@ impl Router {
 
 /// The figures of `slots`. Usually every slot is a candidate, and nothing need be copied.
 fn of<'a>(slots: &[Slot], figures: &'a [f64]) -> Cow<'a, [f64]> {
-    if slots.len() == figures.len() {
+    if slots.len() == figures.len() && slots.is_sorted() {
         return figures.into();
     }
     slots.iter().map(|&slot| figures[slot as usize]).collect()

@@ -30,7 +30,7 @@ use crate::base::time::Nanos;
 use crate::kv::{BlockPool, KvEvent, Medium};
 use crate::workload::{RequestId, RequestSpec};
 
-/// A rank's number within its router, in the order added.
+/// A rank's number within its router. It goes to another once the rank has gone for good.
 pub type Slot = u32;
 
 #[derive(Clone, Debug)]
@@ -40,8 +40,9 @@ pub struct Router {
     block_size: u32,
     seats: Vec<Seat>,
     loads: Loads,
-    /// The slots that take new requests, in order.
+    /// The slots that take new requests, in the order of their places.
     open: Vec<Slot>,
+    vacant: Vec<Slot>,
     gpu: KvIndex,
     host: Option<KvIndex>,
     /// Events on their way, each with when it arrives.
@@ -108,6 +109,7 @@ impl Router {
             seats: Vec::new(),
             loads: Loads::default(),
             open: Vec::new(),
+            vacant: Vec::new(),
             gpu: KvIndex::default(),
             host: None,
             unheard: VecDeque::new(),
@@ -125,6 +127,10 @@ impl Router {
 
     /// Adds a rank, not yet open. A worker's ranks are added together.
     pub fn add(&mut self, seat: Seat) -> Slot {
+        if let Some(slot) = self.vacant.pop() {
+            (self.seats[slot as usize], self.loads.placed[slot as usize]) = (seat, 0);
+            return slot;
+        }
         self.seats.push(seat);
         self.loads.requests.push(0.0);
         self.loads.prefill_tokens.push(0.0);
@@ -133,12 +139,18 @@ impl Router {
         (self.seats.len() - 1) as Slot
     }
 
+    /// Frees the slot of a rank that is closed and forgotten, and has nothing booked.
+    pub fn vacate(&mut self, slot: Slot) {
+        self.vacant.push(slot);
+    }
+
     pub fn set_token_budget(&mut self, slot: Slot, token_budget: u32) {
         self.seats[slot as usize].token_budget = token_budget;
     }
 
     pub fn set_open(&mut self, slot: Slot, open: bool) {
-        match self.open.binary_search(&slot) {
+        let place = |slot: &Slot| self.seats[*slot as usize].place;
+        match self.open.binary_search_by_key(&place(&slot), place) {
             Err(at) if open => self.open.insert(at, slot),
             Ok(at) if !open => drop(self.open.remove(at)),
             _ => {}

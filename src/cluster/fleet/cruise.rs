@@ -76,21 +76,20 @@ impl Fleet {
 
     pub fn catch_up_all(&mut self, cx: &mut Context) {
         if self.cruises.count > 0 {
-            (0..self.workers.len() as u32).for_each(|id| self.catch_up(id, cx));
+            (0..self.present.len()).for_each(|at| self.catch_up(self.present[at], cx));
         }
     }
 
     pub fn end_all_cruises(&mut self, cx: &mut Context) {
         if self.cruises.count > 0 {
-            (0..self.workers.len() as u32).for_each(|id| self.end_cruise(id, cx));
+            (0..self.present.len()).for_each(|at| self.end_cruise(self.present[at], cx));
             self.drop_stale_wakes();
         }
     }
 
     /// When the next pass ends that a cruise may be hiding.
     pub fn next_hidden_end(&self) -> Option<Nanos> {
-        let workers = if self.cruises.count > 0 { &self.workers[..] } else { &[] };
-        workers.iter().filter_map(Worker::next_end).min()
+        (self.cruises.count > 0).then(|| self.present().filter_map(Worker::next_end).min())?
     }
 
     /// Plans the passes after the one just formed. Returns their total length.

@@ -19,7 +19,7 @@ impl Fleet {
 
     /// The starting and active workers of a group.
     pub fn size_of(&self, group: usize) -> u32 {
-        self.workers.iter().filter(|w| w.group == group && w.is_wanted()).count() as u32
+        self.present().filter(|w| w.group == group && w.is_wanted()).count() as u32
     }
 
     /// Adds workers, or drops the newest: those still starting first, then active ones.
@@ -32,7 +32,7 @@ impl Fleet {
                 self.add_worker(group, WorkerState::Starting, cx);
             }
         }
-        let workers = self.workers.iter().filter(|w| w.group == group && w.is_wanted());
+        let workers = self.present().filter(|w| w.group == group && w.is_wanted());
         let mut surplus: Vec<_> =
             workers.map(|w| (w.state == WorkerState::Starting, w.id)).collect();
         surplus.sort_unstable();
@@ -93,6 +93,9 @@ impl Fleet {
     pub(super) fn shut_down(&mut self, id: u32, cx: &mut Context) {
         self.set_state(id, WorkerState::Removed, cx);
         self.wipe(id, cx);
+        self.present.retain(|&other| other != id);
+        let worker = &self.workers[id as usize];
+        worker.ranks.iter().for_each(|rank| cx.routers[worker.pool].vacate(rank.slot));
     }
 
     fn add_worker(&mut self, group: usize, state: WorkerState, cx: &mut Context) {
@@ -119,6 +122,7 @@ impl Fleet {
             slowdown: 1.0,
             ..Worker::default()
         });
+        self.present.push(id);
         cx.requests.add_worker(config.dp_size);
         self.set_state(id, state, cx);
     }

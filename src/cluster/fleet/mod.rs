@@ -27,6 +27,8 @@ pub struct Fleet {
     /// They start as the scenario has them, and follow its events.
     pub groups: Vec<Group>,
     workers: Vec<Worker>,
+    /// The ids of those that have not been removed, in order. An autoscaler removes thousands.
+    present: Vec<u32>,
     storage: Option<Storage>,
     /// The rank that each host in `storage` belongs to.
     host_places: Vec<Place>,
@@ -65,6 +67,11 @@ impl Fleet {
     #[inline]
     pub fn workers(&self) -> &[Worker] {
         &self.workers
+    }
+
+    /// Those that have not been removed.
+    pub fn present(&self) -> impl Iterator<Item = &Worker> {
+        self.present.iter().map(|&id| &self.workers[id as usize])
     }
 
     #[inline]

@@ -6,6 +6,7 @@ mod handoff;
 mod ledger;
 mod links;
 mod notes;
+mod stranded;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use ledger::PassDelays;
 use ledger::RankClocks;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use stranded::Stranded;
 
 use super::agenda::Agenda;
 use super::{Out, Pool, Setup, Tally};
@@ -36,7 +38,7 @@ pub struct Requests {
     pub aborts: Agenda<RequestId>,
     /// To route at this instant, and those that no worker is up to take.
     pub unrouted: VecDeque<(RequestId, Pool)>,
-    pub stranded: VecDeque<(RequestId, Pool)>,
+    pub stranded: Stranded,
     pub tally: Tally,
     bursts: Bursts,
     flights: FxHashMap<RequestId, Box<Flight>>,
@@ -69,7 +71,7 @@ impl Requests {
             aborts: Agenda::default(),
             links: BTreeMap::new(),
             unrouted: VecDeque::new(),
-            stranded: VecDeque::new(),
+            stranded: Stranded::default(),
             tally: Tally::default(),
             bursts: Bursts::default(),
             flights: FxHashMap::default(),
@@ -183,7 +185,7 @@ impl Requests {
     }
 
     pub fn reconsider_stranded(&mut self) {
-        self.unrouted.append(&mut self.stranded);
+        self.unrouted.extend(std::iter::from_fn(|| self.stranded.pop()));
     }
 
     pub fn size_in_bytes(&self) -> usize {
