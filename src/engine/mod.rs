@@ -30,6 +30,7 @@ use crate::base::random::Stream;
 use crate::base::time::Nanos;
 use crate::kv::{Block, BlockCounts, HostTiers, KvEvent, Picture, list_blocks};
 use crate::scenario::EngineKind;
+use crate::timing::PassShape;
 use crate::workload::{RequestId, Strand};
 
 /// The tiers below the GPU, if the cluster has any.
@@ -42,6 +43,8 @@ pub struct Engine {
     scheduler: Box<dyn Scheduler>,
     /// Decides which drafts are accepted.
     random: Stream,
+    /// When its last pass ended.
+    last_end: Nanos,
     /// When it last ran out of work.
     idle_since: Option<Nanos>,
     /// The numbers of the last pass, and of the last that was not empty.
@@ -64,6 +67,7 @@ impl Engine {
             queues: Queues::default(),
             scheduler,
             random,
+            last_end: 0,
             idle_since: None,
             formed: 0,
             launched: 0,
@@ -106,14 +110,31 @@ impl Engine {
         self.queues.close_gaps();
         let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers };
         self.scheduler.schedule(cx, pass);
-        for work in &mut pass.scheduled {
-            let sequence = &mut self.queues[work.key];
-            pass.follows = pass.follows.max(sequence.sampled_in.map_or(0, u64::from));
-            sequence.launch(work, &mut pass.shape, (&self.config, pass.number), &mut self.random);
-            self.launched = pass.number;
-        }
+        self.launch(pass);
         pass.used_blocks = self.blocks().usage().active as u32;
         (pass.running, pass.waiting) = (self.lengths().running, self.lengths().waiting);
+    }
+
+    /// Puts a pass in flight.
+    fn launch(&mut self, pass: &mut Pass) {
+        let (speculates, number) = (self.config.draft_tokens() > 0, pass.number);
+        // These stay in registers.
+        let (mut follows, mut steady) = (pass.follows, PassShape::default());
+        for work in &mut pass.scheduled {
+            let sequence = &mut self.queues[work.key];
+            follows = follows.max(sequence.sampled_in.map_or(0, u64::from));
+            if !speculates && sequence.launch_steady(work, number) {
+                steady.add(1, sequence.computed - 1, true);
+            } else {
+                sequence.launch(work, &mut pass.shape, (&self.config, number), &mut self.random);
+            }
+        }
+        pass.follows = follows;
+        pass.shape.decode_requests += steady.decode_requests;
+        pass.shape.decode_context += steady.decode_context;
+        if !pass.scheduled.is_empty() {
+            self.launched = number;
+        }
     }
 
     /// Settles the oldest pass in flight, and corrects what it foresaw for those that have left.
@@ -122,12 +143,17 @@ impl Engine {
         let (cache, mut tiers) = (self.scheduler.cache_mut(), tiers);
         let returns_room = matches!(self.config.kind, EngineKind::Trtllm | EngineKind::Sglang)
             && self.config.draft_tokens() > 0;
+        let (since, mut steady) = (std::mem::replace(&mut self.last_end, pass.ends), 0);
         for work in &mut pass.scheduled {
             let Some((sequence, queue)) = self.queues.get_mut(work.key) else {
                 (work.emits, work.finishes) = (0, false);
                 continue;
             };
             let is_running = queue == Queue::Running;
+            if is_running && !returns_room && sequence.settle_steady(work, since, pass.ends) {
+                steady += 1;
+                continue;
+            }
             sequence.settle(work, is_running, pass.ends, result);
             if returns_room && is_running {
                 cache.shrink(sequence);
@@ -151,6 +177,7 @@ impl Engine {
                 self.queues.remove(work.key);
             }
         }
+        result.count_steady(steady, pass.ends - since);
         if !result.finished.is_empty() {
             self.has_leavers = true;
             self.tell(News::Freed);
@@ -222,6 +249,7 @@ impl Engine {
     pub fn skip_passes(&mut self, passes: u32, end: Nanos) {
         self.scheduler.skip_passes(&mut self.queues, passes);
         self.queues.each_running(|_, sequence| sequence.skip(passes, end));
+        self.last_end = end;
         self.formed += u64::from(passes);
         self.launched = self.formed;
     }

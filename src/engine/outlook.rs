@@ -20,15 +20,20 @@ impl Outlook {
         let config = &engine.config;
         let (block_size, depth, mut until_finish) =
             (config.block_size, config.depth(), MOST_PASSES);
-        let slack = engine.queues.running().map(|(_, sequence)| {
+        let mut slack = SmallVec::from_elem(0, engine.lengths().running as usize);
+        for ((_, sequence), slack) in engine.queues.running().zip(&mut slack) {
             // A first token is not plain, nor a pass in flight without it, nor one that passes it over.
             let is_plain = sequence.streaming && sequence.rounds == depth;
             let to_limit = sequence.max_length.min(config.longest) - sequence.length;
             let passes = sequence.remainder().saturating_sub(1).min(to_limit.saturating_sub(depth));
             until_finish = until_finish.min(if is_plain { passes } else { 0 });
-            sequence.computed.next_multiple_of(block_size) - sequence.computed
-        });
-        Self { block_size, slack: slack.collect(), until_finish }
+            // A block size is nearly always a power of two, which spares a division.
+            *slack = match block_size.is_power_of_two() {
+                true => sequence.computed.wrapping_neg() & (block_size - 1),
+                false => sequence.computed.next_multiple_of(block_size) - sequence.computed,
+            };
+        }
+        Self { block_size, slack, until_finish }
     }
 
     /// The blocks that the next `passes` passes will take, in one cache group.

@@ -171,6 +171,16 @@ impl PassResult {
         (self.tokens, self.decode_tokens) = (0, 0);
     }
 
+    /// These many `requests` each decoded one token, after this `gap`.
+    #[inline]
+    pub(super) fn count_steady(&mut self, requests: u32, gap: Nanos) {
+        if requests > 0 {
+            self.count_gap(gap, requests);
+            self.tokens += u64::from(requests);
+            self.decode_tokens += u64::from(requests);
+        }
+    }
+
     #[inline]
     pub(super) fn count_gap(&mut self, gap: Nanos, times: u32) {
         match self.gaps.last_mut() {

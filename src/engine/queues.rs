@@ -169,6 +169,19 @@ impl Queues {
         }
     }
 
+    /// Moves `cursor` past running sequences for as long as `take` accepts them.
+    #[inline(always)]
+    pub fn take_running(
+        &mut self,
+        cursor: &mut usize,
+        mut take: impl FnMut(Key, &mut Sequence) -> bool,
+    ) {
+        let entries = &mut self.entries;
+        let taken =
+            |&&key: &&Key| entries.get_mut(key).is_some_and(|it| take(key, &mut it.sequence));
+        *cursor += self.running[*cursor..].iter().take_while(taken).count();
+    }
+
     /// Running, parked, ready, waiting, then reserving.
     pub fn all(&self) -> impl Iterator<Item = &Sequence> {
         let others = self.others.iter().flat_map(BTreeMap::values).map(|&key| &self[key]);

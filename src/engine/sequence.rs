@@ -230,6 +230,41 @@ impl Sequence {
         self.flying += work.advance();
     }
 
+    /// [`Self::launch`] without speculation, if it decodes a token that is not its last.
+    #[inline(always)]
+    pub(super) fn launch_steady(&mut self, work: &mut Scheduled, pass: u64) -> bool {
+        let is_steady = self.sampled
+            && work.tokens == 1
+            && self.uncomputed() == 1
+            && self.remainder() - self.coming > 1;
+        if is_steady {
+            (work.is_decode, work.emits, work.placeholders) = (true, 1, 1);
+            self.placeholders += 1;
+            (self.rounds, self.coming) = (self.rounds + 1, self.coming + 1);
+            (self.computed, self.flying) = (self.computed + 1, self.flying + 1);
+            self.sampled_in = NonZeroU64::new(pass);
+        }
+        is_steady
+    }
+
+    /// [`Self::settle`] for such a token, if it is at least its third and the last came at `since`.
+    #[inline(always)]
+    pub(super) fn settle_steady(&mut self, work: &Scheduled, since: Nanos, now: Nanos) -> bool {
+        let is_steady = (work.tokens, work.emits, work.placeholders) == (1, 1, 1)
+            && work.is_decode
+            && !work.finishes
+            && self.streaming
+            && self.length - self.prompt >= 2
+            && self.token_times[2] == since;
+        if is_steady {
+            self.placeholders -= 1;
+            (self.rounds, self.coming) = (self.rounds - 1, self.coming - 1);
+            (self.length, self.flying) = (self.length + 1, self.flying - 1);
+            self.token_times[2] = now;
+        }
+        is_steady
+    }
+
     /// Applies its part of the pass that ends `now`. One preempted meanwhile is not running.
     #[inline(always)]
     pub(super) fn settle(

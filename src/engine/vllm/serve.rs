@@ -15,12 +15,34 @@ pub fn awaits_turn(sequence: &Sequence, config: &EngineConfig, pass: &Pass) -> b
         && sequence.sampled_in.is_some_and(|it| is_recent(it.get()))
 }
 
+/// A shortcut for most of most passes: sequences that decode one token, into a block that they have.
+/// Stops at the first that is not so, and returns what is `left` of the budget.
+fn serve_steady(cx: &mut Context, cursor: &mut usize, mut left: u32, pass: &mut Pass) -> u32 {
+    let (config, block_size) = (cx.config, cx.config.block_size);
+    cx.queues.take_running(cursor, |key, sequence| {
+        let is_steady = left > 0
+            && sequence.uncomputed() == 1
+            && sequence.can_run(config)
+            && KvCacheManager::try_to_append(sequence, block_size);
+        if is_steady {
+            pass.schedule(key, sequence, 1);
+            left -= 1;
+        }
+        is_steady
+    });
+    left
+}
+
 impl Vllm {
     pub(super) fn serve_running(&mut self, cx: &mut Context, budget: &mut Budget, pass: &mut Pass) {
         let (config, mut cursor) = (cx.config, 0);
-        while budget.left > 0
-            && let Some(key) = cx.queues.next_running(&mut cursor)
-        {
+        let is_plain = config.stages == 1 && config.draft_tokens() == 0 && !self.cache.is_hybrid();
+        loop {
+            if is_plain {
+                budget.left = serve_steady(cx, &mut cursor, budget.left, pass);
+            }
+            let next = cx.queues.next_running(&mut cursor);
+            let Some(key) = next.filter(|_| budget.left > 0) else { return };
             let sequence = &mut cx.queues[key];
             if !sequence.can_run(config) || awaits_turn(sequence, config, pass) {
                 continue;

@@ -187,6 +187,17 @@ impl KvCacheManager {
         }
     }
 
+    /// [`Self::allocate`] for one output token of a plain model, if that takes no new block.
+    #[inline(always)]
+    pub fn try_to_append(tokens: &mut Tokens, block_size: u32) -> bool {
+        let room = tokens.prompt..tokens.table.lead.blocks() * block_size;
+        let fits = room.contains(&tokens.computed);
+        if fits {
+            tokens.table.known = (tokens.computed + 1).min(tokens.length);
+        }
+        fits
+    }
+
     /// Releases the blocks that its windows and states have left behind.
     #[inline]
     pub fn trim(&mut self, tokens: &mut Tokens) {
