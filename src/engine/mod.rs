@@ -43,7 +43,8 @@ pub struct Engine {
     scheduler: Box<dyn Scheduler>,
     /// Decides which drafts are accepted.
     random: Stream,
-    /// When its last pass ended.
+    /// The number of the last pass that it settled, and when that ended.
+    settled: u64,
     last_end: Nanos,
     /// When it last ran out of work.
     idle_since: Option<Nanos>,
@@ -67,6 +68,7 @@ impl Engine {
             queues: Queues::default(),
             scheduler,
             random,
+            settled: 0,
             last_end: 0,
             idle_since: None,
             formed: 0,
@@ -143,6 +145,7 @@ impl Engine {
         let (cache, mut tiers) = (self.scheduler.cache_mut(), tiers);
         let returns_room = matches!(self.config.kind, EngineKind::Trtllm | EngineKind::Sglang)
             && self.config.draft_tokens() > 0;
+        self.settled = pass.number;
         let (since, mut steady) = (std::mem::replace(&mut self.last_end, pass.ends), 0);
         for work in &mut pass.scheduled {
             let Some((sequence, queue)) = self.queues.get_mut(work.key) else {
@@ -239,17 +242,42 @@ impl Engine {
         self.tell(News::Reconfigured);
     }
 
-    /// How many passes like `pass`, plain and just formed, would follow it if nothing came from outside.
-    /// `evicts` hears of each strand that they would evict from; without it they evict nothing.
-    pub fn plain_passes(&self, pass: &Pass, evicts: Option<&mut dyn FnMut(Strand)>) -> u32 {
-        self.scheduler.plain_passes(self, pass, evicts)
+    /// With no pass in flight: if all that it has gained a token `now` and would go on decoding,
+    /// the shape of the plain pass that they would just have had.
+    pub fn steady_batch(&self, now: Nanos) -> Option<PassShape> {
+        let is_plain = self.lengths().waiting == 0
+            && self.config.depth() == 1
+            && self.config.draft_tokens() == 0
+            && self.scheduler.would_only_decode(self);
+        let mut shape = is_plain.then(PassShape::default)?;
+        for (_, sequence) in self.queues.running() {
+            if !sequence.streaming
+                || sequence.uncomputed() != 1
+                || sequence.output().times[2] != now
+            {
+                return None;
+            }
+            shape.add(1, sequence.computed - 1, true);
+        }
+        Some(shape)
     }
 
-    /// Forms and settles `passes` of those, but not the last. They end at `end`.
-    pub fn skip_passes(&mut self, passes: u32, end: Nanos) {
+    /// How many plain passes would follow if nothing came from outside: after one just formed, which
+    /// left this head `blocked`, or else after [`Self::steady_batch`].
+    /// `evicts` hears of each strand that they would evict from; without it they evict nothing.
+    pub fn plain_passes(
+        &self,
+        blocked: Option<Blocked>,
+        evicts: Option<&mut dyn FnMut(Strand)>,
+    ) -> u32 {
+        self.scheduler.plain_passes(self, blocked, evicts)
+    }
+
+    /// Forms and settles `passes` of those, but not the last. The first and last end at `ends`.
+    pub fn skip_passes(&mut self, passes: u32, ends: [Nanos; 2]) {
         self.scheduler.skip_passes(&mut self.queues, passes);
-        self.queues.each_running(|_, sequence| sequence.skip(passes, end));
-        self.last_end = end;
+        self.queues.each_running(|_, sequence| sequence.skip(passes, ends));
+        self.last_end = ends[1];
         self.formed += u64::from(passes);
         self.launched = self.formed;
     }

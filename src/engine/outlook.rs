@@ -7,7 +7,7 @@ use super::Engine;
 /// Planning further ahead is wasted when an arrival cuts the plan short.
 const MOST_PASSES: u32 = 256;
 
-/// A batch that only decodes, seen from its newest pass in flight.
+/// A batch that only decodes, seen from its newest pass in flight, if it has any.
 pub(super) struct Outlook {
     block_size: u32,
     /// For each sequence, the further tokens that its blocks have room for.
@@ -18,14 +18,17 @@ pub(super) struct Outlook {
 impl Outlook {
     pub fn new(engine: &Engine) -> Self {
         let config = &engine.config;
-        let (block_size, depth, mut until_finish) =
-            (config.block_size, config.depth(), MOST_PASSES);
+        let (block_size, mut until_finish) = (config.block_size, MOST_PASSES);
+        let depth = if engine.launched > engine.settled { config.depth() } else { 0 };
         let mut slack = SmallVec::from_elem(0, engine.lengths().running as usize);
         for ((_, sequence), slack) in engine.queues.running().zip(&mut slack) {
             // A first token is not plain, nor a pass in flight without it, nor one that passes it over.
             let is_plain = sequence.streaming && sequence.rounds == depth;
             let to_limit = sequence.max_length.min(config.longest) - sequence.length;
-            let passes = sequence.remainder().saturating_sub(1).min(to_limit.saturating_sub(depth));
+            let passes = sequence
+                .remainder()
+                .saturating_sub(depth.min(1))
+                .min(to_limit.saturating_sub(depth));
             until_finish = until_finish.min(if is_plain { passes } else { 0 });
             // A block size is nearly always a power of two, which spares a division.
             *slack = match block_size.is_power_of_two() {

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::{Engine, EngineConfig, Key, Pass, Queue, Queues, Tiers};
+use super::{Blocked, Engine, EngineConfig, Key, Pass, Queue, Queues, Tiers};
 use crate::kv::KvCache;
 use crate::workload::Strand;
 
@@ -21,9 +21,19 @@ pub trait Scheduler: dyn_clone::DynClone + Debug + Send + Sync {
 
     fn hear(&mut self, _: &mut Context, _: News) {}
 
-    /// These two only make a run faster. See [`Engine::plain_passes`] and [`Engine::skip_passes`].
-    fn plain_passes(&self, _: &Engine, _: &Pass, _: Option<&mut dyn FnMut(Strand)>) -> u32 {
+    /// These only make a run faster. See [`Engine::plain_passes`] and [`Engine::skip_passes`].
+    fn plain_passes(
+        &self,
+        _: &Engine,
+        _: Option<Blocked>,
+        _: Option<&mut dyn FnMut(Strand)>,
+    ) -> u32 {
         0
+    }
+
+    /// Whether, with nobody waiting, its next pass would decode all that run and do nothing else.
+    fn would_only_decode(&self, _: &Engine) -> bool {
+        false
     }
 
     fn skip_passes(&mut self, _: &mut Queues, _: u32) {}

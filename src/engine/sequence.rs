@@ -314,9 +314,12 @@ impl Sequence {
         accepted.min(drafts)
     }
 
-    /// Applies `passes` plain decode passes, the last of which ends at `end`.
+    /// Applies `passes` plain decode passes, given when the first and the last of them end.
     #[inline]
-    pub(super) fn skip(&mut self, passes: u32, end: Nanos) {
+    pub(super) fn skip(&mut self, passes: u32, [first, end]: [Nanos; 2]) {
+        if self.length - self.prompt == 1 {
+            self.token_times[1] = first;
+        }
         self.length += passes;
         self.computed += passes;
         self.token_times[2] = end;

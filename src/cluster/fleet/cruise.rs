@@ -4,6 +4,8 @@
 //! request finishes or the scheduler has something to decide. The worker then *cruises*: it is
 //! woken only at the end of those passes, and its state lags until it is caught up.
 //!
+//! With one pass in flight at a time, a cruise can start before the first of its passes is formed.
+//!
 //! A lagging worker affects the rest of the cluster in one way only: the router has not heard of
 //! its evictions. So it lists the strands that it will evict from, and is caught up before a
 //! request on one of them is routed.
@@ -16,10 +18,11 @@ use smallvec::SmallVec;
 use super::{Fleet, Worker};
 use crate::base::time::Nanos;
 use crate::cluster::Context;
-use crate::engine::Pass;
+use crate::engine::{Blocked, Pass, QueueLengths};
 use crate::event::Event;
 use crate::kv::Storage;
 use crate::router::Router;
+use crate::timing::PassShape;
 use crate::workload::{RequestId, Strand};
 
 /// With fewer there is no whole pass to skip.
@@ -28,7 +31,9 @@ const FEWEST_PASSES: u32 = 2;
 #[derive(Clone, Debug, Default)]
 pub struct Cruise {
     planned: bool,
-    /// The passes after the oldest in flight.
+    /// If no pass is in flight, since when. Catching up then forms one.
+    unformed_since: Option<Nanos>,
+    /// The passes after the oldest in flight, or all if there is none.
     pub(super) lengths: Vec<Nanos>,
     evicts: SmallVec<[Strand; 4]>,
 }
@@ -100,21 +105,60 @@ impl Fleet {
         let is_alike = |other: &Pass| {
             other.scheduled.len() == pass.scheduled.len() && other.shape.prefill_requests == 0
         };
-        let ([rank], cruise) = (&mut worker.ranks[..], &mut worker.cruise) else { return 0 };
-        if worker.in_flight.len() < worker.depth
-            || !passes().all(is_alike)
-            || worker.stage_free.len() > 1
+        if worker.in_flight.len() < worker.depth || !passes().all(is_alike) {
+            return 0;
+        }
+        let (shape, blocked) = (pass.shape, pass.blocked);
+        let Some(passes) = self.plan_after(id, (&shape, blocked), routers) else { return 0 };
+        // It is woken when the last of them has been formed, and the oldest in flight then ends.
+        let Worker { in_flight, cruise, .. } = &mut self.workers[id as usize];
+        if in_flight.len() > 1 {
+            let ahead = in_flight.iter().skip(1).map(|it| it[0].0.ends - it[0].0.starts);
+            cruise.lengths.splice(..0, ahead);
+        }
+        cruise.lengths[..passes as usize].iter().sum()
+    }
+
+    /// Plans a cruise in place of forming the next pass, if that and some more would be plain.
+    pub(super) fn try_to_cruise(&mut self, id: u32, cx: &mut Context) -> bool {
+        let (worker, now) = (&self.workers[id as usize], cx.out.now);
+        let shape = worker.in_flight.is_empty().then(|| worker.ranks[0].engine.steady_batch(now));
+        let Some(mut shape) = shape.flatten() else { return false };
+        if worker.stalled_since.is_some()
+            || self.plan_after(id, (&shape, None), cx.routers).is_none()
+        {
+            return false;
+        }
+        let worker = &mut self.workers[id as usize];
+        shape.decode_context += u64::from(shape.decode_requests);
+        cx.requests.tally.extrapolated |= self.groups[worker.group].timing.extrapolates(&shape);
+        let wake = now.saturating_add(worker.cruise.lengths.iter().sum());
+        (worker.cruise.unformed_since, worker.wake) = (Some(now), Some(wake));
+        self.wakes.push(wake, id);
+        true
+    }
+
+    /// Plans the plain passes after one of this shape, and returns how many there are.
+    fn plan_after(
+        &mut self,
+        id: u32,
+        (shape, blocked): (&PassShape, Option<Blocked>),
+        routers: &[Router],
+    ) -> Option<u32> {
+        let worker = &mut self.workers[id as usize];
+        let ([rank], cruise) = (&mut worker.ranks[..], &mut worker.cruise) else { return None };
+        if worker.stage_free.len() > 1
             || worker.slowdown != 1.0
             || rank.engine.lengths().reserving > 0
         {
-            return 0;
+            return None;
         }
         // An eviction has a time that matters if its event is delayed, or if it starts a copy.
         let may_evict = routers[worker.pool].hears_at_once()
             && !self.storage.as_ref().is_some_and(Storage::offloads_on_eviction);
         let unannounced = rank.engine.kv_events();
         if !may_evict && !unannounced.is_empty() {
-            return 0;
+            return None;
         }
         cruise.evicts.clear();
         let mut evicts = |strand: Strand| {
@@ -123,32 +167,25 @@ impl Fleet {
             }
         };
         unannounced.iter().for_each(|event| evicts(event.span().strand));
-        let passes = rank.engine.plain_passes(pass, may_evict.then_some(&mut evicts));
+        let passes = rank.engine.plain_passes(blocked, may_evict.then_some(&mut evicts));
         if passes < FEWEST_PASSES {
-            return 0;
+            return None;
         }
-        self.groups[worker.group].timing.following_decodes(
-            &pass.shape,
-            passes,
-            &mut cruise.lengths,
-        );
+        self.groups[worker.group].timing.following_decodes(shape, passes, &mut cruise.lengths);
         for &strand in &cruise.evicts {
             self.cruises.evictors.entry(strand).or_default().push(id);
         }
         cruise.planned = true;
         self.cruises.count += 1;
-        // It is woken when the last of them has been formed, and the oldest in flight then ends.
-        let ahead =
-            worker.in_flight.iter().skip(1).map(|formed| formed[0].0.ends - formed[0].0.starts);
-        cruise.lengths.splice(..0, ahead);
-        cruise.lengths[..passes as usize].iter().sum()
+        Some(passes)
     }
 
     /// Applies a worker's planned passes that ended before now, and forms those now in flight.
     pub(super) fn catch_up(&mut self, id: u32, cx: &mut Context) {
         let (worker, now) = (&mut self.workers[id as usize], cx.out.now);
         let lags = |&end: &Nanos| worker.cruise.planned && end < now;
-        let Some(start) = worker.next_end().filter(lags) else { return };
+        let start = worker.cruise.unformed_since.take();
+        let Some(start) = start.or(worker.next_end().filter(lags)) else { return };
         let (mut end, mut ended) = (start, 0);
         for length in &worker.cruise.lengths {
             if end.saturating_add(*length) >= now {
@@ -160,8 +197,10 @@ impl Fleet {
         let skipped = ended - ended.min(worker.depth - 1);
         for round in 0..=ended - skipped {
             let worker = &mut self.workers[id as usize];
-            cx.out.now = worker.next_end().unwrap_or(now);
-            worker.settle_pass(&mut self.result, &mut self.storage, cx);
+            cx.out.now = worker.next_end().unwrap_or(start);
+            if !worker.in_flight.is_empty() {
+                worker.settle_pass(&mut self.result, &mut self.storage, cx);
+            }
             if round == 0 && skipped > 0 {
                 let tail = worker.cruise.lengths[skipped..ended].iter().sum::<Nanos>();
                 worker.skip_passes(skipped, end - tail, cx);
@@ -198,10 +237,12 @@ impl Worker {
     fn skip_passes(&mut self, passes: usize, end: Nanos, cx: &mut Context) {
         let (rank, lengths) = (&mut self.ranks[0], &self.cruise.lengths);
         let time = end - std::mem::replace(&mut cx.out.now, end);
-        rank.engine.skip_passes(passes as u32, end);
-        let newest = &self.in_flight.back().unwrap_or(&self.settled)[0].0;
-        cx.requests.charge_waits(rank.place, newest, time);
-        let requests = newest.shape.decode_requests;
+        rank.engine.skip_passes(passes as u32, [end - time + lengths[0], end]);
+        let QueueLengths { running: requests, waiting, .. } = rank.engine.lengths();
+        if waiting > 0 {
+            let newest = &self.in_flight.back().unwrap_or(&self.settled)[0].0;
+            cx.requests.charge_waits(rank.place, newest, time);
+        }
         self.counters.add_plain_passes(passes as u64, requests.into(), time);
         cx.out.emit(Event::TokenGaps { gaps: &lengths[..passes], requests });
         // A pass still in flight now stands for the one that many later.

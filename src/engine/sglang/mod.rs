@@ -128,14 +128,27 @@ impl Scheduler for Sglang {
         }
     }
 
-    fn plain_passes(&self, engine: &Engine, pass: &Pass, _: Option<&mut dyn FnMut(Strand)>) -> u32 {
+    fn plain_passes(
+        &self,
+        engine: &Engine,
+        _: Option<Blocked>,
+        _: Option<&mut dyn FnMut(Strand)>,
+    ) -> u32 {
         if self.wants_prefill(&engine.config, &engine.queues) {
             return 0;
         }
         // Each decode evicts until it has a page for every sequence, needed or not.
         let evictable = self.cache.counts.available() > self.cache.counts.free;
-        let room = self.cache.counts.free.checked_sub(if evictable { pass.running } else { 0 });
+        let room = self.cache.counts.free.checked_sub(if evictable {
+            engine.lengths().running
+        } else {
+            0
+        });
         room.map_or(0, |room| Outlook::new(engine).passes_within(room))
+    }
+
+    fn would_only_decode(&self, _: &Engine) -> bool {
+        self.unstored.is_none()
     }
 
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {

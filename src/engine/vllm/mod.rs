@@ -11,8 +11,8 @@ mod serve;
 use super::config::VllmConfig;
 use super::outlook::Outlook;
 use super::{
-    Context, Engine, EngineConfig, Key, News, Pass, PolicyConfig, Queue, Queues, Scheduler,
-    Sequence, Shortage,
+    Blocked, Context, Engine, EngineConfig, Key, News, Pass, PolicyConfig, Queue, Queues,
+    Scheduler, Sequence, Shortage,
 };
 use crate::kv::{KvCache, KvCacheManager};
 use crate::scenario::EngineKind;
@@ -30,9 +30,9 @@ impl Vllm {
     }
 
     /// Whether the head of the queue stays blocked, for the same reason, whatever is evicted.
-    fn stays_blocked_despite_evictions(&self, kind: EngineKind, pass: &Pass) -> bool {
+    fn stays_blocked_despite_evictions(&self, kind: EngineKind, blocked: Option<Blocked>) -> bool {
         let VllmConfig { chunked_prefill, reserve_full_prompt, .. } = self.policy;
-        pass.blocked.is_none_or(|blocked| match blocked.by {
+        blocked.is_none_or(|blocked| match blocked.by {
             Shortage::SequenceSlot => true,
             Shortage::TokenBudget => chunked_prefill,
             Shortage::KvBlocks => {
@@ -93,22 +93,21 @@ impl Scheduler for Vllm {
     fn plain_passes(
         &self,
         engine: &Engine,
-        pass: &Pass,
+        blocked: Option<Blocked>,
         evicts: Option<&mut dyn FnMut(Strand)>,
     ) -> u32 {
         // Only the plain test for admission is known to keep failing as blocks are taken.
-        if pass.blocked.is_some_and(|it| it.by == Shortage::KvBlocks && it.blocks.is_none()) {
+        if blocked.is_some_and(|it| it.by == Shortage::KvBlocks && it.blocks.is_none()) {
             return 0;
         }
         let (outlook, pool) = (Outlook::new(engine), &self.cache.pool);
         let groups = self.cache.layout.groups.len() as u32;
         let evicts =
-            evicts.filter(|_| self.stays_blocked_despite_evictions(engine.config.kind, pass));
+            evicts.filter(|_| self.stays_blocked_despite_evictions(engine.config.kind, blocked));
         let room = if evicts.is_some() { pool.counts.available() } else { pool.counts.free };
         let mut passes = outlook.passes_within(room / groups);
         // What windows and states release may let the head in.
-        if self.cache.is_hybrid() && pass.blocked.is_some_and(|it| it.by != Shortage::SequenceSlot)
-        {
+        if self.cache.is_hybrid() && blocked.is_some_and(|it| it.by != Shortage::SequenceSlot) {
             let changes =
                 |(_, it): (_, &Sequence)| self.cache.passes_to_changes(it, it.settled() + 1);
             passes = engine.queues.running().flat_map(changes).fold(passes, u32::min);
@@ -117,6 +116,10 @@ impl Scheduler for Vllm {
             pool.next_evicted(outlook.blocks_needed(passes) * groups, evicts);
         }
         passes
+    }
+
+    fn would_only_decode(&self, engine: &Engine) -> bool {
+        !self.cache.is_hybrid() && engine.lengths().running <= self.policy.max_num_batched_tokens
     }
 
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
