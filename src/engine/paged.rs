@@ -18,6 +18,11 @@ pub fn needed_to_reach(cache: &KvCacheManager, hit: &PrefixHit, length: u32) -> 
     cache.peak(length).saturating_sub(hit.shared())
 }
 
+/// The blocks that a holder still needs, to reach `goal` tokens.
+pub fn owed_to(cache: &KvCacheManager, holder: &Sequence, goal: u32) -> u64 {
+    cache.peak(goal).saturating_sub(holder.blocks()).into()
+}
+
 impl Context<'_, '_> {
     /// Tries to make `blocks` ready to take.
     pub fn acquire(&mut self, cache: &mut KvCacheManager, blocks: u32) -> Acquire {
@@ -30,8 +35,7 @@ impl Context<'_, '_> {
 
     /// The blocks that the present holders still need, to reach their `goal` in tokens.
     pub fn owed(&self, cache: &KvCacheManager, goal: impl Fn(&Sequence) -> u32) -> u64 {
-        let owed = |holder: &Sequence| cache.peak(goal(holder)).saturating_sub(holder.blocks());
-        self.queues.holders().map(|holder| u64::from(owed(holder))).sum()
+        self.queues.holders().map(|holder| owed_to(cache, holder, goal(holder))).sum()
     }
 
     /// Holds a hit, with the blocks ready to take that `count` more tokens and room up to position

@@ -2,9 +2,11 @@
 //! for the longest output that each of its requests may have, and the next waits until all of it
 //! has ended.
 
+use super::outlook::Outlook;
 use super::paged::{NO_BLOCKS_YET, Refusal, needed_to_reach, test_room};
-use super::{Blocked, Context, EngineConfig, Key, Pass, Queue, Scheduler, Shortage};
+use super::{Blocked, Context, Engine, EngineConfig, Key, Pass, Queue, Scheduler, Shortage};
 use crate::kv::{Acquire, KvCache, KvCacheManager};
+use crate::workload::Strand;
 
 #[derive(Clone, Debug)]
 pub struct StaticBatch {
@@ -66,5 +68,15 @@ impl Scheduler for StaticBatch {
     fn reserve(&mut self, cx: &mut Context, key: Key) -> Option<u32> {
         let end = cx.queues[key].max_length;
         cx.reserve(&mut self.cache, key, (end, end), 0)
+    }
+
+    /// A batch has all its blocks from the start.
+    fn plain_passes(
+        &self,
+        engine: &Engine,
+        _: Option<Blocked>,
+        _: Option<&mut dyn FnMut(Strand)>,
+    ) -> u32 {
+        Outlook::new(engine).passes_within(u32::MAX)
     }
 }

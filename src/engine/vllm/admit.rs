@@ -3,7 +3,7 @@
 
 use super::Vllm;
 use super::budget::Budget;
-use crate::engine::paged::{NO_BLOCKS_YET, Refusal, needed_to_reach, test_room};
+use crate::engine::paged::{NO_BLOCKS_YET, Refusal, needed_to_reach, owed_to, test_room};
 use crate::engine::{Blocked, Context, Key, Pass, Queue, Sequence, Shortage};
 use crate::kv::{Acquire, KvCacheManager, PrefixHit};
 use crate::scenario::EngineKind;
@@ -23,6 +23,7 @@ impl Vllm {
             } else if cx.queues.len(Queue::Ready) == 0 {
                 self.hold_prefix(cx, key, (budget, served), pass)
             } else {
+                budget.owed = None;
                 self.find_room_for_ready(cx, key, budget).map(Some)
             };
             match outcome {
@@ -33,9 +34,12 @@ impl Vllm {
                     pass.admit(sequence);
                     pass.schedule(key, sequence, tokens);
                     budget.left -= tokens;
+                    if let Some(owed) = &mut budget.owed {
+                        *owed += owed_to(&self.cache, sequence, sequence.max_length);
+                    }
                     cx.queues.push_back(key, Queue::Running);
                 }
-                Ok(None) => {}
+                Ok(None) => budget.owed = None,
                 Err((by, blocks)) => {
                     pass.blocked = Some(Blocked { request: cx.queues[key].id, by, blocks });
                     return;
@@ -50,7 +54,7 @@ impl Vllm {
         &mut self,
         cx: &mut Context,
         key: Key,
-        (budget, served): (&Budget, usize),
+        (budget, served): (&mut Budget, usize),
         pass: &mut Pass,
     ) -> Result<Option<u32>, Refusal> {
         let (head, config) = (&cx.queues[key], cx.config);
@@ -74,6 +78,7 @@ impl Vllm {
             cx,
             (head, &hit),
             self.cache.growth_after(head, &hit, (cached, tokens), end),
+            &mut budget.owed,
         )?;
         let goal =
             |it: &Sequence| if it.is_decoding() { 0 } else { config.with_lookahead(it.length) };
@@ -133,11 +138,13 @@ impl Vllm {
         cx: &Context,
         (head, hit): (&Sequence, &PrefixHit),
         growth: u32,
+        owed: &mut Option<u64>,
     ) -> Result<(), Refusal> {
         let cache = &self.cache;
         if cx.config.kind == EngineKind::Trtllm {
             let needed = needed_to_reach(cache, hit, head.max_length).max(growth + hit.unheld);
-            return test_room(cache, needed, cx.owed(cache, |other| other.max_length));
+            let owed = owed.get_or_insert_with(|| cx.owed(cache, |other| other.max_length));
+            return test_room(cache, needed, *owed);
         }
         let whole = if self.wants_whole_prompt(cx) { cache.whole_prompt(head, hit) } else { 0 };
         test_room(cache, growth.max(whole) + hit.unheld, 0)

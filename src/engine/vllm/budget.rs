@@ -8,6 +8,8 @@ pub struct Budget {
     pub left: u32,
     /// The most for any one sequence.
     pub cap: u32,
+    /// TensorRT-LLM: the blocks that the holders still need. It is summed once in a row of admissions.
+    pub owed: Option<u64>,
 }
 
 impl Vllm {
@@ -25,6 +27,7 @@ impl Vllm {
         Budget {
             left: if splits { self.pipeline_budget(cx) } else { policy.max_num_batched_tokens },
             cap,
+            owed: None,
         }
     }
 
