@@ -128,7 +128,6 @@ CHANGES: dict[str, list[Json]] = {
     "rr-8-block512": [{"engine": {"block_size": 512, "num_gpu_blocks": 2048}}],
     "rr-8-uncached": [{"engine": {"enable_prefix_caching": False}}],
     "tight-rr-8": [TIGHT],
-    "tight-sglang-8": [SGLANG, TIGHT],
     "closed-rr-8": [closed(8)],
     "closed-rr-512": [closed(512)],
     "closed-sglang-64": [SGLANG, closed(64)],
