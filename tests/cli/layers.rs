@@ -74,3 +74,19 @@ fn no_spelling_hides_an_import() {
     assert!(hidden.iter().all(|code| stray_path(code, 2, &["base"]).is_some()));
     assert_eq!(stray_path("pub(crate) use super::a; crate::base::b()", 2, &["base"]), None);
 }
+
+#[test]
+fn the_code_that_contributing_quotes_is_in_the_source() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
+    let guide = read("CONTRIBUTING.md");
+    let links = guide.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    let linked: String = links.map(|path| squeezed(&read(path))).collect();
+    let quotes: Vec<_> =
+        guide.split("```rust").skip(1).filter_map(|it| it.split_once("```")).collect();
+    assert!(quotes.len() >= 3);
+    for (quote, _) in quotes {
+        assert!(linked.contains(&squeezed(quote)), "{quote}");
+    }
+}
