@@ -3,7 +3,7 @@
 
 use super::{Group, Setup};
 use crate::event::Role;
-use crate::scenario::{CacheGroup, EngineKind};
+use crate::scenario::{CacheGroup, EngineKind, RouterKind};
 
 impl Setup {
     /// A sentence for each that the scenario uses.
@@ -42,12 +42,19 @@ impl Setup {
             said.extend(applies.then(|| format!("{what} is approximated: {how}")));
         };
         let (kind, own_rules) = (config.kind, "each follows its own recorded rules");
+        let unheard =
+            group.router.kind == Some(RouterKind::Kv) && !groups.contains(&CacheGroup::Full);
+        say(unheard, "KV routing with no full cache group", "the router hears of no cached blocks");
         let under = |modes: &[&str], engine| format!("{} under {engine}", modes.join(" with "));
         let drafting = "drafts cost no token budget, and take blocks only for the pass";
         match kind {
             EngineKind::Vllm => {
                 say(used(&modes[1..]).len() > 1, &used(&modes[1..]).join(" with "), own_rules);
                 say(is_mixed, "this mix of cache groups", own_rules);
+                let threshold = group.engine.long_prefill_token_threshold.filter(|&cap| cap > 0);
+                let least = config.token_budget().min(threshold.unwrap_or(u32::MAX));
+                let what = "speculation with a token limit of no more than its drafts";
+                say(least <= config.draft_tokens(), what, "the drafts are cut to fit");
             }
             EngineKind::Trtllm => {
                 let borrowed = used(&modes[..3]);
@@ -67,14 +74,15 @@ impl Setup {
                 say(drafts, "speculation under SGLang", drafting);
             }
             EngineKind::Static => {
-                say(true, "static batching", "it follows the papers, and no engine")
+                say(true, "static batching", "it follows the papers, and no engine");
+                say(drafts, "speculation under static batching", drafting);
             }
         }
-        let what = format!("{} with {}", any.join(", "), settings.join(" and "));
+        let what = format!("{} with {}", any.join(" and "), settings.join(" and "));
         say(
             !any.is_empty() && !settings.is_empty(),
             &what,
-            "each rank follows the rules of a lone one",
+            "each scheduler follows the rules recorded for one that stands alone",
         );
         said
     }

@@ -96,14 +96,18 @@ impl EngineConfig {
         let accept_rates = given.speculative.as_ref().and_then(|it| it.accept_rates.clone());
         let accept_rates = accept_rates.unwrap_or_default();
         let budget = given.max_num_batched_tokens.unwrap_or(0);
+        let depth = stages + u32::from(async_scheduling);
         let layout = CacheLayout {
             num_blocks,
             block_size,
             prefix_caching: given.enable_prefix_caching == Some(true),
             groups: given.kv_cache_groups.clone().unwrap_or(vec![CacheGroup::Full]),
             max_model_len,
-            flying_tokens: budget.saturating_mul(stages + u32::from(async_scheduling)),
+            flying_tokens: budget.saturating_mul(depth),
             lookahead: if kind == EngineKind::Vllm { accept_rates.len() as u32 } else { 0 },
+            // The last state, one from the middle of a pass, and one for each pass in flight. vLLM
+            // counts on one such pass, and preempts if that is wrong.
+            peak_states: 2 + if kind == EngineKind::Vllm { 1 } else { depth },
         };
         let held =
             if layout.is_hybrid() { u32::MAX } else { num_blocks.saturating_mul(block_size) };

@@ -38,6 +38,8 @@ pub struct Sequence {
     pub(super) estimated_hit: Option<(u32, u32)>,
     /// The most that it had computed when preempted.
     pub(super) lost: u32,
+    /// The same, when it was alone and preempted itself.
+    pub(super) stuck_at: u32,
     /// Its priority and its order of arrival. Smaller is better.
     pub(super) priority: (i32, i64),
     /// Since it was last admitted: a pass that samples for it has been formed, and has ended.
@@ -107,6 +109,7 @@ impl Sequence {
             draws: 0,
             estimated_hit: None,
             lost: 0,
+            stuck_at: 0,
             priority: (spec.priority, order as i64),
             sampled: false,
             streaming: false,

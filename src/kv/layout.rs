@@ -14,10 +14,9 @@ pub struct CacheLayout {
     pub flying_tokens: u32,
     /// The room that a request takes beyond its tokens, for a drafter.
     pub lookahead: u32,
+    /// The most states that the engine expects a Mamba group to hold for a request.
+    pub peak_states: u32,
 }
-
-/// A Mamba group's last state, its next one, and one saved from the middle of a pass.
-const PEAK_STATES: u32 = 3;
 
 impl CacheLayout {
     /// With blocks of one token.
@@ -34,6 +33,7 @@ impl CacheLayout {
             max_model_len,
             flying_tokens,
             lookahead,
+            peak_states: 0,
         }
         .into()
     }
@@ -70,7 +70,7 @@ impl CacheLayout {
                 let span = span.min(self.max_model_len.unwrap_or(u32::MAX));
                 self.blocks_for(length).min(self.blocks_for(span).saturating_add(1))
             }
-            CacheGroup::Mamba if self.prefix_caching => PEAK_STATES,
+            CacheGroup::Mamba if self.prefix_caching => self.peak_states,
             CacheGroup::Mamba => 1,
         }
     }

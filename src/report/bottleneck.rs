@@ -110,6 +110,15 @@ const DELAYS: [Cause; 11] = [
     },
 ];
 
+/// What a wait for a slot means under static batching.
+const STATIC_BATCHES: Cause = Cause {
+    name: "Static batching",
+    phases: &[WaitSlot, BehindSlot],
+    setting: "engine.kind",
+    spent: "waiting for the whole batch ahead to end",
+    remedy: "Continuous batching, such as `vllm`, admits a request as soon as there is room.",
+};
+
 const WORK: [Cause; 3] = [
     Cause {
         name: "Decode speed",
@@ -146,6 +155,12 @@ impl Bottleneck {
         };
         let delay = largest(&DELAYS).filter(|&(_, share)| share >= NOTABLE_SHARE);
         let (cause, share) = delay.or(largest(&WORK)).filter(|&(_, share)| share > 0.0)?;
+        let is_static = groups.iter().all(|group| group.config.kind == EngineKind::Static);
+        let cause = if is_static && cause.phases == STATIC_BATCHES.phases {
+            &STATIC_BATCHES
+        } else {
+            cause
+        };
         let chunks = cause.setting == BUDGET && groups[0].config.kind == EngineKind::Sglang;
         Some(Self {
             name: cause.name,

@@ -1,7 +1,7 @@
 //! Each engine's defaults, which are all that a scenario's version chooses. A key applies to an
 //! engine if it has one here.
 
-use super::{CacheGroup, EngineKind, EngineSettings, Speculation};
+use super::{CacheGroup, EngineKind, EngineSettings, MAX_TOKENS, Speculation};
 
 const ACCEPT_RATES: [f64; 2] = [0.85, 0.3];
 
@@ -93,10 +93,12 @@ impl EngineSettings {
             70.0.. if !has_small_batches => (8192, 1024),
             _ => (2048, 256),
         };
+        // With no stated context, the longest is what the cache holds.
+        let cache = self.num_gpu_blocks.unwrap_or(0).saturating_mul(self.block_size.unwrap_or(64));
+        if self.enable_chunked_prefill == Some(false) {
+            budget = self.max_model_len.unwrap_or(cache.min(MAX_TOKENS)).max(budget);
+        }
         if let Some(context) = self.max_model_len {
-            if self.enable_chunked_prefill == Some(false) {
-                budget = context.max(budget);
-            }
             budget = context.saturating_mul(self.max_num_seqs.unwrap_or(sequences)).min(budget);
         }
         let sequences = self.max_num_batched_tokens.unwrap_or(budget).min(sequences);

@@ -37,7 +37,7 @@ pub struct EngineSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub async_scheduling: Option<bool>,
     /// The stages that the layers are split over, with a pass in flight for each. Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none", alias = "pipeline_parallel_size")]
+    #[serde(skip_serializing_if = "Option::is_none", alias = "pipeline_parallel_size", alias = "pp_size")]
     pub pipeline_parallel: Option<u32>,
     /// The groups of layers that share the KV blocks. Default: one, of full attention.
     #[serde(skip_serializing_if = "Option::is_none")]

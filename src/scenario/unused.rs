@@ -208,9 +208,13 @@ impl Scenario {
         {
             unused.push(lacking("faults.max_retries".into(), "`on_worker_failure: retry`"));
         }
-        if self.cluster.prefill.as_ref().is_some_and(|pool| pool.engine.speculative.is_some()) {
-            let key = "cluster.prefill.engine.speculative";
-            unused.push(Invalid::new(key, "has no effect, since a prefill pool never decodes"));
+        // In vLLM a drafter changes what a prefill holds and hits.
+        let prefill = self.cluster.prefill.as_ref().map(|pool| &pool.engine);
+        if let Some(own) = prefill.filter(|own| !is(&own.or(&self.engine), EngineKind::Vllm)) {
+            let keys = given(own).into_iter().filter(|key| key.contains("speculative"));
+            let why = "has no effect, since a prefill pool never decodes";
+            unused
+                .extend(keys.map(|key| Invalid::new(format!("cluster.prefill.engine.{key}"), why)));
         }
         let workload = &self.workload;
         if workload.concurrency.is_some() && workload.speedup.is_some_and(|factor| factor != 1.0) {

@@ -82,7 +82,7 @@ impl Worker {
             self.last_formed = Some(now);
         }
         if self.in_flight.len() == 1 {
-            self.charge_delays(cx.requests);
+            self.charge_delays(now, cx.requests);
         }
         if !self.may_form() {
             self.charge_waits(now, cx.requests);
@@ -118,7 +118,7 @@ impl Worker {
         while let Some(empty) = self.in_flight.pop_front_if(|next| is_empty(next)) {
             self.settled = empty;
         }
-        self.charge_delays(cx.requests);
+        self.charge_delays(cx.out.now, cx.requests);
         self.announce_kv(storage, cx);
     }
 
@@ -140,12 +140,14 @@ impl Worker {
         }
     }
 
-    /// Charges what lengthens the oldest pass to all that are running.
-    fn charge_delays(&self, requests: &mut Requests) {
-        for (rank, (_, delays)) in
-            self.ranks.iter().zip(self.in_flight.front().into_iter().flatten())
-        {
-            requests.charge_delays(rank.place, delays);
+    /// Charges what lengthens the oldest pass to all that are running, for the time it has left.
+    #[inline]
+    fn charge_delays(&self, now: Nanos, requests: &mut Requests) {
+        let Some(oldest) = self.in_flight.front() else { return };
+        for (rank, (pass, delays)) in self.ranks.iter().zip(oldest) {
+            if delays.is_any() {
+                requests.charge_delays(rank.place, &delays.over(pass.ends - now.max(pass.starts)));
+            }
         }
     }
 
@@ -191,7 +193,7 @@ impl Worker {
         let length = if self.slowdown == 1.0 { longest } else { slowed() };
         for (_, delays) in formed {
             delays.rank_wait = longest - delays.rank_wait;
-            delays.slow_worker = length.saturating_sub(longest);
+            (delays.slow_worker, delays.stage) = (length.saturating_sub(longest), length);
         }
         length
     }

@@ -19,11 +19,36 @@ pub struct Clocks {
 }
 
 /// What makes a pass longer than a rank's own decodes would be.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct PassDelays {
     pub slowed_by_prefill: Nanos,
     pub rank_wait: Nanos,
     pub slow_worker: Nanos,
+    /// The length of the stage that these are parts of.
+    pub stage: Nanos,
+}
+
+impl PassDelays {
+    #[inline]
+    pub fn is_any(&self) -> bool {
+        self.slowed_by_prefill | self.rank_wait | self.slow_worker > 0
+    }
+
+    /// The same shares of `time`, which in a pipeline may span several stages.
+    pub fn over(&self, time: Nanos) -> Self {
+        if time == self.stage {
+            return *self;
+        }
+        let share = |part: Nanos| {
+            (u128::from(part) * u128::from(time) / u128::from(self.stage.max(1))) as Nanos
+        };
+        Self {
+            slowed_by_prefill: share(self.slowed_by_prefill),
+            rank_wait: share(self.rank_wait),
+            slow_worker: share(self.slow_worker),
+            stage: time,
+        }
+    }
 }
 
 /// By worker and rank.

@@ -127,12 +127,10 @@ impl Requests {
     /// Charges what lengthens a pass to all that run on its rank.
     #[inline]
     pub fn charge_delays(&mut self, place: Place, delays: &PassDelays) {
-        if *delays != PassDelays::default() {
-            let clocks = &mut self.clocks.of(place).delays;
-            clocks.slowed_by_prefill += delays.slowed_by_prefill;
-            clocks.rank_wait += delays.rank_wait;
-            clocks.slow_worker += delays.slow_worker;
-        }
+        let clocks = &mut self.clocks.of(place).delays;
+        clocks.slowed_by_prefill += delays.slowed_by_prefill;
+        clocks.rank_wait += delays.rank_wait;
+        clocks.slow_worker += delays.slow_worker;
     }
 
     /// A request's record as it would be if it ended `now`, with this `output`.

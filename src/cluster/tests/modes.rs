@@ -54,6 +54,29 @@ fn a_pipeline_splits_a_pass_over_its_stages_and_counts_their_gpus() {
 }
 
 #[test]
+fn a_slow_pipeline_is_blamed_for_all_its_stages() {
+    let events = "events: [{at: 0s, slow_worker: {worker: 0, factor: 3}}]";
+    let yaml = with_rows(&[(0, 1, 0, ""), (50, 4, 5, "")], events);
+    let run = Run::of(&yaml, &["engine.pipeline_parallel=4"]);
+    let phases = [Phase::Prefill, Phase::Decode, Phase::SlowWorker];
+    assert_eq!(phases.map(|phase| run.phase_ms(1, phase)), [4.0, 16.0, 40.0]);
+}
+
+#[test]
+fn states_in_flight_in_a_tight_pipeline_do_not_preempt_for_ever() {
+    let engine = "version: 2
+engine: {block_size: 16, max_num_batched_tokens: 32, pipeline_parallel: 4, num_gpu_blocks: 36}";
+    let groups =
+        "engine.kv_cache_groups=[{kind: full}, {kind: mamba}, {kind: mamba}, {kind: mamba}]";
+    let yaml = with_rows(&[(0, 379, 2, ""), (0, 376, 2, "")], engine);
+    let mut run = simulation(&parse(&yaml, &[groups]));
+    run.run_until(1000 * MILLISECOND, &mut ()).unwrap();
+    assert_eq!(run.tally().completed, 2);
+    let careful = Run::of(&yaml, &[groups, "engine.kind=trtllm", "engine.num_gpu_blocks=45"]);
+    assert_eq!((careful.statuses(), careful.report.preemptions), (vec!["completed"; 2], 0));
+}
+
+#[test]
 fn a_static_batch_holds_the_next_until_all_of_it_has_ended() {
     let rows = [(0, 4, 2, ""), (0, 4, 9, ""), (0, 4, 1, ""), (1, 4, 1, "")];
     let yaml = with_rows(&rows, "engine: {kind: static, block_size: 4, max_num_seqs: 2}");
@@ -61,6 +84,7 @@ fn a_static_batch_holds_the_next_until_all_of_it_has_ended() {
         let run = Run::of(&yaml, &[version]);
         assert_eq!(run.ttft_ms(), [1.0, 1.0, 10.0, 9.0]);
         assert_eq!(run.phase_ms(2, Phase::WaitSlot), 9.0);
+        assert_eq!(run.report.to_json()["bottleneck_setting"], "engine.kind");
     }
     assert_eq!(Run::of(&yaml, &["engine.kind=vllm"]).ttft_ms(), [1.0, 1.0, 3.0, 3.0]);
 }
@@ -158,6 +182,7 @@ fn version_2_has_the_real_engines_limits_for_the_gpu() {
     assert_eq!(vllm(&["timing.gpu=a100-sxm"]), (2048, 256));
     assert_eq!(vllm(&["timing.gpu=b200", "engine.kind=trtllm"]), (8192, 256));
     assert_eq!(vllm(&["engine={max_model_len: 30000, enable_chunked_prefill: false}"]).0, 30_000);
+    assert_eq!(vllm(&["engine={num_gpu_blocks: 1000, enable_chunked_prefill: false}"]).0, 64_000);
     assert_eq!(vllm(&["engine={max_model_len: 100, max_num_seqs: 4}"]), (400, 4));
     assert_eq!(vllm(&["engine.max_num_batched_tokens=64"]), (64, 64));
 

@@ -9,8 +9,9 @@ use crate::event::{Event, Needs, Observer, Outcome, Role, WorkerState};
 use crate::kv::{BlockState, GroupBlocks, TierStatus};
 use crate::report::{Recorder, Report};
 
-/// Far more than any of these scenarios needs, so reaching it means a livelock.
+/// Far more than any of these scenarios needs, so reaching either means a livelock.
 const MOST_STEPS: u32 = 2_000_000;
+const MOST_EVENTS: usize = 200_000;
 
 fn for_each_seed(default: u64, check: impl Fn(u64) + Sync + std::panic::RefUnwindSafe) {
     let count = std::env::var("KVSCOPE_SCENARIOS").map_or(default, |count| count.parse().unwrap());
@@ -34,6 +35,7 @@ struct Transcript {
 
 impl Observer for Transcript {
     fn observe(&mut self, at: Nanos, event: &Event<'_>) {
+        assert!(self.lines.len() < MOST_EVENTS, "the run does not end");
         match *event {
             Event::TokenGaps { gaps, requests } => {
                 self.gap_time += u128::from(gaps.iter().sum::<Nanos>()) * u128::from(requests);

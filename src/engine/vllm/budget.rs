@@ -3,6 +3,10 @@
 use super::Vllm;
 use crate::engine::{Context, Key, Queue, Sequence};
 
+/// vLLM estimates the hit of every waiting request, for each pass of a pipeline. Past this many, a
+/// long queue of cached prompts is taken to go on as it began.
+const MOST_ESTIMATED: usize = 256;
+
 /// The tokens that a pass can still give out.
 pub struct Budget {
     pub left: u32,
@@ -86,8 +90,8 @@ impl Vllm {
             .keys(Queue::Ready)
             .map(|key| u64::from(cx.queues[key].uncomputed()))
             .sum::<u64>();
-        let mut estimates = Vec::new();
-        for key in cx.queues.keys(Queue::Waiting) {
+        let (mut estimates, before_queue) = (Vec::new(), backlog);
+        for key in cx.queues.keys(Queue::Waiting).take(MOST_ESTIMATED) {
             if backlog >= stages * u64::from(most) {
                 break;
             }
@@ -95,6 +99,8 @@ impl Vllm {
             backlog += u64::from(cx.queues[key].length - blocks * cx.config.block_size);
             estimates.push((key, blocks));
         }
+        let unseen = u64::from(cx.queues.len(Queue::Waiting)).saturating_sub(MOST_ESTIMATED as u64);
+        backlog += (backlog - before_queue) * unseen / MOST_ESTIMATED as u64;
         estimates.into_iter().for_each(|(key, blocks): (Key, u32)| {
             cx.queues[key].estimated_hit = Some((blocks, cx.queues[key].length));
         });

@@ -100,10 +100,14 @@ impl Vllm {
                     return false;
                 }
             }
-            // Alone, it would come back to this very point for ever. Its pass in flight frees blocks.
-            let (sequence, is_alone) = (&cx.queues[asker], cx.queues.len(Queue::Running) == 1);
-            if is_alone && sequence.flying > 0 && sequence.lost == sequence.computed {
-                return false;
+            // Alone, it would come back this far for ever. Its passes in flight will free blocks.
+            let is_alone = cx.queues.len(Queue::Running) == 1;
+            let sequence = &mut cx.queues[asker];
+            if is_alone && sequence.flying > 0 {
+                if sequence.computed <= sequence.stuck_at {
+                    return false;
+                }
+                sequence.stuck_at = sequence.computed;
             }
             let key = self.choose_victim(cx.queues, pass).unwrap_or(asker);
             let victim = &mut cx.queues[key];

@@ -160,8 +160,8 @@ impl Reader<'_, '_> {
         time: Option<u64>,
     ) -> Result<Option<Arc<Course>>, Fault> {
         let stops = record.optional(StopToken, |text| match text.to_lowercase().as_str() {
-            "true" | "1" => Ok(true),
-            "false" | "0" => Ok(false),
+            "true" | "yes" | "on" | "1" => Ok(true),
+            "false" | "no" | "off" | "0" => Ok(false),
             _ => Err(format!("{} is neither true nor false", quote(text))),
         })?;
         let max_tokens = record.optional(MaxTokens, |text| self.notation.count(text, u32::MAX))?;
