@@ -22,7 +22,7 @@ cluster:
     - {name: vllm}
     - {name: trtllm, engine: {kind: trtllm}}
     - {name: speculative, engine: {speculative: {draft_tokens: 3, accept_rates: [0.85, 0.7, 0.5]}}}
-    - {name: dp2, engine: {dp_size: 2}}
+    - {name: dp2, engine: {dp_size: 2, dp_mode: lockstep}}
 engine:
   block_size: 16
   num_gpu_blocks: 1200

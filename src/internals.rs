@@ -2,4 +2,5 @@
 
 pub mod live;
 pub mod parsers;
+pub use crate::sizing::calibrate::public_data::fit as fit_timing;
 pub use crate::tui::Rehearsal;

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{ScenarioArgs, console};
 use crate::base::text::{millis, percent};
+use crate::export::json::without_nulls;
 use crate::export::table::Table;
 use crate::input::{to_yaml, yaml};
 use crate::scenario::{Scenario, SharedPrefix};
@@ -89,10 +90,4 @@ fn comparison_table(fit: &Calibrated) -> Table {
         table.row([&row.benchmark, row.figure, &measured, &before, &after, &error, note]);
     }
     table
-}
-
-fn without_nulls(value: Value) -> Value {
-    let Value::Object(entries) = value else { return value };
-    let given = entries.into_iter().filter(|(_, value)| !value.is_null());
-    given.map(|(key, value)| (key, without_nulls(value))).collect()
 }

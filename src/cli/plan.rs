@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::{ScenarioArgs, console, scenario_args};
 use crate::base::text::{number, percent, plural};
+use crate::cluster::Setup;
 use crate::export::table::labelled;
-use crate::scenario::Scenario;
 use crate::sizing::plan::{Goal, Plan, Question, Setting, TIMING_MARGIN, Trial, describe_verdict};
-use crate::timing::trust;
+use crate::workload::Workload;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     });
     drop(spinner);
 
-    let trust = describe_trust(&loaded.scenario, &plan);
+    let trust = describe_trust(&settings.setup, &loaded.workload, &plan);
     if args.json {
         console::print_json(&to_json(&plan, args.find, &trust))?;
     } else {
@@ -77,15 +77,8 @@ fn headline(plan: &Plan, goal: Goal) -> String {
     }
 }
 
-fn describe_trust(scenario: &Scenario, plan: &Plan) -> String {
-    let cluster = &scenario.cluster;
-    let groups = cluster.groups.iter().chain(&cluster.prefill).chain(&cluster.decode);
-    let mut sentences: Vec<String> =
-        groups.map(|group| trust(group.timing.as_ref().unwrap_or(&scenario.timing))).collect();
-    sentences.dedup();
-    if sentences.is_empty() {
-        sentences.push(trust(&scenario.timing));
-    }
+fn describe_trust(setup: &Setup, workload: &Workload, plan: &Plan) -> String {
+    let mut sentences = vec![setup.trust(workload)];
     let mut outcomes = plan.edge.best.iter().chain(&plan.edge.failing).flat_map(|t| &t.outcome);
     if outcomes.any(|outcome| outcome.report.tally.extrapolated) {
         sentences.push("Some passes lie outside the range that it measured.".into());

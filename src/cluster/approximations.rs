@@ -78,6 +78,14 @@ impl Setup {
                 say(drafts, "speculation under static batching", drafting);
             }
         }
+        if let Some(placed) = group.timing.deployment() {
+            let cache = format!("the cache of {}", placed.model_name);
+            let how = placed.cache_approximation().filter(|_| *groups == placed.cache_groups());
+            say(how.is_some(), &cache, how.unwrap_or_default());
+            let how = "it is one full group, which keeps all that windows have left behind, and has \
+                       any recurrent states beside it";
+            say(!hybrid && placed.cache_groups() != *groups, &cache, how);
+        }
         let what = format!("{} with {}", any.join(" and "), settings.join(" and "));
         say(
             !any.is_empty() && !settings.is_empty(),

@@ -15,6 +15,7 @@
 mod agenda;
 mod approximations;
 mod autoscale;
+mod capacity;
 mod drive;
 mod fleet;
 mod inspect;

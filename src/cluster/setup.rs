@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use crate::base::text::{count, nearest};
+use super::capacity;
+use crate::base::text::nearest;
 use crate::base::time::{Nanos, from_ms};
 use crate::engine::{EngineConfig, PolicyConfig};
 use crate::event::Role;
 use crate::kv::{Medium, StorageLimits, TierLimits};
 use crate::router::{PlacementPolicy, Rules};
 use crate::scenario::{
-    Autoscaler, Defaults, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario, Tier,
-    TierSettings, TimedEvent, TimingSettings, given,
+    Autoscaler, Defaults, DpMode, EngineSettings, GroupSettings, Invalid, RouterSettings, Scenario,
+    Tier, TierSettings, TimedEvent, TimingSettings, given,
 };
 use crate::timing::{self, Timing};
+use crate::workload::Workload;
 
-/// Without a model to size the cache by.
-const DEFAULT_BLOCKS: u32 = 16_384;
-const FIXED_ENGINE_KEYS: [&str; 12] = [
+const FIXED_ENGINE_KEYS: [&str; 13] = [
     "kind",
     "block_size",
     "num_gpu_blocks",
@@ -24,6 +24,7 @@ const FIXED_ENGINE_KEYS: [&str; 12] = [
     "max_model_len",
     "enable_prefix_caching",
     "dp_size",
+    "dp_mode",
     "speculative",
     "num_speculative_tokens",
     "async_scheduling",
@@ -65,6 +66,11 @@ pub struct Group {
 impl Group {
     pub fn gpus_per_worker(&self) -> u64 {
         u64::from(self.timing.gpus_per_rank()) * u64::from(self.config.stages * self.config.dp_size)
+    }
+
+    /// The size of a rank's cache, as vLLM would log it.
+    pub fn logged_kv_tokens(&self) -> u64 {
+        capacity::logged_tokens(&self.config)
     }
 
     pub(super) fn router_rules(&self) -> Rules {
@@ -115,6 +121,19 @@ impl Setup {
         Ok(setup)
     }
 
+    /// How far the timing of each group has been checked, on traffic like this.
+    pub fn trust(&self, workload: &Workload) -> String {
+        let longest = workload.requests.iter().map(|request| request.input_length).max();
+        let of_group = |((_, part), group): ((String, GroupSettings), &Group)| {
+            let settings = part.timing.as_ref().unwrap_or(&self.scenario.timing);
+            timing::trust(settings, &group.timing, longest.unwrap_or(0))
+        };
+        let parts = self.scenario.cluster.parts().into_iter();
+        let mut sentences: Vec<String> = parts.zip(&self.groups).map(of_group).collect();
+        sentences.dedup();
+        sentences.join(" ")
+    }
+
     fn add_group(&mut self, key: &str, settings: GroupSettings) -> Result<(), Invalid> {
         let scenario = &self.scenario;
         let role = Role::of_part(key);
@@ -152,13 +171,21 @@ impl Setup {
         let timing_settings = settings.timing.as_ref().unwrap_or(&scenario.timing);
         let defaults = defaults(scenario.version(), timing_settings);
         let mut sized = engine.clone();
-        let block_size = u64::from(engine.resolved(defaults).block_size.unwrap_or(1));
-        self.warnings
-            .extend(timing::warning(timing_settings).filter(|new| !self.warnings.contains(new)));
-        let timing = Timing::new(timing_settings, engine.kind.unwrap_or_default(), |fits| {
-            let blocks = size_cache(&engine, block_size, fits, &mut self.warnings);
-            u64::from(*sized.num_gpu_blocks.insert(blocks)) * block_size
+        let model = timing::deployment(timing_settings).ok().flatten();
+        let replicas = capacity::place_ranks(&mut sized, defaults, model.as_ref());
+        let has_experts = model.is_some_and(|placed| placed.anatomy.is_mixture());
+        require(
+            has_experts || sized.dp_mode != Some(DpMode::SharedExperts),
+            format!("{engine_key}.dp_mode"),
+            "the timing has no model with experts to share; use lockstep or independent",
+        )?;
+        let mut warnings = Vec::new();
+        let timing = Timing::new(timing_settings, capacity::server(&sized, defaults), |placed| {
+            warnings.extend(placed.iter().flat_map(|it| timing::warnings(timing_settings, it)));
+            capacity::size_cache(&mut sized, defaults, placed, &mut warnings)
         });
+        warnings.retain(|new| !self.warnings.contains(new));
+        self.warnings.extend(warnings);
         let timing_key =
             if settings.timing.is_some() { format!("{key}.timing") } else { "timing".into() };
         let timing =
@@ -172,11 +199,11 @@ impl Setup {
         let mut group = Group {
             name,
             role,
-            workers: settings.workers.unwrap_or(1),
+            workers: settings.workers.unwrap_or(1) * replicas,
             engine: resolved,
             router: RouterSettings::default(),
             timing,
-            tier_block_bytes: token_bytes * block_size,
+            tier_block_bytes: token_bytes * u64::from(config.block_size),
             config: Arc::new(config),
             autoscaler: settings.autoscaler,
             router_layers: [settings.router.unwrap_or_default(), self.scenario.router.clone()],
@@ -286,7 +313,11 @@ fn check_one_model(scenario: &Scenario) -> Result<(), Invalid> {
     let mut models = parts.iter().filter_map(|(key, group)| {
         let placed =
             timing::deployment(group.timing.as_ref().unwrap_or(&scenario.timing)).ok()??;
-        Some((key, group.timing.is_some(), (placed.model, placed.kv_bytes_per_token())))
+        Some((
+            key,
+            group.timing.is_some(),
+            (placed.model.all_layers(), placed.all_kv_bytes_per_token()),
+        ))
     });
     let Some((first, _, model)) = models.next() else { return Ok(()) };
     let Some((other, has_own, _)) = models.find(|other| other.2 != model) else { return Ok(()) };
@@ -300,25 +331,6 @@ fn check_chunk(key: &str, config: &EngineConfig) -> Result<(), Invalid> {
     let chunk = sglang.chunked_prefill_size;
     let message = format!("must be a multiple of the block size, {}, or -1", config.block_size);
     require(chunk.is_none_or(|chunk| chunk > 0 && chunk % config.block_size == 0), key, &message)
-}
-
-/// The number of blocks, given the tokens that fit beside the model.
-fn size_cache(
-    engine: &EngineSettings,
-    block_size: u64,
-    fits: Option<u64>,
-    warnings: &mut Vec<String>,
-) -> u32 {
-    let in_blocks = |tokens: u64| (tokens / block_size).min(i32::MAX as u64) as u32;
-    let (given, fits) =
-        (engine.num_gpu_blocks.or(engine.kv_cache_tokens.map(in_blocks)), fits.map(in_blocks));
-    let blocks = given.or(fits).unwrap_or(DEFAULT_BLOCKS);
-    if let Some(fits) = fits.filter(|&fits| blocks > fits).map(count) {
-        let blocks = count(blocks);
-        warnings
-            .push(format!("{blocks} KV blocks are more than the {fits} that fit beside the model"));
-    }
-    blocks
 }
 
 /// The size of one token's KV. Without a model it is that of the default one, with a warning.

@@ -43,6 +43,7 @@ pub struct VllmConfig {
     pub reserve_full_prompt: bool,
     pub preemption_mode: PreemptionMode,
     pub microbatch_min_tokens: u32,
+    pub batch_wait_passes: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +55,7 @@ pub struct SglangConfig {
     pub schedule_conservativeness: f64,
     pub ignore_eos: bool,
     pub mixed_chunk: bool,
+    pub receive_interval: u32,
 }
 
 impl PolicyConfig {
@@ -66,6 +68,7 @@ impl PolicyConfig {
                 by_priority: given.scheduling_policy == Some(SchedulingPolicy::Priority),
                 reserve_full_prompt: given.reserve_full_prompt != Some(false),
                 preemption_mode: given.preemption_mode.unwrap_or_default(),
+                batch_wait_passes: given.batch_wait_timeout_iters.unwrap_or(0),
                 microbatch_min_tokens: given.pp_microbatch_min_tokens.unwrap_or_default(),
             }),
             EngineKind::Sglang => {
@@ -77,6 +80,7 @@ impl PolicyConfig {
                     clip_max_new_tokens: given.clip_max_new_tokens.unwrap_or_default(),
                     schedule_conservativeness: given.schedule_conservativeness.unwrap_or_default(),
                     ignore_eos: given.ignore_eos == Some(true),
+                    receive_interval: given.scheduler_recv_interval.unwrap_or(1),
                     mixed_chunk: given.enable_mixed_chunk == Some(true) && chunk.is_some(),
                 })
             }

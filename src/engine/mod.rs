@@ -139,6 +139,13 @@ impl Engine {
         }
     }
 
+    /// Notes how far the decodes of the pass just formed lie beyond a window of this `reach`.
+    pub fn measure_beyond(&self, pass: &mut Pass, reach: u32) {
+        for work in pass.scheduled.iter().filter(|work| work.is_decode) {
+            pass.shape.beyond.add(self.queues[work.key].computed + 1 - work.advance(), reach);
+        }
+    }
+
     /// Settles the oldest pass in flight, and corrects what it foresaw for those that have left.
     pub fn update_from_output(&mut self, pass: &mut Pass, result: &mut PassResult, tiers: Tiers) {
         result.reset();

@@ -36,6 +36,11 @@ fn escape_commands(json: String) -> String {
     })
 }
 
+pub fn without_nulls(mut value: serde_json::Value) -> serde_json::Value {
+    crate::input::drop_nulls(&mut value);
+    value
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

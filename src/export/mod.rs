@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod csv;
 pub mod explanation;
 pub mod json;
+pub mod model;
 pub mod passes;
 pub mod perfetto;
 pub mod requests;

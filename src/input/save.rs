@@ -11,6 +11,7 @@ use crate::event::Role;
 use crate::scenario::{
     Choice, EngineSettings, RouterSettings, Scenario, TimingSettings, WorkloadSettings,
 };
+use crate::timing::{Server, deployment_on};
 
 /// A file that, saved in `folder`, loads back as `scenario`, with its version. It has only the keys
 /// that say something.
@@ -46,7 +47,8 @@ pub fn resolved_yaml(setup: &Setup) -> anyhow::Result<String> {
     if let Some(link) = &mut scenario.cluster.kv_transfer {
         link.shared.get_or_insert(version > 1);
     }
-    timing::sections(&mut scenario).into_iter().for_each(|(_, timing)| fill_in(timing));
+    let server = Server { real_defaults: version > 1, ..Server::default() };
+    timing::sections(&mut scenario).into_iter().for_each(|(_, timing)| fill_in(timing, server));
 
     let cluster = &mut scenario.cluster;
     let mut parts =
@@ -70,8 +72,8 @@ pub fn resolved_yaml(setup: &Setup) -> anyhow::Result<String> {
     tidy(&scenario)
 }
 
-fn fill_in(timing: &mut TimingSettings) {
-    if let Ok(Some(deployment)) = crate::timing::deployment(&timing.clone()) {
+fn fill_in(timing: &mut TimingSettings, server: Server) {
+    if let Ok(Some(deployment)) = deployment_on(timing, server) {
         timing.model.get_or_insert_with(|| Choice::Named(deployment.model_name.into()));
         timing.gpu.get_or_insert_with(|| Choice::Named(deployment.gpu_name.into()));
         timing.precision = Some(deployment.precision);
@@ -101,7 +103,7 @@ fn relative(file: &Path, folder: &Path) -> PathBuf {
     up.chain(file.components().skip(shared)).collect()
 }
 
-fn drop_nulls(tree: &mut Value) {
+pub fn drop_nulls(tree: &mut Value) {
     match tree {
         Value::Object(entries) => entries.retain(|_, value| {
             drop_nulls(value);

@@ -30,10 +30,9 @@ pub struct Settings {
     document: Document,
 }
 
-/// A scenario with its traffic: all that a run needs.
+/// A scenario's traffic.
 #[derive(Clone, Debug)]
 pub struct Loaded {
-    pub scenario: Scenario,
     pub workload: Arc<Workload>,
     pub summary: Summary,
     /// Those of the settings, then those of the workload.
@@ -130,7 +129,6 @@ impl Settings {
             self.setup.scenario.workload.trace.as_ref().and(traffic::pinned_rows(&workload));
         let warnings = warnings.into_iter().chain(pinned);
         Ok(Loaded {
-            scenario: self.scenario.clone(),
             workload: workload.into(),
             summary,
             warnings: self.warnings.iter().cloned().chain(warnings).chain(unknown).collect(),

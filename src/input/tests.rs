@@ -98,7 +98,7 @@ fn the_reference_has_every_key() {
     let reference = page("docs/scenario.md");
     let own_pages = [
         ("workload.", page("docs/workloads.md") + &page("docs/traces.md")),
-        ("timing.", page("docs/timing.md") + &reference),
+        ("timing.", page("docs/timing.md") + &page("docs/models.md") + &reference),
     ];
     let is_documented = |key: &String| {
         let own = own_pages.iter().find(|(section, _)| key.contains(section));

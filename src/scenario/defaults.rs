@@ -15,6 +15,12 @@ pub enum Defaults {
     Version2 { gpu_gib: f64, has_small_batches: bool },
 }
 
+impl Defaults {
+    pub fn are_real(self) -> bool {
+        matches!(self, Self::Version2 { .. })
+    }
+}
+
 impl EngineSettings {
     /// Every key that applies to its kind, but for the size of the cache, and no other key.
     pub fn resolved(&self, defaults: Defaults) -> Self {
@@ -24,10 +30,11 @@ impl EngineSettings {
             rates.resize(drafts as usize, 0.0);
             Speculation { draft_tokens: Some(drafts), accept_rates: Some(rates) }
         });
-        let Self { num_gpu_blocks, max_model_len, .. } = *self;
+        let Self { num_gpu_blocks, max_model_len, dp_mode, .. } = *self;
         let mut all = Self {
             num_gpu_blocks,
             max_model_len,
+            dp_mode,
             speculative,
             ..self.over(&self.defaults(defaults))
         };
@@ -70,12 +77,15 @@ impl EngineSettings {
                 preemption_mode: Some(Default::default()),
                 ..self.vllm_limits(defaults).or(&budgeted)
             },
-            EngineKind::Trtllm => Self { block_size: Some(32), ..budgeted },
+            EngineKind::Trtllm => {
+                Self { block_size: Some(32), batch_wait_timeout_iters: Some(0), ..budgeted }
+            }
             EngineKind::Sglang => Self {
                 block_size: Some(1),
                 schedule_policy: Some(Default::default()),
                 clip_max_new_tokens: Some(4096),
                 schedule_conservativeness: Some(1.0),
+                scheduler_recv_interval: Some(1),
                 ignore_eos: Some(false),
                 enable_mixed_chunk: Some(false),
                 ..self.sglang_limits(defaults).or(&common)

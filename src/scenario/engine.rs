@@ -25,8 +25,12 @@ pub struct EngineSettings {
     pub max_num_seqs: Option<u32>,
     /// Reuse the KV of a prefix computed before. Default: true.
     pub enable_prefix_caching: Option<bool>,
-    /// Schedulers in each worker, each with its own cache, in lockstep. Default: 1.
+    /// Schedulers in each worker, each with its own cache. Default: 1.
     pub dp_size: Option<u32>,
+    /// How those ranks work together. Default: shared_experts for a mixture and independent for a
+    /// dense model; lockstep without a model, and in version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dp_mode: Option<DpMode>,
     /// Speculative decoding. Default: off.
     pub speculative: Option<Speculation>,
     /// Another spelling of `speculative.draft_tokens`.
@@ -39,7 +43,8 @@ pub struct EngineSettings {
     /// The stages that the layers are split over, with a pass in flight for each. Default: 1.
     #[serde(skip_serializing_if = "Option::is_none", alias = "pipeline_parallel_size", alias = "pp_size")]
     pub pipeline_parallel: Option<u32>,
-    /// The groups of layers that share the KV blocks. Default: one, of full attention.
+    /// The groups of layers that share the KV blocks. Default: the model's; in version 1, one of
+    /// full attention.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kv_cache_groups: Option<Vec<CacheGroup>>,
     /// vllm, trtllm: the token budget of a pass. Default: vLLM's for the GPU; 8192 in version 1.
@@ -57,6 +62,13 @@ pub struct EngineSettings {
     pub reserve_full_prompt: Option<bool>,
     /// vllm with fcfs: who is preempted. Default: lifo.
     pub preemption_mode: Option<PreemptionMode>,
+    /// trtllm: the most passes for which prefills wait for enough others to fill the token budget,
+    /// while requests decode. Default: 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch_wait_timeout_iters: Option<u32>,
+    /// sglang: the decode passes between two looks for new requests. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduler_recv_interval: Option<u32>,
     /// sglang: the order of the queue. Default: fcfs.
     pub schedule_policy: Option<SchedulePolicy>,
     /// sglang: prefill tokens in a pass; a multiple of the block size, or -1 for no chunking.
@@ -90,6 +102,18 @@ pub enum EngineKind {
     Trtllm,
     /// Batching that is not continuous: the next batch waits until all of this one has ended.
     Static,
+}
+
+/// What data-parallel ranks have to do with each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DpMode {
+    /// Each has a whole model, and waits for the slowest in every pass.
+    Lockstep,
+    /// In lockstep, with a mixture's experts spread over all their GPUs.
+    SharedExperts,
+    /// Each is a worker of its own.
+    Independent,
 }
 
 /// Layers that keep their KV alike.

@@ -1,4 +1,4 @@
-//! Descriptions of a model and a GPU, for the roofline.
+//! The description of a GPU, and the choice between a description and a name.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -46,87 +46,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
     }
 }
 
-/// A transformer, with the key names of a Hugging Face config.json.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ModelSpec {
-    /// Layers.
-    pub num_hidden_layers: u32,
-    /// The width of the residual stream.
-    pub hidden_size: u32,
-    /// The width of a dense layer's gated feed-forward network.
-    pub intermediate_size: u32,
-    /// Query heads.
-    pub num_attention_heads: u32,
-    /// Tokens in the vocabulary.
-    pub vocab_size: u32,
-    /// KV heads. Default: as many as query heads.
-    pub num_key_value_heads: Option<u32>,
-    /// The width of a head. Default: `hidden_size` over `num_attention_heads`.
-    pub head_dim: Option<u32>,
-    /// The input and output embeddings are one matrix. Default: false.
-    pub tie_word_embeddings: Option<bool>,
-    /// Mixture of experts: routed experts in a layer.
-    pub num_experts: Option<u32>,
-    /// Mixture of experts: how many of them a token goes to.
-    pub num_experts_per_tok: Option<u32>,
-    /// Mixture of experts: the width of one. Default: `intermediate_size`.
-    pub moe_intermediate_size: Option<u32>,
-    /// Mixture of experts: the width of the experts that every token goes to, together. Default: 0.
-    pub shared_expert_intermediate_size: Option<u32>,
-    /// Mixture of experts: the first layers, which are dense. Default: 0.
-    pub first_k_dense_replace: Option<u32>,
-    /// Latent attention: the width of the cached latent.
-    pub kv_lora_rank: Option<u32>,
-    /// Latent attention: the width of the compressed query. Default: not compressed.
-    pub q_lora_rank: Option<u32>,
-    /// Latent attention: the width of the rotary key, cached beside the latent. Default: 0.
-    pub qk_rope_head_dim: Option<u32>,
-    /// A kind of layer that the model has and whose cache is not modelled, such as
-    /// "sliding-window". It only adds a warning.
-    pub unmodelled_layers: Option<String>,
-}
-
-impl ModelSpec {
-    pub fn validate(&self) -> Result<(), Invalid> {
-        let experts = self.num_experts.unwrap_or(0);
-        let limits = [
-            ("num_hidden_layers", Some(self.num_hidden_layers), 1, 10_000),
-            ("hidden_size", Some(self.hidden_size), 1, 1_000_000),
-            ("intermediate_size", Some(self.intermediate_size), 1, 10_000_000),
-            ("num_attention_heads", Some(self.num_attention_heads), 1, self.hidden_size),
-            ("vocab_size", Some(self.vocab_size), 1, 100_000_000),
-            ("num_key_value_heads", self.num_key_value_heads, 1, self.num_attention_heads),
-            ("head_dim", self.head_dim, 1, 1_000_000),
-            ("num_experts", self.num_experts, 1, 10_000),
-            ("moe_intermediate_size", self.moe_intermediate_size, 1, 10_000_000),
-            ("first_k_dense_replace", self.first_k_dense_replace, 0, self.num_hidden_layers),
-            ("kv_lora_rank", self.kv_lora_rank, 1, 1_000_000),
-            ("q_lora_rank", self.q_lora_rank, 1, 1_000_000),
-        ];
-        for (key, value, min, max) in limits {
-            within(key, value.map(f64::from), min.into(), max.into())?;
-        }
-        let (mixture, latent) = (self.num_experts, self.kv_lora_rank);
-        let shared = self.shared_expert_intermediate_size;
-        let dependents = [
-            ("num_experts", mixture, "num_experts_per_tok", self.num_experts_per_tok),
-            ("num_experts_per_tok", self.num_experts_per_tok, "num_experts", mixture),
-            ("moe_intermediate_size", self.moe_intermediate_size, "num_experts", mixture),
-            ("shared_expert_intermediate_size", shared, "num_experts", mixture),
-            ("first_k_dense_replace", self.first_k_dense_replace, "num_experts", mixture),
-            ("q_lora_rank", self.q_lora_rank, "kv_lora_rank", latent),
-            ("qk_rope_head_dim", self.qk_rope_head_dim, "kv_lora_rank", latent),
-        ];
-        for (key, value, needed, needed_value) in dependents {
-            if value.is_some() && needed_value.is_none() {
-                return Err(Invalid::new(key, format!("needs `{needed}` as well")));
-            }
-        }
-        within("num_experts_per_tok", self.num_experts_per_tok.map(f64::from), 1.0, experts.into())
-    }
-}
-
 /// A GPU, by its data sheet. Arithmetic is dense: half of a figure "with sparsity".
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -141,8 +60,14 @@ pub struct GpuSpec {
     pub fp8_tflops: Option<f64>,
     /// Peak arithmetic in fp4. Default: none, so fp4 weights are computed in bf16.
     pub fp4_tflops: Option<f64>,
-    /// Bandwidth to the other GPUs, in one direction. Default: 32, PCIe 4.
+    /// Bandwidth to the other GPUs of its node, in one direction. Default: 32, PCIe 4.
     pub link_gigabytes_per_second: Option<f64>,
+    /// The GPUs that share that link. Default: 8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus_per_node: Option<u32>,
+    /// Each GPU's bandwidth to other nodes, in one direction. Default: 50, or 400 Gb/s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_gigabytes_per_second: Option<f64>,
 }
 
 impl GpuSpec {
@@ -154,6 +79,8 @@ impl GpuSpec {
             ("gpu.fp8_tflops", self.fp8_tflops),
             ("gpu.fp4_tflops", self.fp4_tflops),
             ("gpu.link_gigabytes_per_second", self.link_gigabytes_per_second),
+            ("gpu.gpus_per_node", self.gpus_per_node.map(f64::from)),
+            ("gpu.network_gigabytes_per_second", self.network_gigabytes_per_second),
         ]
         .into_iter()
         .try_for_each(|(key, value)| within(key, value, 0.01, 1e7))

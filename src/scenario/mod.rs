@@ -2,6 +2,7 @@
 //!
 //! The doc comments on these types become the descriptions in the JSON Schema.
 
+mod calibration;
 mod cluster;
 mod defaults;
 mod demo;
@@ -9,7 +10,9 @@ mod engine;
 mod events;
 mod hardware;
 mod invalid;
+mod layers;
 mod limits;
+mod model;
 mod objective;
 mod router;
 mod tiers;
@@ -22,6 +25,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    calibration::*,
     cluster::*,
     defaults::Defaults,
     demo::*,
@@ -29,7 +33,9 @@ pub use self::{
     events::*,
     hardware::*,
     invalid::*,
+    layers::*,
     limits::{MAX_EVENTS, MAX_TOKENS},
+    model::*,
     objective::*,
     router::*,
     tiers::*,

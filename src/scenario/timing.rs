@@ -6,7 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, GpuSpec, Invalid, ModelSpec};
+use super::{Calibration, Choice, GpuSpec, Invalid, ModelSpec};
 
 /// How long a pass takes. Default: the roofline of Llama 3.1 8B on one H100.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,12 +28,22 @@ pub struct TimingSettings {
     pub tensor_parallel: Option<u32>,
     /// roofline: give each GPU whole experts, instead of a slice of every one. Default: false.
     pub expert_parallel: Option<bool>,
-    /// roofline: the format of the weights. Default: bf16.
+    /// roofline: the format of the weights. Default: what the model's name or config.json says
+    /// (in version 1, bf16).
     pub precision: Option<Precision>,
     /// roofline: the format of the KV cache. Default: bf16.
     pub kv_cache_dtype: Option<KvDtype>,
-    /// roofline: the share of GPU memory for weights, activations and KV. Default: 0.9.
+    /// roofline: the share of GPU memory for weights, activations and KV; for sglang, for weights
+    /// and KV. Default: the engine's own (in version 1, 0.9).
     pub gpu_memory_utilization: Option<f64>,
+    /// roofline: each GPU's memory for KV, as a real server logs it. Default: what the model
+    /// leaves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_memory_gib: Option<f64>,
+    /// roofline: the size of the drafter under speculation, in layers of the model. Default: 1,
+    /// as for EAGLE or MTP; 0 is n-gram lookup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_layers: Option<f64>,
     /// roofline: how near the hardware's limits the engine runs, as `kvscope calibrate` prints it.
     /// Default: fitted to public measurements.
     pub calibration: Option<Calibration>,
@@ -62,6 +72,8 @@ super::layered!(TimingSettings {
     precision,
     kv_cache_dtype,
     gpu_memory_utilization,
+    kv_cache_memory_gib,
+    draft_layers,
     calibration,
     request_overhead_ms,
     speedup_ratio,
@@ -107,6 +119,23 @@ pub enum Precision {
     /// MXFP4 for the feed-forward weights and bf16 for the rest, as gpt-oss has it.
     #[serde(alias = "mxfp4")]
     Fp4,
+    /// NVIDIA's four-bit floats. A mixture's attention stays bf16.
+    Nvfp4,
+    /// Four-bit integers, as from AWQ or GPTQ, computed in bf16. A mixture's attention stays bf16.
+    #[serde(alias = "awq", alias = "gptq")]
+    Int4,
+}
+
+impl Precision {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bf16 => "bf16",
+            Self::Fp8 => "fp8",
+            Self::Fp4 => "mxfp4",
+            Self::Nvfp4 => "nvfp4",
+            Self::Int4 => "int4",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -121,32 +150,11 @@ pub enum KvDtype {
     Fp8,
 }
 
-/// The roofline's constants. One that is left out keeps its built-in value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Calibration {
-    /// The share of peak arithmetic that matrix multiplications reach.
-    pub compute_efficiency: Option<f64>,
-    /// The share of peak arithmetic that attention reaches.
-    pub attention_efficiency: Option<f64>,
-    /// The share of peak memory bandwidth that reading weights and KV reaches.
-    pub memory_efficiency: Option<f64>,
-    /// The share of peak link bandwidth that collectives reach.
-    pub link_efficiency: Option<f64>,
-    /// The time of a layer's small kernels, whatever the batch.
-    pub layer_overhead_us: Option<f64>,
-    /// The latency of a collective, for each doubling of the GPUs.
-    pub collective_latency_us: Option<f64>,
-    /// The engine's own time in every pass.
-    pub pass_overhead_us: Option<f64>,
-    /// The engine's own time for each request in a pass.
-    pub sequence_overhead_us: Option<f64>,
-}
-
 /// The contents of a file that the timing refers to.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TimingFile {
-    Model(ModelSpec),
+    /// With the keys that seem to bear on its size or cache, and were not understood.
+    Model(ModelSpec, Vec<String>),
     Table(MeasuredPasses),
 }
 
@@ -188,7 +196,7 @@ impl TimingSettings {
     fn check_keys_apply(&self) -> Result<(), Invalid> {
         use TimingKind::{Constant, Polynomial, Roofline, Table};
         let kind = self.kind.unwrap_or_default();
-        let keys: [(&str, bool, &[TimingKind]); 11] = [
+        let keys: [(&str, bool, &[TimingKind]); 13] = [
             ("pass_ms", self.pass_ms.is_some(), &[Constant]),
             ("path", self.path.is_some(), &[Table]),
             ("model", self.model.is_some(), &[Roofline]),
@@ -197,6 +205,8 @@ impl TimingSettings {
             ("precision", self.precision.is_some(), &[Roofline]),
             ("kv_cache_dtype", self.kv_cache_dtype.is_some(), &[Roofline]),
             ("gpu_memory_utilization", self.gpu_memory_utilization.is_some(), &[Roofline]),
+            ("kv_cache_memory_gib", self.kv_cache_memory_gib.is_some(), &[Roofline]),
+            ("draft_layers", self.draft_layers.is_some(), &[Roofline]),
             ("calibration", self.calibration.is_some(), &[Roofline]),
             ("speedup_ratio", self.speedup_ratio.is_some(), &[Polynomial, Table, Roofline]),
             ("decode_speedup_ratio", self.decode_speedup_ratio.is_some(), &[Polynomial, Table]),
@@ -220,6 +230,8 @@ impl TimingSettings {
         within("pass_ms", self.pass_ms, 1e-6, DAY_MS)?;
         within("tensor_parallel", self.tensor_parallel.map(f64::from), 1.0, 1024.0)?;
         within("gpu_memory_utilization", self.gpu_memory_utilization, 0.01, 1.0)?;
+        within("kv_cache_memory_gib", self.kv_cache_memory_gib, 0.001, 1e7)?;
+        within("draft_layers", self.draft_layers, 0.0, 1000.0)?;
         within("request_overhead_ms", self.request_overhead_ms, 0.0, DAY_MS)?;
         within("speedup_ratio", self.speedup_ratio, 1e-6, 1e9)?;
         within("decode_speedup_ratio", self.decode_speedup_ratio, 1e-6, 1e9)?;
@@ -230,15 +242,7 @@ impl TimingSettings {
         if let Some(Choice::Described(gpu)) = &self.gpu {
             gpu.validate()?;
         }
-        let fit = self.calibration.unwrap_or_default();
-        within("calibration.compute_efficiency", fit.compute_efficiency, 0.001, 1.0)?;
-        within("calibration.attention_efficiency", fit.attention_efficiency, 0.001, 1.0)?;
-        within("calibration.memory_efficiency", fit.memory_efficiency, 0.001, 1.0)?;
-        within("calibration.link_efficiency", fit.link_efficiency, 0.001, 1.0)?;
-        within("calibration.layer_overhead_us", fit.layer_overhead_us, 0.0, 1e7)?;
-        within("calibration.collective_latency_us", fit.collective_latency_us, 0.0, 1e7)?;
-        within("calibration.pass_overhead_us", fit.pass_overhead_us, 0.0, 1e7)?;
-        within("calibration.sequence_overhead_us", fit.sequence_overhead_us, 0.0, 1e7)
+        self.calibration.unwrap_or_default().validate()
     }
 }
 

@@ -38,6 +38,16 @@ const ENGINE_RULES: &[Rule<EngineSettings>] = &[
         },
     },
     Rule {
+        keys: &["batch_wait_timeout_iters"],
+        needs: "`kind: trtllm`",
+        holds: |engine, _| is(engine, EngineKind::Trtllm),
+    },
+    Rule {
+        keys: &["dp_mode"],
+        needs: "`dp_size` above 1",
+        holds: |engine, _| engine.dp_size > Some(1),
+    },
+    Rule {
         keys: &["kv_cache_groups"],
         needs: "a `kind` other than `static`",
         holds: |engine, _| !is(engine, EngineKind::Static),
@@ -76,6 +86,7 @@ const ENGINE_RULES: &[Rule<EngineSettings>] = &[
             "max_prefill_tokens",
             "clip_max_new_tokens",
             "schedule_conservativeness",
+            "scheduler_recv_interval",
             "ignore_eos",
             "enable_mixed_chunk",
         ],

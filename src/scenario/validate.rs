@@ -142,6 +142,8 @@ fn engine(engine: &EngineSettings) -> Checked {
     whole("max_prefill_tokens", engine.max_prefill_tokens, 1..=MAX_TOKENS)?;
     whole("clip_max_new_tokens", engine.clip_max_new_tokens, 0..=MAX_TOKENS)?;
     real("schedule_conservativeness", engine.schedule_conservativeness, 0.0..=1000.0)?;
+    whole("scheduler_recv_interval", engine.scheduler_recv_interval, 1..=1000)?;
+    whole("batch_wait_timeout_iters", engine.batch_wait_timeout_iters, 0..=1000)?;
     whole("pipeline_parallel", engine.pipeline_parallel, 1..=MAX_STAGES)?;
     whole("pp_microbatch_min_tokens", engine.pp_microbatch_min_tokens, 0..=MAX_TOKENS)?;
     optional("kv_cache_groups", &engine.kv_cache_groups, |groups| {

@@ -1,11 +1,11 @@
-//! The built-in models and GPUs.
+//! The built-in models and GPUs. A model's numbers are those of its publisher's `config.json`.
 
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::scenario::{GpuSpec, ModelSpec};
+use crate::scenario::{GpuSpec, ModelSpec, Precision};
 
 pub static MODELS: LazyLock<Catalogue<ModelSpec>> =
     LazyLock::new(|| Catalogue::parse(include_str!("catalogue/models.json")));
@@ -56,9 +56,35 @@ impl<T> Entry<T> {
     }
 }
 
+/// The precision that a model's name says, or else that of the checkpoint that it is known by.
+pub fn published_precision(name: &str, entry: &Entry<ModelSpec>) -> Precision {
+    let named = |name: &str| words(name).iter().find_map(|word| precision_in(word));
+    // An entry with a precision in its name is a quantized copy of a bf16 model.
+    let own = entry.spec.checkpoint.filter(|_| named(&entry.name).is_none());
+    named(name).unwrap_or(own.unwrap_or_default().precision)
+}
+
+fn precision_in(word: &str) -> Option<Precision> {
+    Some(match word {
+        "bf16" | "fp16" => Precision::Bf16,
+        "fp8" | "w8a8" => Precision::Fp8,
+        "mxfp4" => Precision::Fp4,
+        "nvfp4" | "fp4" => Precision::Nvfp4,
+        "int4" | "awq" | "gptq" | "w4a16" => Precision::Int4,
+        _ => return None,
+    })
+}
+
+/// Without the owner, in lower case.
+fn words(name: &str) -> Vec<String> {
+    let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
+    name.split(['-', '_', ' ']).map(String::from).collect()
+}
+
 /// A name without its owner, case, punctuation, or the words that do not change a model's shape.
 fn essence(name: &str) -> String {
-    const NOISE: [&str; 7] = ["meta", "instruct", "chat", "base", "hf", "fp8", "v0.1"];
-    let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-    name.split(['-', '_', ' ']).filter(|word| !NOISE.contains(word)).collect()
+    const NOISE: [&str; 9] =
+        ["meta", "nvidia", "instruct", "it", "chat", "base", "hf", "dynamic", "v0.1"];
+    let is_noise = |word: &String| NOISE.contains(&&**word) || precision_in(word).is_some();
+    words(name).into_iter().filter(|word| !is_noise(word)).collect()
 }

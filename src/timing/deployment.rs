@@ -1,47 +1,78 @@
-//! A model placed on the GPUs of one rank, and the memory that it leaves for KV.
+//! A model placed on the GPUs of a server.
 
-use super::catalogue::{GPUS, MODELS};
+use std::sync::Arc;
+
+use super::catalogue::{GPUS, MODELS, published_precision};
 use super::model::Anatomy;
+use super::weights::Formats;
 use crate::scenario::{
-    Choice, GpuSpec, Invalid, KvDtype, ModelSpec, Precision, TimingFile, TimingSettings,
+    Choice, EngineKind, GpuSpec, Invalid, KvDtype, ModelSpec, Precision, TimingFile, TimingSettings,
 };
 
 const DEFAULT_MODEL: &str = "llama-3.1-8b";
 const DEFAULT_GPU: &str = "h100-sxm";
-const GIB: f64 = (1u64 << 30) as f64;
-/// Activations, CUDA graphs and communication buffers, on each GPU.
-const WORKSPACE_BYTES: f64 = 2.0 * GIB;
-/// With room for less KV than this, a server is of no use.
-const MIN_KV_TOKENS: f64 = 1024.0;
 
-#[derive(Clone, Copy)]
-pub struct Deployment<'a> {
-    pub model_name: &'a str,
-    pub model: &'a ModelSpec,
-    pub anatomy: Anatomy,
-    pub gpu_name: &'a str,
-    pub gpu: &'a GpuSpec,
+/// What the timing needs to know of the engine.
+#[derive(Clone, Copy, Debug)]
+pub struct Server {
+    pub kind: EngineKind,
+    /// Defaults come from the model and the real engine, as in version 2 of a scenario.
+    pub real_defaults: bool,
+    pub stages: u32,
+    /// The data-parallel ranks that a mixture's experts are spread over.
+    pub ranks: u32,
+    /// It forms a pass while the one before runs.
+    pub overlaps: bool,
+    pub speculates: bool,
+    pub token_budget: u32,
+    pub max_num_seqs: u32,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self {
+            kind: EngineKind::default(),
+            real_defaults: false,
+            stages: 1,
+            ranks: 1,
+            overlaps: false,
+            speculates: false,
+            token_budget: 8192,
+            max_num_seqs: 256,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    pub model_name: &'static str,
+    pub model: Arc<ModelSpec>,
+    pub anatomy: Arc<Anatomy>,
+    pub gpu_name: &'static str,
+    pub gpu: GpuSpec,
+    /// Those that attention is split over: `tensor_parallel`.
     pub gpus: u32,
     pub expert_parallel: bool,
     pub precision: Precision,
-    kv_dtype: KvDtype,
-    memory_utilization: f64,
+    pub kv_dtype: KvDtype,
+    pub server: Server,
+    /// The drafter's size, as a share of the model's layers.
+    pub drafter: f64,
+    /// A dense model with a calibration of the first revision, whose fit knew of no later term.
+    pub is_plain: bool,
+    pub(super) memory_utilization: Option<f64>,
+    pub(super) kv_memory_gib: Option<f64>,
 }
 
-impl<'a> Deployment<'a> {
+impl Deployment {
+    /// Looks up the names, for a server with default settings.
+    pub fn new(settings: &TimingSettings) -> Result<Self, Invalid> {
+        Self::on(settings, Server::default())
+    }
+
     /// Looks up the names. Keys in an error are relative to the `timing` section.
-    pub fn new(settings: &'a TimingSettings) -> Result<Self, Invalid> {
-        let built_in_model = |name: &str| match MODELS.get(name) {
-            Ok(entry) => Ok((entry.name.as_str(), &entry.spec)),
-            Err(why) => Err(Invalid::new("model", why + ", or give the path of a config.json")),
-        };
-        let (model_name, model) = match (&settings.model, settings.file.as_deref()) {
-            (Some(Choice::Described(model)), _) => ("the model", &**model),
-            (Some(Choice::File(_)), Some(TimingFile::Model(model))) => ("the model", model),
-            (Some(Choice::File(_)), _) => return Err(Invalid::new("model", "has not been read")),
-            (Some(Choice::Named(name)), _) => built_in_model(name)?,
-            (None, _) => built_in_model(DEFAULT_MODEL)?,
-        };
+    pub fn on(settings: &TimingSettings, server: Server) -> Result<Self, Invalid> {
+        let (model_name, model, published) = model_of(settings)?;
         let built_in_gpu = |name: &str| match GPUS.get(name) {
             Ok(entry) => Ok((entry.name.as_str(), &entry.spec)),
             Err(why) => Err(Invalid::new("gpu", why + ", or describe it")),
@@ -52,113 +83,99 @@ impl<'a> Deployment<'a> {
             Some(Choice::File(path)) => built_in_gpu(&path.to_string_lossy())?,
             None => built_in_gpu(DEFAULT_GPU)?,
         };
+        let anatomy = Anatomy::of(model);
+        let is_first = settings.calibration.is_some_and(|given| given.is_first_revision());
+        let is_plain = is_first && !anatomy.is_mixture();
+        let draft_layers = settings.draft_layers.unwrap_or(if is_plain { 0.0 } else { 1.0 });
+        let precision = settings.precision.or(server.real_defaults.then_some(published));
         Ok(Self {
             model_name,
-            model,
-            anatomy: Anatomy::of(model),
+            model: Arc::new(model.clone()),
             gpu_name,
-            gpu,
+            gpu: gpu.clone(),
             gpus: settings.tensor_parallel.unwrap_or(1).max(1),
             expert_parallel: settings.expert_parallel.unwrap_or(false),
-            precision: settings.precision.unwrap_or_default(),
+            precision: precision.unwrap_or_default(),
             kv_dtype: settings.kv_cache_dtype.unwrap_or_default(),
-            memory_utilization: settings.gpu_memory_utilization.unwrap_or(0.9),
+            server: Server { ranks: if anatomy.is_mixture() { server.ranks } else { 1 }, ..server },
+            drafter: if server.speculates { draft_layers / anatomy.layers } else { 0.0 },
+            is_plain,
+            memory_utilization: settings.gpu_memory_utilization,
+            kv_memory_gib: settings.kv_cache_memory_gib,
+            anatomy: Arc::new(anatomy),
         })
     }
 
-    /// Whether a real engine would start like this.
-    pub fn check(&self) -> Result<(), Invalid> {
-        let (name, heads) = (self.model_name, self.model.num_attention_heads);
-        if !heads.is_multiple_of(self.gpus) {
-            let message = format!("must divide the {heads} attention heads of {name}");
-            return Err(Invalid::new("tensor_parallel", message));
-        }
-        if self.expert_parallel && self.model.num_experts.is_none_or(|count| count < self.gpus) {
-            let message = format!("{name} does not have an expert for each GPU; remove this key");
-            return Err(Invalid::new("expert_parallel", message));
-        }
-        if !self.fits() {
-            return Err(Invalid::new("model", self.describe_misfit()));
-        }
-        Ok(())
+    /// The GPUs that a layer's experts are spread over.
+    pub fn expert_gpus(&self) -> u32 {
+        self.gpus * self.server.ranks
     }
 
-    /// Bytes for each attention weight, and for each feed-forward weight.
-    pub fn weight_widths(&self) -> (f64, f64) {
-        match self.precision {
-            Precision::Bf16 => (2.0, 2.0),
-            Precision::Fp8 => (1.0, 1.0),
-            // 32 weights of four bits share a scale of one byte.
-            Precision::Fp4 => (2.0, 17.0 / 32.0),
-        }
+    /// `tensor_parallel`, the ranks that share experts, and `expert_parallel`.
+    pub fn layout(&self) -> (u32, u32, bool) {
+        (self.gpus, self.server.ranks, self.expert_parallel)
     }
 
+    pub fn gpus_per_node(&self) -> u32 {
+        self.gpu.gpus_per_node.unwrap_or(if self.is_plain { u32::MAX } else { 8 })
+    }
+
+    pub fn formats(&self) -> Formats {
+        Formats::new(&self.model, &self.anatomy, self.precision)
+    }
+
+    /// The weights that every token goes through, but for the embeddings: how many of each format
+    /// a GPU has, if it has all the layers.
+    pub fn dense_weights(&self) -> [(f64, Precision); 3] {
+        let (model, formats, gpus) = (&self.anatomy, self.formats(), f64::from(self.gpus));
+        let copies = if self.is_plain { 0.0 } else { (gpus - 1.0) * model.unsplit_params };
+        [
+            ((model.attention_params + copies) / gpus, formats.attention),
+            (model.dense_params / gpus, formats.dense),
+            (model.shared_params / gpus, formats.shared_experts),
+        ]
+    }
+
+    /// Of one copy of the language model.
     pub fn weight_bytes(&self) -> f64 {
-        let (model, (attention, feed_forward)) = (&self.anatomy, self.weight_widths());
-        attention * model.attention_params
-            + feed_forward * (model.dense_params + model.expert_params)
-            + 2.0 * (model.head_params + model.embedding_params)
+        let server = Server::default();
+        Self { gpus: 1, server, drafter: 0.0, ..self.clone() }.weight_bytes_per_gpu()
     }
 
-    /// One copy of a token's KV.
-    pub fn kv_bytes_per_token(&self) -> f64 {
-        self.anatomy.kv_values * if self.kv_dtype == KvDtype::Fp8 { 1.0 } else { 2.0 }
-    }
-
-    pub fn kv_bytes_per_token_and_gpu(&self) -> f64 {
-        self.kv_bytes_per_token() / f64::from(self.gpus.min(self.anatomy.kv_shards))
-    }
-
-    /// The KV tokens that fit beside the weights; negative if the weights themselves do not.
-    pub fn kv_tokens(&self) -> f64 {
-        let weights = self.weight_bytes() / f64::from(self.gpus);
-        (self.usable_bytes_per_gpu() - weights) / self.kv_bytes_per_token_and_gpu()
-    }
-
-    fn usable_bytes_per_gpu(&self) -> f64 {
-        self.gpu.memory_gib * GIB * self.memory_utilization - WORKSPACE_BYTES
-    }
-
-    fn fits(&self) -> bool {
-        self.kv_tokens() >= MIN_KV_TOKENS
-    }
-
-    fn describe_misfit(&self) -> String {
-        let heads = self.model.num_attention_heads;
-        let fewest_gpus = |base: Self| {
-            let counts = (0..=10).map(|power| 1 << power).filter(|&gpus| gpus >= self.gpus);
-            counts
-                .filter(|&gpus| heads.is_multiple_of(gpus))
-                .find(|&gpus| Self { gpus, ..base }.fits())
+    /// On the fullest stage.
+    pub fn weight_bytes_per_gpu(&self) -> f64 {
+        let (model, formats) = (&self.anatomy, self.formats());
+        let experts = (model.expert_params() / f64::from(self.expert_gpus()), formats.experts);
+        let weights = self.dense_weights().into_iter().chain([experts]);
+        let layers: f64 = weights.map(|(count, format)| count * formats.bytes(format)).sum();
+        // A pipeline has one embedding at each end.
+        let embeddings = match self.server.stages {
+            1 => model.head_params + model.embedding_params,
+            _ => model.head_params.max(model.embedding_params),
         };
-        let mut remedies = Vec::new();
-        remedies.extend(fewest_gpus(*self).map(|gpus| format!("`tensor_parallel: {gpus}`")));
-        if self.precision == Precision::Bf16 {
-            match fewest_gpus(Self { precision: Precision::Fp8, ..*self }) {
-                Some(gpus) if gpus == self.gpus => remedies.push("`precision: fp8`".into()),
-                Some(gpus) if Some(gpus) != fewest_gpus(*self) => {
-                    remedies.push(format!("`precision: fp8` and `tensor_parallel: {gpus}`"));
-                }
-                _ => {}
-            }
-        }
-        let larger = GPUS.entries().iter().find(|gpu| Self { gpu: &gpu.spec, ..*self }.fits());
-        remedies.extend(larger.map(|gpu| format!("`gpu: {}`", gpu.name)));
-        if (Self { memory_utilization: 0.95, ..*self }).fits() {
-            remedies.push("`gpu_memory_utilization: 0.95`".into());
-        }
-        if remedies.is_empty() {
-            remedies.push("a GPU with more memory".into());
-        }
-        format!(
-            "{} does not fit on {} x {}: its weights take {:.0} GiB, and there are {:.0} GiB for \
-             weights and KV. It would fit with {}",
-            self.model_name,
-            self.gpus,
-            self.gpu_name,
-            self.weight_bytes() / GIB,
-            (self.usable_bytes_per_gpu() * f64::from(self.gpus) / GIB).max(0.0),
-            remedies.join(", or with "),
-        )
+        layers * (self.stage_share() + self.drafter) + 2.0 * embeddings / f64::from(self.gpus)
     }
+
+    /// The share of the layers that the fullest stage has.
+    pub fn stage_share(&self) -> f64 {
+        (self.anatomy.layers / f64::from(self.server.stages)).ceil() / self.anatomy.layers
+    }
+}
+
+/// Its name, its description, and the precision that it was published in.
+fn model_of(settings: &TimingSettings) -> Result<(&'static str, &ModelSpec, Precision), Invalid> {
+    let name = match (&settings.model, settings.file.as_deref()) {
+        (Some(Choice::Described(model)), _) => return Ok(unnamed(model)),
+        (Some(Choice::File(_)), Some(TimingFile::Model(model, _))) => return Ok(unnamed(model)),
+        (Some(Choice::File(_)), _) => return Err(Invalid::new("model", "has not been read")),
+        (Some(Choice::Named(name)), _) => name,
+        (None, _) => DEFAULT_MODEL,
+    };
+    let unknown = |why| Invalid::new("model", why + ", or give the path of a config.json");
+    let entry = MODELS.get(name).map_err(unknown)?;
+    Ok((&entry.name, &entry.spec, published_precision(name, entry)))
+}
+
+fn unnamed(model: &ModelSpec) -> (&'static str, &ModelSpec, Precision) {
+    ("the model", model, model.checkpoint.unwrap_or_default().precision)
 }

@@ -1,81 +1,54 @@
 //! How long a pass takes.
 
+mod attention;
+mod cache;
 mod catalogue;
 mod constants;
 mod deployment;
+mod experts;
+mod kernels;
+mod layout;
+mod levels;
+mod links;
+mod memory;
 mod model;
 mod polynomial;
 mod roofline;
+mod shape;
 mod table;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod weights;
 
 use std::sync::Arc;
 
 pub use self::catalogue::{GPUS, MODELS};
 pub use self::constants::Constants;
-pub use self::deployment::Deployment;
-use self::roofline::{Roofline, real};
+pub use self::deployment::{Deployment, Server};
+pub use self::roofline::Roofline;
+use self::roofline::real;
+pub use self::shape::PassShape;
 use self::table::Table;
-#[cfg(test)]
-pub use self::trust::{CHECKS, Check};
-pub use self::trust::{trust, warning};
+pub use self::trust::{trust, warnings};
+#[cfg(feature = "internals")]
+pub use self::{
+    levels::Levels,
+    trust::{Errors, Pair, PublicFit},
+};
 use crate::base::time::{MILLISECOND, Nanos, SECOND, from_ms, round_nanos};
-use crate::scenario::{EngineKind, Invalid, TimingFile, TimingKind, TimingSettings};
+use crate::scenario::{Invalid, TimingFile, TimingKind, TimingSettings};
 
 const LONGEST_PASS: Nanos = 86_400 * SECOND;
-
-/// The work in one pass of one rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PassShape {
-    /// Requests that compute prompt tokens, or recompute after a preemption.
-    pub prefill_requests: u32,
-    /// The tokens that they compute.
-    pub prefill_tokens: u64,
-    /// The tokens that they already had KV for, cache hits included.
-    pub prefill_context: u64,
-    /// Pairs of a computed token and a token that it attends to, itself included.
-    pub prefill_attention: u64,
-    /// Requests that compute only their latest token. One that ends its prompt is not among them.
-    pub decode_requests: u32,
-    /// The sum of their lengths, before the new token.
-    pub decode_context: u64,
-    /// Draft tokens that each of them checks as well.
-    pub draft_tokens: u32,
-}
-
-impl PassShape {
-    /// Adds a request that computes `tokens` after `context` ones.
-    #[inline(always)]
-    pub fn add(&mut self, tokens: u32, context: u32, is_decode: bool) {
-        let (tokens, context) = (u64::from(tokens), u64::from(context));
-        if is_decode {
-            self.decode_requests += 1;
-            self.decode_context += context + 1;
-        } else {
-            self.prefill_requests += 1;
-            self.prefill_tokens += tokens;
-            self.prefill_context += context;
-            let pairs = tokens * context + tokens * (tokens + 1) / 2;
-            self.prefill_attention = self.prefill_attention.saturating_add(pairs);
-        }
-    }
-
-    /// The same pass without its prefills.
-    pub fn decodes(&self) -> Self {
-        let Self { decode_requests, decode_context, draft_tokens, .. } = *self;
-        Self { decode_requests, decode_context, draft_tokens, ..Self::default() }
-    }
-}
 
 /// A timing model, ready to use. Cloning it is cheap.
 #[derive(Clone, Debug)]
 pub struct Timing {
     formula: Formula,
-    kv_bytes_per_token: Option<u64>,
+    deployment: Option<Arc<Deployment>>,
+    reach: Option<u32>,
     gpus_per_rank: u32,
     gpu_price_per_hour: Option<f64>,
 }
@@ -85,7 +58,7 @@ enum Formula {
     Constant(Nanos),
     Polynomial { usage_per_token: f64, scale: Scale },
     Table { table: Arc<Table>, scale: Scale },
-    Roofline(Roofline),
+    Roofline(Arc<Roofline>),
 }
 
 /// Nanoseconds for each millisecond of a pass's two parts, after the speed-up ratios.
@@ -107,29 +80,25 @@ fn bounded(length: Nanos) -> Nanos {
     length.clamp(1, LONGEST_PASS)
 }
 
-#[inline]
-fn on_line((base, slope): (f64, f64), decode_context: u64) -> Nanos {
-    ((base + slope * real(decode_context) + 0.5) as i64).clamp(1, LONGEST_PASS as i64) as Nanos
-}
-
 impl Timing {
-    /// `pool_tokens` gets the KV tokens that fit on a rank beside the model, if there is a model,
-    /// and returns the capacity that the rank really has. An error's key is within the section.
+    /// `pool_tokens` gets the model on its GPUs, if there is a model, and returns the capacity
+    /// of a rank's cache. An error's key is within the section.
     pub fn new(
         settings: &TimingSettings,
-        engine: EngineKind,
-        pool_tokens: impl FnOnce(Option<u64>) -> u64,
+        server: Server,
+        pool_tokens: impl FnOnce(Option<&Deployment>) -> u64,
     ) -> Result<Self, Invalid> {
-        let deployment = deployment(settings)?;
-        let pool_tokens = pool_tokens(deployment.map(|placed| placed.kv_tokens() as u64));
+        let deployment = deployment_on(settings, server)?;
+        deployment.iter().try_for_each(Deployment::check)?;
+        let pool_tokens = pool_tokens(deployment.as_ref());
         let speedup = settings.speedup_ratio.unwrap_or(1.0);
         let prefill = MILLISECOND as f64 / speedup;
         let decode = prefill / settings.decode_speedup_ratio.unwrap_or(1.0);
         let scale = Scale { prefill, decode };
         let formula = match (&deployment, settings.kind, settings.file.as_deref()) {
             (Some(deployment), ..) => {
-                let constants = Constants::new(settings, engine);
-                Formula::Roofline(Roofline::new(deployment, &constants, speedup))
+                let constants = Constants::new(deployment, settings.calibration);
+                Formula::Roofline(Arc::new(Roofline::new(deployment, &constants, speedup)))
             }
             (_, Some(TimingKind::Polynomial), _) => {
                 Formula::Polynomial { usage_per_token: 1.0 / pool_tokens.max(1) as f64, scale }
@@ -144,7 +113,12 @@ impl Timing {
         };
         Ok(Self {
             formula,
-            kv_bytes_per_token: deployment.map(|placed| placed.kv_bytes_per_token() as u64),
+            reach: deployment
+                .iter()
+                .flat_map(|it| &it.anatomy.spans)
+                .filter_map(|it| it.reach)
+                .max(),
+            deployment: deployment.map(Arc::new),
             gpus_per_rank: settings.tensor_parallel.unwrap_or(1),
             gpu_price_per_hour: settings.gpu_price_per_hour,
         })
@@ -165,7 +139,7 @@ impl Timing {
             Formula::Table { table, scale } => {
                 scale.pass(table.prefill_ms(shape), table.decode_ms(shape))
             }
-            Formula::Roofline(roofline) => on_line(roofline.line(shape), shape.decode_context),
+            Formula::Roofline(roofline) => roofline.pass(shape),
         }
     }
 
@@ -174,22 +148,31 @@ impl Timing {
     pub fn stage(&self, shape: &PassShape, stages: u32) -> Nanos {
         match self.formula {
             Formula::Constant(length) => length,
+            // The roofline was built for its stages.
+            Formula::Roofline(_) => self.pass(shape),
             _ if stages == 1 => self.pass(shape),
             _ => self.pass(shape).div_ceil(stages.into()),
         }
     }
 
     /// Appends the lengths of the `count` decode-only passes that follow `shape`, in each of which
-    /// `decode_context` grows by `decode_requests`. Each equals what [`Self::pass`] would give.
+    /// `decode_context` grows by `decode_requests`. Each equals what [`Self::pass`] would give, as long as no
+    /// further request outgrows the window.
     pub fn following_decodes(&self, shape: &PassShape, count: u32, lengths: &mut Vec<Nanos>) {
-        let PassShape { decode_requests, decode_context, draft_tokens, .. } = *shape;
-        let decode = PassShape { decode_requests, draft_tokens, ..PassShape::default() };
+        let (decode, PassShape { decode_requests, decode_context, beyond, .. }) =
+            (shape.decodes(), *shape);
         let step = u64::from(decode_requests);
         let contexts = (0..count).map(|done| decode_context + (u64::from(done) + 1) * step);
         match &self.formula {
             Formula::Roofline(roofline) => {
-                let line = roofline.line(&decode);
-                lengths.extend(contexts.map(|context| on_line(line, context)));
+                let curve = roofline.curve(&decode);
+                if curve.is_straight() {
+                    return lengths.extend(contexts.map(|context| curve.straight_at(context)));
+                }
+                let outgrown = |done: u64| beyond.tokens + done * u64::from(beyond.requests);
+                lengths.extend(
+                    contexts.zip(1..).map(|(context, done)| curve.at(context, outgrown(done))),
+                );
             }
             &Formula::Polynomial { usage_per_token, scale } if decode_requests > 0 => {
                 let decode_ms = |context| polynomial::decode_ms(real(context) * usage_per_token);
@@ -201,9 +184,27 @@ impl Timing {
         }
     }
 
-    /// The size of one token's KV over all of a rank's GPUs, if there is a model.
+    /// The longest window of the model, which a pass's `beyond` is measured against.
+    #[inline]
+    pub fn reach(&self) -> Option<u32> {
+        self.reach
+    }
+
+    /// Whether a pass's `peer_tokens` count.
+    pub fn shares_experts(&self) -> bool {
+        self.deployment().is_some_and(|placed| placed.server.ranks > 1)
+    }
+
+    pub fn deployment(&self) -> Option<&Deployment> {
+        self.deployment.as_deref()
+    }
+
+    /// What moving one token's KV moves, if there is a model. A window's worth is small beside
+    /// a long context's, so it counts only in a model that has nothing else.
     pub fn kv_bytes_per_token(&self) -> Option<u64> {
-        self.kv_bytes_per_token
+        let placed = self.deployment()?;
+        let growing = Some(placed.kv_bytes_per_token()).filter(|&bytes| bytes > 0.0);
+        Some(growing.unwrap_or(placed.all_kv_bytes_per_token()).max(1.0) as u64)
     }
 
     pub fn gpus_per_rank(&self) -> u32 {
@@ -221,12 +222,16 @@ impl Timing {
     }
 }
 
-/// The model on its GPUs, if the timing has one. Keys in an error are relative to the section.
-pub fn deployment(settings: &TimingSettings) -> Result<Option<Deployment<'_>>, Invalid> {
-    if settings.kind.unwrap_or_default() != TimingKind::Roofline {
-        return Ok(None);
-    }
-    let deployment = Deployment::new(settings)?;
-    deployment.check()?;
-    Ok(Some(deployment))
+/// The model and its GPUs, if the timing has any. Whether they suit an engine is not checked.
+/// Keys in an error are relative to the section.
+pub fn deployment(settings: &TimingSettings) -> Result<Option<Deployment>, Invalid> {
+    deployment_on(settings, Server::default())
+}
+
+pub fn deployment_on(
+    settings: &TimingSettings,
+    server: Server,
+) -> Result<Option<Deployment>, Invalid> {
+    let has_model = settings.kind.unwrap_or_default() == TimingKind::Roofline;
+    has_model.then(|| Deployment::on(settings, server)).transpose()
 }

@@ -1,166 +1,245 @@
 //! A pass's time from the work in it and the speed of the GPU.
 //!
 //! ```text
-//! pass = overheads + matrices + attention + collectives
+//! layers = small kernels + matrices + experts + attention + states + collectives
+//! pass   = layers + head + drafter + the engine's overheads, or the CPU's time if that is longer
 //! ```
 //!
-//! Matrices and attention each take the longer of their arithmetic and their memory traffic.
 //! Every coefficient is nanoseconds on one GPU, worked out once.
 
-use std::sync::Arc;
+use smallvec::SmallVec;
 
-use super::PassShape;
+use super::attention::Attending;
 use super::constants::Constants;
-use super::deployment::Deployment;
+use super::experts::RoutedExperts;
+use super::kernels::Kernel;
+use super::links::{Collectives, Links};
+use super::{Deployment, LONGEST_PASS, PassShape};
+use crate::base::time::Nanos;
 use crate::scenario::Precision;
+
+/// The share of the shorter of a matrix's reading and computing that the longer does not hide.
+const UNHIDDEN: f64 = 0.18;
+/// A prefill scans in chunks, and each token's inputs pass through memory about this often: in
+/// the convolution, the norms, the solve within a chunk, the scan over chunks and the output.
+const SCAN_TRAFFIC: f64 = 14.0;
 
 #[derive(Clone, Debug)]
 pub struct Roofline {
-    per_pass: f64,
-    per_request: f64,
-    /// Collectives.
+    small_kernels: f64,
+    /// Activations and scans.
     per_token: f64,
+    /// Reading and writing a request's states.
+    per_state: f64,
     /// The weights that every token uses.
     dense: Matrices,
+    experts: Vec<RoutedExperts>,
+    full: Attending,
+    bounded: Vec<Attending>,
+    tensor_links: Collectives,
+    expert_links: Collectives,
+    stage_link: Collectives,
     /// The output embedding, which sees one token of a prefill.
     head: Matrices,
-    experts: Matrices,
-    /// By the tokens in a pass, the share of the experts that is read. The last stands for more.
-    experts_read: Arc<[f64]>,
-    kv_read: f64,
-    prefill_pair: f64,
-    decode_pair: f64,
+    per_pass: f64,
+    per_request: f64,
+    /// The least that the CPU takes for any pass, and for one with a prefill.
+    least: f64,
+    least_with_prefill: f64,
+    drafter: f64,
+    stage_share: f64,
+    /// One over the speed-up ratio.
+    scale: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Matrices {
     read: f64,
     per_token: f64,
+    unhidden: f64,
+}
+
+/// A pass's time as a function of its `decode_context`, all else being the same.
+pub struct Curve {
+    base: f64,
+    slope: f64,
+    /// Further slopes, of the context within a window, each of which ends at a context.
+    bounded: SmallVec<[(f64, f64); 2]>,
+    least: f64,
 }
 
 impl Matrices {
+    fn of(weights: &[(f64, Precision)], deployment: &Deployment, constants: &Constants) -> Self {
+        let (gpu, formats, main) =
+            (&deployment.gpu, deployment.formats(), deployment.main_kernel());
+        let unhidden = if deployment.is_plain { 0.0 } else { UNHIDDEN };
+        let mut all = Self { unhidden, ..Self::default() };
+        for &(count, format) in weights {
+            let own = Kernel::matrix(gpu, format);
+            let like = if deployment.is_plain { main } else { own };
+            let memory = constants.memory_efficiency * like.memory / main.memory;
+            let compute = constants.compute_efficiency * like.compute / main.compute;
+            all.read += count * formats.bytes(format) / (gpu.memory_gigabytes_per_second * memory);
+            all.per_token += 2e-3 * count / (own.peak_tflops * compute);
+        }
+        all
+    }
+
     #[inline]
-    fn time(self, tokens: f64, share_read: f64) -> f64 {
-        longer(self.read * share_read, self.per_token * tokens)
+    fn time(self, tokens: f64) -> f64 {
+        blend(self.read, self.per_token * tokens, self.unhidden)
     }
 }
 
-/// `f64::max` without its handling of NaN, which costs several instructions.
-#[inline]
-fn longer(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
+impl Curve {
+    #[inline]
+    pub fn at(&self, decode_context: u64, beyond: u64) -> Nanos {
+        let context = real(decode_context);
+        let mut time = self.base + self.slope * context;
+        for &(slope, end) in &self.bounded {
+            time += slope * shorter(context - real(beyond), end);
+        }
+        self.nanos(time)
+    }
+
+    /// Whether no window bends it, so that [`Self::straight_at`] may stand for [`Self::at`].
+    pub fn is_straight(&self) -> bool {
+        self.bounded.is_empty()
+    }
+
+    #[inline]
+    pub fn straight_at(&self, decode_context: u64) -> Nanos {
+        self.nanos(self.base + self.slope * real(decode_context))
+    }
+
+    #[inline]
+    fn nanos(&self, time: f64) -> Nanos {
+        ((longer(time, self.least) + 0.5) as i64).clamp(1, LONGEST_PASS as i64) as Nanos
+    }
 }
 
 impl Roofline {
     pub fn new(deployment: &Deployment, constants: &Constants, speedup: f64) -> Self {
-        let (model, gpu) = (&deployment.anatomy, deployment.gpu);
-        let gpus = f64::from(deployment.gpus);
-        let microsecond = 1e3 / speedup;
-        let byte = 1.0 / (gpu.memory_gigabytes_per_second * constants.memory_efficiency * speedup);
-        let flop = |tflops: f64, efficiency: f64| 1e-3 / (tflops * efficiency * gpus * speedup);
-        let matrices = |params: f64, width: f64, tflops: Option<f64>| Matrices {
-            read: params * width * byte / gpus,
-            per_token: 2.0
-                * params
-                * flop(tflops.unwrap_or(gpu.bf16_tflops), constants.compute_efficiency),
-        };
-
-        let (attention_width, network_width) = deployment.weight_widths();
-        let (attention_tflops, network_tflops) = match deployment.precision {
-            Precision::Bf16 => (None, None),
-            Precision::Fp8 => (gpu.fp8_tflops, gpu.fp8_tflops),
-            Precision::Fp4 => (None, gpu.fp4_tflops),
-        };
-        let attention = matrices(model.attention_params, attention_width, attention_tflops);
-        let network = matrices(model.dense_params, network_width, network_tflops);
-        let experts = matrices(model.expert_params, network_width, network_tflops);
-
-        let link = gpu.link_gigabytes_per_second.unwrap_or(32.0) * constants.link_efficiency;
-        let latency = constants.collective_latency_us * libm::log2(gpus);
-        let (collectives, vectors_sent) = collectives(deployment);
-        let attention_flop = flop(gpu.bf16_tflops, constants.attention_efficiency);
+        let (model, gpus) = (&deployment.anatomy, f64::from(deployment.gpus));
+        let byte = 1.0 / (deployment.gpu.memory_gigabytes_per_second * constants.memory_efficiency);
+        let (mut state_bytes, mut scanned) = (0.0, 0.0);
+        for state in &model.states {
+            state_bytes += f64::from(state.layers) * state.bytes / gpus;
+            scanned += f64::from(state.layers) * state.width / gpus;
+        }
+        // Norms and residuals are not split: every GPU of a rank does them all.
+        let activations = constants.activation_traffic * model.layers * model.hidden;
+        let experts = |mixture| RoutedExperts::new(mixture, deployment, constants);
+        let mut bounded = Attending::all(deployment, constants);
+        let links = Links::new(deployment, constants);
+        let scheduling = 1e3 * constants.scheduling_overhead_us;
+        let (exposed, least) =
+            if deployment.server.overlaps { (0.0, scheduling) } else { (scheduling, 0.0) };
+        let launches = 1e3 * constants.launch_overhead_us * model.layers * deployment.stage_share();
         Self {
-            per_pass: microsecond
-                * (constants.pass_overhead_us
-                    + model.layers * constants.layer_overhead_us
-                    + collectives * latency),
-            per_request: microsecond * constants.sequence_overhead_us,
-            per_token: vectors_sent * 2.0 * model.hidden / (link * speedup),
-            dense: Matrices {
-                read: attention.read + network.read,
-                per_token: attention.per_token + network.per_token,
-            },
-            head: matrices(model.head_params, 2.0, None),
-            experts: Matrices { per_token: experts.per_token * model.expert_share, ..experts },
-            experts_read: experts_read(deployment),
-            kv_read: deployment.kv_bytes_per_token_and_gpu() * byte,
-            prefill_pair: model.prefill_pair_flops * attention_flop,
-            decode_pair: model.decode_pair_flops * attention_flop,
+            small_kernels: 1e3 * constants.layer_overhead_us * model.layers,
+            per_token: 2.0 * (activations + SCAN_TRAFFIC * scanned) * byte,
+            per_state: 2.0 * state_bytes * byte / constants.kv_read_ratio,
+            dense: Matrices::of(&deployment.dense_weights(), deployment, constants),
+            experts: model.mixtures.iter().map(experts).collect(),
+            full: bounded.remove(0),
+            bounded,
+            tensor_links: links.tensor(),
+            expert_links: links.experts(),
+            stage_link: links.stage(),
+            head: Matrices::of(
+                &[(model.head_params / gpus, Precision::Bf16)],
+                deployment,
+                constants,
+            ),
+            per_pass: 1e3 * constants.pass_overhead_us + exposed,
+            per_request: 1e3 * constants.sequence_overhead_us,
+            least,
+            least_with_prefill: least.max(launches + exposed),
+            drafter: deployment.drafter,
+            stage_share: deployment.stage_share(),
+            scale: 1.0 / speedup,
         }
     }
 
-    /// The pass's time as a line in `decode_context`: its value at 0, and its slope.
+    /// In a pipeline, the time of one stage. All are taken to be as slow as the fullest.
     #[inline]
-    pub fn line(&self, shape: &PassShape) -> (f64, f64) {
-        let checked = u64::from(shape.draft_tokens) + 1;
-        let decoded = u64::from(shape.decode_requests) * checked;
-        let tokens = shape.prefill_tokens + decoded;
-        let prefills = f64::from(shape.prefill_requests);
-        let mut time = self.per_pass
-            + self.per_request * (prefills + f64::from(shape.decode_requests))
-            + self.per_token * real(tokens)
-            + self.dense.time(real(tokens), 1.0)
-            + self.head.time(prefills + real(decoded), 1.0);
-        if let Some(&most) = self.experts_read.last() {
-            let share = self.experts_read.get(tokens as usize).copied().unwrap_or(most);
-            time += self.experts.time(real(tokens), share);
-        }
-        if shape.prefill_tokens > 0 {
-            let read = self.kv_read * real(shape.prefill_context + shape.prefill_tokens);
-            time += longer(read, self.prefill_pair * shape.prefill_attention as f64);
-        }
-        (time, longer(self.kv_read, self.decode_pair * real(checked)))
+    pub fn pass(&self, shape: &PassShape) -> Nanos {
+        self.curve(shape).at(shape.decode_context, shape.beyond.tokens)
     }
+
+    #[inline]
+    pub fn curve(&self, shape: &PassShape) -> Curve {
+        let (prefills, decodes) =
+            (f64::from(shape.prefill_requests), f64::from(shape.decode_requests));
+        let drafts = f64::from(shape.draft_tokens);
+        let tokens = real(shape.tokens());
+        let mut layers = self.layers(tokens, real(shape.peer_tokens), prefills + decodes);
+        if shape.prefill_tokens > 0 {
+            layers += self.full.prefill(shape);
+            layers += self.bounded.iter().map(|it| it.prefill(shape)).sum::<f64>();
+        }
+        let mut ends = self.head.time(prefills + decodes * (drafts + 1.0))
+            + self.per_request * (prefills + decodes);
+
+        // The drafter follows the model over the same tokens, and then takes one step for each
+        // further draft. Every step ends in the model's head.
+        let (mut passes, mut steps) = (1.0, 0.0);
+        if drafts > 0.0 && self.drafter > 0.0 {
+            let requests = prefills + decodes;
+            let peers = real(shape.peer_tokens) * requests / tokens.max(1.0);
+            (passes, steps) = (1.0 + self.drafter, self.drafter * (drafts - 1.0));
+            ends +=
+                drafts * self.head.time(requests) + steps * self.layers(requests, peers, requests);
+        }
+        let share = self.scale * self.stage_share;
+        let slope =
+            |it: &Attending| share * (passes * it.decode(drafts + 1.0) + steps * it.decode(1.0));
+        let least = if shape.prefill_tokens > 0 { self.least_with_prefill } else { self.least };
+        Curve {
+            base: share * (passes * layers + ends)
+                + self.scale * (self.per_pass + self.stage_link.time(tokens)),
+            slope: slope(&self.full),
+            bounded: self.bounded.iter().map(|it| (slope(it), it.reach * decodes)).collect(),
+            least: self.scale * least,
+        }
+    }
+
+    /// All of the layers' time but attention's. Shared experts also serve other ranks' tokens.
+    #[inline]
+    fn layers(&self, tokens: f64, peer_tokens: f64, requests: f64) -> f64 {
+        let mut time = self.small_kernels
+            + self.per_token * tokens
+            + self.per_state * requests
+            + self.dense.time(tokens)
+            + self.tensor_links.time(tokens)
+            + self.expert_links.time(tokens + peer_tokens);
+        for experts in &self.experts {
+            time += experts.time(tokens + peer_tokens);
+        }
+        time
+    }
+}
+
+/// The longer of two times that overlap, and a share of the shorter.
+#[inline]
+pub fn blend(a: f64, b: f64, unhidden: f64) -> f64 {
+    longer(a, b) + unhidden * shorter(a, b)
+}
+
+/// `f64::max` without its handling of NaN, which costs several instructions.
+#[inline]
+pub fn longer(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline]
+fn shorter(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }
 
 /// A count as a float. By way of `i64` it is one instruction.
 #[inline]
 pub fn real(count: u64) -> f64 {
     count as i64 as f64
-}
-
-/// The collectives in a pass, and the hidden vectors that a GPU sends in them for each token.
-fn collectives(deployment: &Deployment) -> (f64, f64) {
-    let (model, gpus) = (deployment.model, f64::from(deployment.gpus));
-    let layers = deployment.anatomy.layers;
-    let remote = (gpus - 1.0) / gpus;
-    // A ring all-reduce follows each layer's attention, and another its feed-forward network.
-    let all_reduce = 2.0 * remote;
-    if !deployment.expert_parallel {
-        return (2.0 * layers, 2.0 * layers * all_reduce);
-    }
-    // Instead of the second, each GPU sends its share of the tokens to their experts and back.
-    let expert_layers = layers - f64::from(model.first_k_dense_replace.unwrap_or(0));
-    let all_to_all = f64::from(model.num_experts_per_tok.unwrap_or(0)) * remote / gpus;
-    let all_reduces = 2.0 * layers - expert_layers;
-    (all_reduces + 2.0 * expert_layers, all_reduces * all_reduce + 2.0 * expert_layers * all_to_all)
-}
-
-/// The share of its expert weights that the busiest GPU reads, for 0, 1, 2, ... tokens, if tokens
-/// choose experts at random. Empty for a dense model.
-fn experts_read(deployment: &Deployment) -> Arc<[f64]> {
-    let Some(experts) = deployment.model.num_experts else { return Arc::new([]) };
-    let gpus = f64::from(deployment.gpus);
-    let missed = 1.0 - deployment.anatomy.expert_share;
-    // The largest of n normal draws lies about sqrt(2 ln n) deviations above their mean.
-    let deviations = if deployment.expert_parallel { (2.0 * libm::log(gpus)).sqrt() } else { 0.0 };
-    let experts_per_gpu = f64::from(experts) / gpus;
-    std::iter::successors(Some(1.0), |idle| Some(idle * missed))
-        .take_while(|&idle| idle > 1e-4)
-        .map(|idle: f64| {
-            let deviation = (idle * (1.0 - idle) / experts_per_gpu).sqrt();
-            (1.0 - idle + deviations * deviation).min(1.0)
-        })
-        .chain([1.0])
-        .collect()
 }

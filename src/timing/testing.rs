@@ -1,12 +1,12 @@
 //! Passes for tests.
 
-use super::{PassShape, Timing};
-use crate::scenario::{EngineKind, TimingSettings};
+use super::{PassShape, Server, Timing};
+use crate::scenario::TimingSettings;
 
 pub const POOL: u64 = 16384 * 64;
 
 pub fn build(settings: &TimingSettings) -> Timing {
-    Timing::new(settings, EngineKind::Vllm, |_| POOL).unwrap()
+    Timing::new(settings, Server::default(), |_| POOL).unwrap()
 }
 
 pub fn prefill(tokens: u64, context: u64) -> PassShape {

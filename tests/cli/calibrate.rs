@@ -103,6 +103,26 @@ fn known_constants_are_recovered_from_a_csv_and_the_section_can_be_pasted() {
 }
 
 #[test]
+fn known_constants_are_recovered_for_a_mixture() {
+    let sandbox = sandbox();
+    let server = format!("{SERVER}timing:\n  model: qwen3-30b-a3b\n");
+    let truth = TRUTH.replace("\ntiming:\n", "").replace("{compute", "{revision: 2, compute");
+    let mut csv = String::from("input_tokens,output_tokens,concurrency,requests,ttft_ms,tpot_ms\n");
+    for (input, clients) in [(20, 1), (20, 12), (4000, 1), (30000, 1), (4000, 12)] {
+        let lengths = format!("requests: {clients}, input_tokens: {input}, output_tokens: 20");
+        let load = format!("workload: {{concurrency: {clients}, synthetic: {{{lengths}}}}}");
+        let report =
+            sandbox.run_with_stdin("run - --json", format!("{server}{truth}{load}")).json();
+        let (ttft, tpot) = (&report["mean_ttft_ms"], &report["mean_tpot_ms"]);
+        csv += &format!("{input},20,{clients},{clients},{ttft},{tpot}\n");
+    }
+    sandbox.write("s.yaml", server).write("m.csv", csv);
+    let fit = sandbox.run("calibrate s.yaml m.csv --json").json();
+    assert_recovered(&fit);
+    assert_eq!(fit["timing"]["calibration"]["revision"], 2);
+}
+
+#[test]
 fn details_are_read_in_seconds_without_the_failed_requests() {
     let result = r#"{"request_rate": Infinity, "max_concurrency": 1, "model_id": "Qwen/Qwen3-32B",
         "input_lens": [100, 100, 100], "output_lens": [4, 0, 3], "ttfts": [0.03, 0.0, 0.05],

@@ -82,6 +82,7 @@ fn a_size_between_too_few_and_too_many_is_found() {
   synthetic:
     {rate: 20, duration: 60s, input_tokens: 8100, output_tokens: 200,
      shared_prefix: {groups: 3, tokens: 8000}}
+timing: {calibration: {revision: 1}}  # fixed constants, for which these bounds leave a gap
 slo: {ttft_ms: 100, itl_ms: 10, percentile: 97}",
     );
     let workers = number(&sandbox.run("plan s.yaml --json").json(), "workers");

@@ -55,7 +55,9 @@ fn a_config_file_times_as_the_built_in_model_does() {
     assert_eq!(sandbox.run("run in/s.yaml --json").json(), built_in);
 
     sandbox.write("in/config.json", CONFIG.replace("null", "4096"));
-    assert!(sandbox.run("run in/s.yaml").ok().stderr.contains("sliding-window"));
+    assert_eq!(sandbox.run("check in/s.yaml --json").json()["model"]["kv_bytes_per_token"], 0);
+    sandbox.write("in/config.json", CONFIG.replace("sliding_window\": null", "kv_fold_rank\": 4"));
+    assert!(sandbox.run("run in/s.yaml").ok().stderr.contains("may be wrong: kv_fold_rank"));
 }
 
 #[test]
@@ -72,4 +74,40 @@ fn each_engine_has_its_own_overhead() {
         number(&sandbox.run(&format!("run in/s.yaml --json {set}")).json(), "mean_itl_ms")
     };
     assert_ne!(itl("--set engine.kind=vllm"), itl("--set engine.kind=sglang"));
+}
+
+/// The means are those of kvscope 0.1.0.
+#[test]
+fn a_calibration_of_the_first_release_keeps_a_dense_models_results() {
+    const WHOLE: &str = "calibration: {compute_efficiency: 0.5, attention_efficiency: 0.4, \
+        memory_efficiency: 0.8, layer_overhead_us: 20, pass_overhead_us: 1500, \
+        sequence_overhead_us: 20}";
+    const PARTIAL: &str = "calibration: {memory_efficiency: 0.7}";
+    const LOAD: &str = "workload: {concurrency: 16, synthetic: {requests: 32, \
+        input_tokens: {min: 500, max: 4000}, output_tokens: 50}}";
+    let two_nodes = "model: llama-3.1-405b, gpu: b200, tensor_parallel: 16, precision: fp4, \
+        kv_cache_dtype: fp8";
+    for (engine, timing, calibration, ttft, tpot) in [
+        ("vllm", "model: llama-3.1-8b", WHOLE, 439.19, 18.525),
+        (
+            "sglang",
+            "model: llama-3.1-70b, tensor_parallel: 4, precision: fp8",
+            PARTIAL,
+            1112.4,
+            24.585,
+        ),
+        ("trtllm", two_nodes, WHOLE, 642.19, 24.132),
+        ("vllm", "gpu: a100, precision: fp8", "calibration: {}", 1565.12, 43.118),
+    ] {
+        let yaml =
+            format!("{LOAD}\nengine: {{kind: {engine}}}\ntiming: {{{timing}, {calibration}}}");
+        let finished = Sandbox::new().run_with_stdin("run - --json", yaml);
+        assert_eq!(finished.stderr, "");
+        let report = finished.json();
+        for (key, then) in [("mean_ttft_ms", ttft), ("mean_tpot_ms", tpot)] {
+            assert!((number(&report, key) / then - 1.0).abs() < 0.001, "{key} with {timing}");
+        }
+    }
+    let mixture = sandbox(&format!("{{model: qwen3-30b-a3b, {WHOLE}}}")).run("run in/s.yaml").ok();
+    assert!(mixture.stderr.contains("fit it again"), "{mixture:?}");
 }

@@ -124,7 +124,9 @@ impl Fleet {
         let (worker, now) = (&self.workers[id as usize], cx.out.now);
         let shape = worker.in_flight.is_empty().then(|| worker.ranks[0].engine.steady_batch(now));
         let Some(mut shape) = shape.flatten() else { return false };
+        // Only a pass that has been formed knows how far its decodes lie beyond a window.
         if worker.stalled_since.is_some()
+            || self.groups[worker.group].timing.reach().is_some()
             || self.plan_after(id, (&shape, None), cx.routers).is_none()
         {
             return false;
@@ -168,6 +170,7 @@ impl Fleet {
         };
         unannounced.iter().for_each(|event| evicts(event.span().strand));
         let passes = rank.engine.plain_passes(blocked, may_evict.then_some(&mut evicts));
+        let passes = passes.min(shape.beyond.next_in.unwrap_or(u32::MAX));
         if passes < FEWEST_PASSES {
             return None;
         }

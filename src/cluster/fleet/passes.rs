@@ -53,6 +53,13 @@ impl Worker {
         formed.resize_with(self.ranks.len(), Default::default);
         for (rank, (pass, _)) in self.ranks.iter_mut().zip(&mut formed) {
             rank.engine.schedule(pass, rank.tiers(storage, now));
+            if let Some(reach) = timing.reach() {
+                rank.engine.measure_beyond(pass, reach);
+            }
+        }
+        if formed.len() > 1 && timing.shares_experts() {
+            let all: u64 = formed.iter().map(|(pass, _)| pass.shape.tokens()).sum();
+            formed.iter_mut().for_each(|(it, _)| it.shape.peer_tokens = all - it.shape.tokens());
         }
         let runs = !is_empty(&formed);
         let (starts, ends) = self.book_stages(&mut formed, timing, now);

@@ -4,6 +4,7 @@ mod conformance;
 mod disaggregation;
 mod engines;
 mod fleet;
+mod models;
 mod modes;
 mod properties;
 mod random;

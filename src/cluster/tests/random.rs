@@ -73,8 +73,41 @@ pub fn random_scenario(seed: u64) -> Scenario {
         "warmup": dice.maybe(20, |dice| json!(dice.ms(1, plan.span))),
         "events": events,
     });
+    let dice = &mut Dice(random::stream(seed, "test scenario", 1));
+    hold_prefills_back(&mut scenario, dice, plan);
+    if scenario["timing"]["kind"] == "roofline" {
+        scenario["timing"]["model"] = dice.maybe(60, |_| windowed_mixture());
+    }
     drop_nulls(&mut scenario);
     serde_json::from_value(scenario).unwrap()
+}
+
+/// In every engine that has a setting for it.
+fn hold_prefills_back(value: &mut Value, dice: &mut Dice, plan: Plan) {
+    let key = match value["kind"].as_str() {
+        Some("sglang") => Some("scheduler_recv_interval"),
+        Some("trtllm") => Some("batch_wait_timeout_iters"),
+        _ => None,
+    };
+    match (key, value) {
+        (Some(key), engine) => engine[key] = dice.maybe(plan.modes, |dice| json!(dice.range(2, 9))),
+        (_, Value::Object(keys)) => {
+            keys.values_mut().for_each(|it| hold_prefills_back(it, dice, plan))
+        }
+        (_, Value::Array(items)) => {
+            items.iter_mut().for_each(|it| hold_prefills_back(it, dice, plan))
+        }
+        _ => {}
+    }
+}
+
+/// Its requests outgrow the window in mid-decode.
+fn windowed_mixture() -> Value {
+    json!({"num_hidden_layers": 8, "hidden_size": 1024, "vocab_size": 1000, "layers": [
+        {"count": 4, "attention": {"heads": 8, "head_dim": 128, "window": 24}},
+        {"count": 4, "attention": {"heads": 8, "head_dim": 128}},
+        {"count": 8, "experts": {"routed": 8, "per_token": 2, "width": 512}},
+    ]})
 }
 
 fn drop_nulls(value: &mut Value) {

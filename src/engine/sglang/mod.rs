@@ -6,11 +6,13 @@
 
 mod decode;
 mod forecast;
+mod inbox;
 mod order;
 mod prefill;
 mod ratio;
 mod tiers;
 
+use inbox::Inbox;
 use ratio::OutputRatio;
 
 use super::config::SglangConfig;
@@ -32,6 +34,9 @@ pub struct Sglang {
     unsorted_attempts: u64,
     /// The partly prefilled sequence, until its latest chunk is in the tree.
     unstored: Option<Key>,
+    inbox: Inbox,
+    /// Its last pass was a decode.
+    decoded: bool,
 }
 
 fn partial(queues: &Queues) -> Option<Key> {
@@ -42,7 +47,16 @@ impl Sglang {
     pub fn new(config: &EngineConfig, policy: SglangConfig) -> Self {
         let cache = RadixCache::new(config.layout.clone());
         let ratio = OutputRatio::new(policy.schedule_conservativeness);
-        Self { policy, cache, out_of_memory: false, ratio, unsorted_attempts: 0, unstored: None }
+        Self {
+            policy,
+            cache,
+            out_of_memory: false,
+            ratio,
+            unsorted_attempts: 0,
+            unstored: None,
+            inbox: Inbox::default(),
+            decoded: false,
+        }
     }
 
     /// Before the next pass is formed, so with overlap before the chunk has been computed.
@@ -54,10 +68,15 @@ impl Sglang {
         }
     }
 
+    #[inline]
+    fn next_waiting(&self, queues: &Queues) -> Option<Key> {
+        queues.first(Queue::Waiting).filter(|&key| !self.inbox.is_unread(key))
+    }
+
     fn wants_prefill(&self, config: &EngineConfig, queues: &Queues) -> bool {
         let has_slot = queues.len(Queue::Running) < config.max_num_seqs;
         partial(queues).is_some()
-            || queues.len(Queue::Waiting) > 0 && !self.out_of_memory && has_slot
+            || self.next_waiting(queues).is_some() && !self.out_of_memory && has_slot
     }
 }
 
@@ -72,6 +91,8 @@ impl Scheduler for Sglang {
 
     fn schedule(&mut self, cx: &mut Context, pass: &mut Pass) {
         self.store_partial(cx.queues);
+        let is_decoding = self.decoded && cx.queues.len(Queue::Running) > 0;
+        self.inbox.tick(is_decoding, self.policy.receive_interval);
         // Handed-over sequences need no prefill: they join the next decode.
         while let Some(key) = cx.queues.first(Queue::Ready)
             && !cx.is_full()
@@ -82,12 +103,18 @@ impl Scheduler for Sglang {
         }
         let wants_prefill = self.wants_prefill(cx.config, cx.queues);
         let stopped_for = if wants_prefill { self.prefill(cx, pass) } else { None };
-        if pass.scheduled.is_empty() && pass.awaiting_offload.is_empty() {
+        self.decoded = pass.scheduled.is_empty() && pass.awaiting_offload.is_empty();
+        if self.decoded {
             self.decode(cx, pass);
+        }
+        // With nothing to run, its loop spins, and soon looks.
+        if pass.scheduled.is_empty() && !self.inbox.is_empty() {
+            (self.decoded, pass.awaits_turn) = (false, true);
         }
         let otherwise = if cx.is_full() { Shortage::SequenceSlot } else { Shortage::KvBlocks };
         let by = stopped_for.unwrap_or(otherwise);
-        let head = cx.queues.head().map(|key| cx.queues[key].id);
+        let head = cx.queues.head().filter(|&key| !self.inbox.is_unread(key));
+        let head = head.map(|key| cx.queues[key].id);
         pass.blocked = head.map(|request| Blocked { request, by, blocks: None });
     }
 
@@ -112,6 +139,7 @@ impl Scheduler for Sglang {
 
     fn hear(&mut self, cx: &mut Context, news: News) {
         match (news, cx.config.policy) {
+            (News::Arrived(key), _) => self.inbox.arrive(key, self.policy.receive_interval),
             (News::Loaded(key), _) => self.finish_load(cx.queues, key),
             (News::WasIdle, _) => {
                 self.ratio = OutputRatio::new(self.policy.schedule_conservativeness)
@@ -134,7 +162,7 @@ impl Scheduler for Sglang {
         _: Option<Blocked>,
         _: Option<&mut dyn FnMut(Strand)>,
     ) -> u32 {
-        if self.wants_prefill(&engine.config, &engine.queues) {
+        if self.wants_prefill(&engine.config, &engine.queues) || !self.inbox.is_empty() {
             return 0;
         }
         // Each decode evicts until it has a page for every sequence, needed or not.
@@ -148,11 +176,13 @@ impl Scheduler for Sglang {
     }
 
     fn would_only_decode(&self, _: &Engine) -> bool {
-        self.unstored.is_none()
+        self.unstored.is_none() && (self.decoded || self.policy.receive_interval == 1)
     }
 
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
         self.ratio.decay(passes);
+        self.decoded |= passes > 0;
+        self.inbox.skip(passes, self.policy.receive_interval);
         queues.each_running(|_, sequence| {
             let filled = sequence.computed + passes;
             self.cache.allocate(sequence, filled);

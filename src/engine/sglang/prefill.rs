@@ -60,7 +60,7 @@ impl Sglang {
         }
         let mut stopped_for = None;
         while stopped_for.is_none()
-            && let Some(key) = cx.queues.first(Queue::Waiting)
+            && let Some(key) = self.next_waiting(cx.queues)
         {
             stopped_for = self.take_head(cx, key, &mut budgets, pass).err();
         }

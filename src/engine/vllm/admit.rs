@@ -11,6 +11,28 @@ use crate::scenario::EngineKind;
 const NO_BUDGET: Refusal = (Shortage::TokenBudget, None);
 
 impl Vllm {
+    /// TensorRT-LLM can keep prefills out of a few passes that only decode, until enough of them
+    /// have come to fill the budget.
+    #[inline]
+    pub(super) fn waits_for_company(&mut self, cx: &Context, budget: &Budget, pass: &Pass) -> bool {
+        if self.policy.batch_wait_passes == 0 {
+            return false;
+        }
+        let queues = &*cx.queues;
+        if queues.len(Queue::Waiting) == 0 {
+            self.waited = 0;
+            return false;
+        }
+        let mut prompts = queues.keys(Queue::Waiting).map(|key| queues[key].length);
+        let waits = self.waited < self.policy.batch_wait_passes
+            && queues.len(Queue::Ready) == 0
+            && !pass.scheduled.is_empty()
+            && pass.scheduled.iter().all(|work| queues[work.key].is_decoding())
+            && prompts.try_fold(budget.left, |left, prompt| left.checked_sub(prompt)) > Some(0);
+        self.waited += u32::from(waits);
+        waits
+    }
+
     pub(super) fn admit(&mut self, cx: &mut Context, budget: &mut Budget, pass: &mut Pass) {
         let served = pass.scheduled.len();
         while let Some(key) = next_head(cx, pass) {
@@ -37,6 +59,7 @@ impl Vllm {
                     if let Some(owed) = &mut budget.owed {
                         *owed += owed_to(&self.cache, sequence, sequence.max_length);
                     }
+                    self.waited = 0;
                     cx.queues.push_back(key, Queue::Running);
                 }
                 Ok(None) => budget.owed = None,

@@ -22,11 +22,13 @@ use crate::workload::Strand;
 pub struct Vllm {
     policy: VllmConfig,
     cache: KvCacheManager,
+    /// The passes for which the queue has been held back to fill a batch.
+    waited: u32,
 }
 
 impl Vllm {
     pub fn new(config: &EngineConfig, policy: VllmConfig) -> Self {
-        Self { policy, cache: KvCacheManager::new(config.layout.clone()) }
+        Self { policy, cache: KvCacheManager::new(config.layout.clone()), waited: 0 }
     }
 
     /// Whether the head of the queue stays blocked, for the same reason, whatever is evicted.
@@ -60,7 +62,9 @@ impl Scheduler for Vllm {
         pass.token_budget = budget.left;
         self.cache.begin_pass();
         self.serve_running(cx, &mut budget, pass);
-        self.admit(cx, &mut budget, pass);
+        if !self.waits_for_company(cx, &budget, pass) {
+            self.admit(cx, &mut budget, pass);
+        }
         let waits = |(_, it): (_, &Sequence)| {
             serve::awaits_turn(it, cx.config, pass) && !it.is_spent(cx.config)
         };
@@ -96,6 +100,11 @@ impl Scheduler for Vllm {
         blocked: Option<Blocked>,
         evicts: Option<&mut dyn FnMut(Strand)>,
     ) -> u32 {
+        // A queue that is held back to fill a batch is let in by the count of passes.
+        let may_be_held = self.waited < self.policy.batch_wait_passes || blocked.is_none();
+        if self.policy.batch_wait_passes > 0 && engine.lengths().waiting > 0 && may_be_held {
+            return 0;
+        }
         // Only the plain test for admission is known to keep failing as blocks are taken.
         if blocked.is_some_and(|it| it.by == Shortage::KvBlocks && it.blocks.is_none()) {
             return 0;
@@ -123,6 +132,9 @@ impl Scheduler for Vllm {
     }
 
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
+        if passes > 0 && queues.len(Queue::Waiting) == 0 {
+            self.waited = 0;
+        }
         if !self.cache.is_hybrid() {
             return queues.each_running(|_, sequence| {
                 let filled = sequence.computed + passes;

@@ -69,7 +69,8 @@ pub fn read_measurements(
 
 fn read_model(path: &Path) -> Result<TimingFile, String> {
     let text = File::open(path).and_then(|file| read_text(file, MAX_BYTES));
-    model_config::parse(&text.map_err(|error| describe(&error))?).map(TimingFile::Model)
+    let (model, unread) = model_config::parse(&text.map_err(|error| describe(&error))?)?;
+    Ok(TimingFile::Model(model, unread))
 }
 
 fn read_table(path: &Path, warnings: &mut Vec<String>) -> Result<TimingFile, String> {

@@ -1,11 +1,9 @@
 use std::io::Cursor;
 
-use serde_json::json;
-
 use super::*;
 use crate::base::time::to_ms;
 use crate::scenario::{MeasuredPasses, TimingKind};
-use crate::timing::{MODELS, PassShape, Timing, testing::*};
+use crate::timing::{PassShape, Timing, testing::*};
 
 /// Written by `numpy.savez`.
 const PROFILE: &[u8] = include_bytes!("fixtures/profile.npz");
@@ -112,37 +110,5 @@ fn a_damaged_profile_is_refused_or_unchanged() {
         let mut damaged = PROFILE.to_vec();
         damaged[at] ^= 0x55;
         assert!(profile::parse(Cursor::new(damaged)).ok().is_none_or(|read| read == whole));
-    }
-}
-
-#[test]
-fn a_config_gives_the_catalogues_model() {
-    let config = json!({
-        "first_k_dense_replace": 3, "hidden_size": 7168, "intermediate_size": 18432,
-        "kv_lora_rank": 512, "moe_intermediate_size": 2048, "n_routed_experts": 256,
-        "n_shared_experts": 1, "num_attention_heads": 128, "num_experts_per_tok": 8,
-        "num_hidden_layers": 61, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
-        "qk_rope_head_dim": 64, "rope_theta": 10000, "v_head_dim": 128, "vocab_size": 129280,
-    });
-    let expected = &MODELS.find("deepseek-v3").unwrap().spec;
-    assert_eq!(&model_config::parse(&config.to_string()).unwrap(), expected);
-    let multimodal = json!({"text_config": config}).to_string();
-    assert_eq!(&model_config::parse(&multimodal).unwrap(), expected);
-    assert!(model_config::parse("[]").unwrap_err().contains("no num_hidden_layers"));
-}
-
-#[test]
-fn layers_with_another_cache_are_noticed() {
-    for (extra, expected) in [
-        (json!({"sliding_window": null}), None),
-        (json!({"sliding_window": 4096, "use_sliding_window": false}), None),
-        (json!({"sliding_window": 4096}), Some("sliding-window")),
-        (json!({"layer_types": ["full_attention", "linear_attention"]}), Some("linear-attention")),
-        (json!({"mamba_d_state": 16}), Some("Mamba")),
-    ] {
-        let mut config = serde_json::to_value(&MODELS.find("qwen3-8b").unwrap().spec).unwrap();
-        config.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
-        let model = model_config::parse(&config.to_string()).unwrap();
-        assert_eq!(model.unmodelled_layers.as_deref(), expected);
     }
 }

@@ -15,7 +15,7 @@ fn stops(session: &mut Session, command: &Command) -> Vec<(Position, String)> {
 fn searching_back_meets_the_same_stops_as_searching_forward() {
     let conditions = ["preempt", "evict", "queue > 1", "kv > 50%", "r3", "w0 finish", "ttft > 3ms"];
     let mut found = [0; 7];
-    for seed in seeds(56) {
+    for seed in seeds(84) {
         let index = seed as usize % conditions.len();
         let sought = Some(condition(conditions[index]));
         let mut session = paused(&random_scenario(seed));

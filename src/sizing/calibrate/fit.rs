@@ -2,37 +2,61 @@
 
 use rayon::prelude::*;
 
-use super::benchmark::Benchmark;
-use super::engine_of;
+use super::benchmark::{Benchmark, Figure};
 use super::solver::{Problem, Unknown};
-use crate::scenario::{EngineKind, Precision, Scenario, TimingSettings};
+use crate::cluster::Setup;
+use crate::scenario::{Calibration, Scenario, TimingSettings};
 use crate::sizing::three_digits;
-use crate::timing::Constants;
+use crate::timing::{Constants, Deployment};
+
+/// For measurements that can be matched exactly: it only settles what they leave open.
+const LEAST_INERTIA: f64 = 1e-4;
+const MOST_INERTIA: f64 = 0.1;
+/// How far a constant may be expected to lie from its built-in value, as a logarithm.
+const LIKELY_DRIFT: f64 = 0.5;
+
+/// A mean square error that leaves nothing to explain: a third of a percent.
+const EXACT: f64 = 1e-5;
+/// One of 10%, which no choice of terms explains.
+const NOISY: f64 = 1e-2;
 
 /// Something that can be fitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Knob {
-    Compute { quantized: bool },
+enum Knob {
+    Compute,
     Attention,
     Memory,
     Link,
     Layer,
     Collective,
-    Pass(EngineKind),
-    Sequence(EngineKind),
+    Pass,
+    Sequence,
     Request,
+    Launch,
+    Skew,
+}
+
+/// Which knobs a search turns, and which built-in values stand for the rest.
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Usual,
+    /// The bound on short prefills and the skew of experts too.
+    Wide,
+    /// With the terms of the first revision alone.
+    Plain,
 }
 
 impl Knob {
     /// Those that have an effect on this server.
-    fn of(server: &Scenario) -> Vec<Self> {
-        let quantized = server.timing.precision.unwrap_or_default() != Precision::Bf16;
-        let engine = engine_of(server);
-        let mut knobs =
-            vec![Self::Compute { quantized }, Self::Attention, Self::Memory, Self::Layer];
-        knobs.extend([Self::Pass(engine), Self::Sequence(engine), Self::Request]);
-        if server.timing.tensor_parallel > Some(1) {
-            knobs.extend([Self::Link, Self::Collective]);
+    fn of(placed: &Deployment, search: Search) -> Vec<Self> {
+        use Knob::*;
+        let mut knobs = vec![Compute, Attention, Memory, Layer, Pass, Sequence, Request];
+        if placed.expert_gpus() > 1 {
+            knobs.extend([Link, Collective]);
+        }
+        if search == Search::Wide {
+            knobs.push(Launch);
+            knobs.extend(placed.anatomy.is_mixture().then_some(Skew));
         }
         knobs
     }
@@ -40,15 +64,17 @@ impl Knob {
     fn key(self, timing: &mut TimingSettings) -> &mut Option<f64> {
         let calibration = timing.calibration.get_or_insert_default();
         match self {
-            Self::Compute { .. } => &mut calibration.compute_efficiency,
+            Self::Compute => &mut calibration.compute_efficiency,
             Self::Attention => &mut calibration.attention_efficiency,
             Self::Memory => &mut calibration.memory_efficiency,
             Self::Link => &mut calibration.link_efficiency,
             Self::Layer => &mut calibration.layer_overhead_us,
             Self::Collective => &mut calibration.collective_latency_us,
-            Self::Pass(_) => &mut calibration.pass_overhead_us,
-            Self::Sequence(_) => &mut calibration.sequence_overhead_us,
+            Self::Pass => &mut calibration.pass_overhead_us,
+            Self::Sequence => &mut calibration.sequence_overhead_us,
             Self::Request => &mut timing.request_overhead_ms,
+            Self::Launch => &mut calibration.launch_overhead_us,
+            Self::Skew => &mut calibration.expert_skew,
         }
     }
 
@@ -56,43 +82,109 @@ impl Knob {
     /// Returns the offset, and the least and greatest value.
     fn scale(self) -> (f64, f64, f64) {
         match self {
-            Self::Compute { .. } | Self::Attention | Self::Memory | Self::Link => (0.0, 0.001, 1.0),
-            Self::Layer | Self::Sequence(_) => (5.0, 0.0, 1e6),
+            Self::Compute | Self::Attention | Self::Memory | Self::Link => (0.0, 0.001, 1.0),
+            Self::Layer | Self::Sequence => (5.0, 0.0, 1e6),
             Self::Collective => (1.0, 0.0, 1e6),
-            Self::Pass(_) => (300.0, 0.0, 1e7),
-            Self::Request => (20.0, 0.0, 1e6),
+            Self::Pass => (300.0, 0.0, 1e7),
+            Self::Skew => (0.2, 0.0, 100.0),
+            Self::Request | Self::Launch => (20.0, 0.0, 1e6),
         }
     }
 }
 
-/// A value for each of some knobs.
+/// A close fit to noisy measurements buys its last percent with absurd constants. So what the
+/// closest cannot explain is taken as the noise, and sets how much evidence a last one asks for.
+pub fn best_fit(benchmarks: &[Benchmark]) -> Fit {
+    let (search, close, error) = closest_fit(benchmarks);
+    let inertia = error / (LIKELY_DRIFT * LIKELY_DRIFT);
+    if inertia < 10.0 * LEAST_INERTIA {
+        return close;
+    }
+    Fit::start(benchmarks, search).improve(benchmarks, inertia.min(MOST_INERTIA))
+}
+
+/// With its search and its mean square error.
+fn closest_fit(benchmarks: &[Benchmark]) -> (Search, Fit, f64) {
+    let finish = |search, from: Fit| {
+        let fit = from.improve(benchmarks, LEAST_INERTIA);
+        let error = fit.mean_square_error(benchmarks);
+        (search, fit, error)
+    };
+    let rough = |search| {
+        Fit::start(benchmarks, search).improve(&playing_down_ttft(benchmarks), LEAST_INERTIA)
+    };
+    let mut best = finish(Search::Usual, rough(Search::Usual));
+    // More knobs must earn their place, and dropping terms that real servers have must do so amply.
+    if best.2 > EXACT {
+        let mut wide = Fit::start(benchmarks, Search::Wide);
+        wide.values.retain(|(knob, _)| best.1.values.iter().all(|known| known.0 != *knob));
+        wide.values.extend(&best.1.values);
+        best = Some(finish(Search::Wide, wide)).filter(|it| it.2 < 0.8 * best.2).unwrap_or(best);
+    }
+    let is_dense = |it: &Benchmark| placed(&it.scenario).is_some_and(|it| !it.anatomy.is_mixture());
+    if (EXACT..NOISY).contains(&best.2) && benchmarks.iter().all(is_dense) {
+        let plain = finish(Search::Plain, rough(Search::Plain));
+        best = Some(plain).filter(|it| it.2 < 0.25 * best.2).unwrap_or(best);
+    }
+    best
+}
+
+/// TTFT jumps with where in a pass each request arrives, which can trap a search far from the best
+/// fit. The time between tokens is smooth, so it leads the first search.
+fn playing_down_ttft(benchmarks: &[Benchmark]) -> Vec<Benchmark> {
+    use Figure::{LongTtft, MeanTtft, MedianTtft, ShortTtft};
+    let mut benchmarks = benchmarks.to_vec();
+    for measurement in benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.measurements) {
+        if matches!(measurement.figure, MeanTtft | MedianTtft | ShortTtft | LongTtft) {
+            measurement.weight *= 0.01;
+        }
+    }
+    benchmarks
+}
+
+fn placed(server: &Scenario) -> Option<Deployment> {
+    Setup::new(server).ok()?.groups[0].timing.deployment().cloned()
+}
+
+/// A value for each of some knobs. The default leaves a scenario's timing as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fit(pub Vec<(Knob, f64)>);
+pub struct Fit {
+    revision: Option<u32>,
+    values: Vec<(Knob, f64)>,
+}
 
 impl Fit {
     /// The knobs that bear on these benchmarks, with the values that their scenarios give or imply.
-    pub fn before(benchmarks: &[Benchmark]) -> Self {
-        let mut values: Vec<(Knob, f64)> = Vec::new();
+    fn start(benchmarks: &[Benchmark], search: Search) -> Self {
+        let revision = Some(if search == Search::Plain { 1 } else { 2 });
+        let (unturned, mut values) = (Self { revision, values: Vec::new() }, Vec::new());
         for Benchmark { scenario, .. } in benchmarks {
-            let calibration = Some(Constants::new(&scenario.timing, engine_of(scenario)).into());
-            let mut timing = TimingSettings { calibration, ..scenario.timing.clone() };
-            for knob in Knob::of(scenario) {
+            let mut timing = unturned.whole_timing_of(scenario);
+            for knob in placed(scenario).iter().flat_map(|placed| Knob::of(placed, search)) {
                 if values.iter().all(|&(known, _)| known != knob) {
                     values.push((knob, knob.key(&mut timing).unwrap_or(0.0)));
                 }
             }
         }
-        Self(values)
+        Self { revision, values }
     }
 
-    /// The server's timing, with the values that bear on it written in. Those of its links are
-    /// written even for one GPU, in case it is given more.
-    pub fn timing_of(&self, server: &Scenario) -> TimingSettings {
-        let (knobs, mut timing) = (Knob::of(server), server.timing.clone());
-        for &(knob, value) in &self.0 {
-            if knobs.contains(&knob) || matches!(knob, Knob::Link | Knob::Collective) {
-                *knob.key(&mut timing) = Some(value);
-            }
+    fn timing_of(&self, server: &Scenario) -> TimingSettings {
+        let mut timing = server.timing.clone();
+        if self.revision.is_some() {
+            timing.calibration.get_or_insert_default().revision = self.revision;
+        }
+        self.values.iter().for_each(|&(knob, value)| *knob.key(&mut timing) = Some(value));
+        timing
+    }
+
+    /// The server's timing with every constant written out, so that it means the same when the
+    /// built-in values are next fitted.
+    pub fn whole_timing_of(&self, server: &Scenario) -> TimingSettings {
+        let mut timing = self.timing_of(server);
+        if let Some(placed) = placed(&Scenario { timing: timing.clone(), ..server.clone() }) {
+            let whole = Constants::new(&placed, timing.calibration).into();
+            timing.calibration = Some(Calibration { revision: self.revision, ..whole });
         }
         timing
     }
@@ -103,13 +195,13 @@ impl Fit {
 
     /// The best values near these, to three digits. A larger `inertia` asks for more evidence
     /// before one moves.
-    pub fn improve(&self, benchmarks: &[Benchmark], inertia: f64) -> Self {
+    fn improve(&self, benchmarks: &[Benchmark], inertia: f64) -> Self {
         let moved_to = |at: &[f64], round: fn(f64) -> f64| {
             let value = |(&(knob, _), &x): (&(Knob, f64), &f64)| {
                 let (offset, min, max) = knob.scale();
                 (knob, round(libm::exp(x) - offset).clamp(min, max))
             };
-            Self(self.0.iter().zip(at).map(value).collect())
+            Self { values: self.values.iter().zip(at).map(value).collect(), ..*self }
         };
         let residuals = |at: &[f64]| {
             let fit = moved_to(at, |value| value);
@@ -122,7 +214,7 @@ impl Fit {
             Unknown { start, min, max }
         };
         let problem = Problem {
-            unknowns: self.0.iter().map(unknown).collect(),
+            unknowns: self.values.iter().map(unknown).collect(),
             weights: benchmarks.iter().flat_map(|b| &b.measurements).map(|m| m.weight).collect(),
             inertia,
             residuals: &residuals,
@@ -131,7 +223,7 @@ impl Fit {
     }
 
     /// Of the logarithms of simulated over measured, by their weights.
-    pub fn mean_square_error(&self, benchmarks: &[Benchmark]) -> f64 {
+    fn mean_square_error(&self, benchmarks: &[Benchmark]) -> f64 {
         let errors = benchmarks.iter().flat_map(|b| b.measurements.iter().zip(self.log_errors(b)));
         let (sum, weight) = errors.fold((0.0, 0.0), |(sum, weight), (measured, error)| {
             (sum + measured.weight * error * error, weight + measured.weight)

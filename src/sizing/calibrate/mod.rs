@@ -2,8 +2,8 @@
 
 mod benchmark;
 mod fit;
-#[cfg(test)]
-mod public_data;
+#[cfg(feature = "internals")]
+pub mod public_data;
 mod results;
 mod rows;
 mod solver;
@@ -13,19 +13,14 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::benchmark::{Benchmark, Figure, median};
-use self::fit::Fit;
+use self::benchmark::{Benchmark, median};
+use self::fit::{Fit, best_fit};
 use crate::base::text::plural;
 use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, SharedPrefix, TimingSettings};
-use crate::timing::{Deployment, deployment};
+use crate::timing::Deployment;
 
 const MAX_RESULT_BYTES: u64 = 1 << 30;
-/// For measurements that can be matched exactly: it only settles what they leave open.
-const LEAST_INERTIA: f64 = 1e-4;
-const MOST_INERTIA: f64 = 0.02;
-/// How far a constant may be expected to lie from its built-in value, as a logarithm.
-const LIKELY_DRIFT: f64 = 0.5;
 
 /// Benchmarks, each set up to be simulated.
 pub struct Evidence {
@@ -75,10 +70,9 @@ impl Evidence {
     ) -> Result<Self, InputError> {
         let mut server = settings.scenario.clone();
         (server.workload, server.events, server.warmup, server.slo) = Default::default();
-        let locate = |key: &str, why| settings.locate(&Invalid::new(format!("timing.{key}"), why));
-        let ours = deployment(&server.timing)
-            .map_err(|invalid| locate(&invalid.key, invalid.message))?
-            .ok_or_else(|| locate("kind", "only `kind: roofline` can be calibrated".into()))?;
+        let no_model = Invalid::new("timing.kind", "only `kind: roofline` can be calibrated");
+        let ours = settings.setup.groups[0].timing.deployment();
+        let ours = ours.ok_or_else(|| settings.locate(&no_model))?;
 
         let (mut benchmarks, mut warnings) = (Vec::new(), Vec::new());
         for file in files {
@@ -108,7 +102,7 @@ impl Evidence {
                  --set cluster=null"
             ));
         }
-        keep_closest(&mut benchmarks, &ours, engine_of(&server), &mut warnings);
+        keep_closest(&mut benchmarks, ours, engine_of(&server), &mut warnings);
         benchmarks.retain(|benchmark| {
             let left_out = |why| warnings.push(format!("{}: left out: {why}", benchmark.label));
             Fit::default().simulate(benchmark).map_err(left_out).is_ok()
@@ -128,8 +122,7 @@ impl Evidence {
     }
 
     pub fn calibrate(&self) -> Result<Calibrated, String> {
-        let before = Fit::before(&self.benchmarks);
-        let after = best_fit(&before, &self.benchmarks);
+        let (before, after) = (Fit::default(), best_fit(&self.benchmarks));
         let compare = |benchmark: &Benchmark| -> Result<Vec<Comparison>, String> {
             let simulated = before.simulate(benchmark)?.into_iter().zip(after.simulate(benchmark)?);
             let pairs = benchmark.measurements.iter().zip(simulated);
@@ -146,35 +139,10 @@ impl Evidence {
         let comparisons: Vec<_> =
             self.benchmarks.par_iter().map(compare).collect::<Result<_, _>>()?;
         Ok(Calibrated {
-            timing: after.timing_of(&self.server),
+            timing: after.whole_timing_of(&self.server),
             comparisons: comparisons.into_iter().flatten().collect(),
         })
     }
-}
-
-/// A close fit to noisy measurements buys its last percent with absurd constants. So what such a
-/// fit cannot explain is taken as the noise, and sets how much evidence a second one asks for.
-fn best_fit(before: &Fit, benchmarks: &[Benchmark]) -> Fit {
-    let rough = before.improve(&playing_down_ttft(benchmarks), LEAST_INERTIA);
-    let close = rough.improve(benchmarks, LEAST_INERTIA);
-    let inertia = close.mean_square_error(benchmarks) / (LIKELY_DRIFT * LIKELY_DRIFT);
-    if inertia < 10.0 * LEAST_INERTIA {
-        return close;
-    }
-    before.improve(benchmarks, inertia.min(MOST_INERTIA))
-}
-
-/// TTFT jumps with where in a pass each request arrives, which can trap a search far from the best
-/// fit. The time between tokens is smooth, so it leads the first search.
-fn playing_down_ttft(benchmarks: &[Benchmark]) -> Vec<Benchmark> {
-    use Figure::{LongTtft, MeanTtft, MedianTtft, ShortTtft};
-    let mut benchmarks = benchmarks.to_vec();
-    for measurement in benchmarks.iter_mut().flat_map(|benchmark| &mut benchmark.measurements) {
-        if matches!(measurement.figure, MeanTtft | MedianTtft | ShortTtft | LongTtft) {
-            measurement.weight *= 0.01;
-        }
-    }
-    benchmarks
 }
 
 fn engine_of(scenario: &Scenario) -> EngineKind {
@@ -199,7 +167,7 @@ fn keep_closest(
     };
     narrow("model and GPU", &|benchmark| {
         let theirs = Deployment::new(&benchmark.scenario.timing);
-        theirs.is_ok_and(|theirs| (theirs.model, theirs.gpu) == (ours.model, ours.gpu))
+        theirs.is_ok_and(|theirs| theirs.model.is_same(&ours.model) && theirs.gpu == ours.gpu)
     });
     narrow("engine", &|benchmark| engine_of(&benchmark.scenario) == engine);
 }

@@ -7,7 +7,7 @@ use super::benchmark::{Benchmark, Figure, Load, Measurement};
 use crate::base::random;
 use crate::input::{Row, Sheet};
 use crate::scenario::{Choice, EngineSettings, MAX_REQUEST_TOKENS, Scenario, TimingSettings};
-use crate::timing::{Deployment, GPUS, MODELS};
+use crate::timing::{Deployment, GPUS, MODELS, Server};
 
 /// Requests for each client, where a row does not say how many it ran.
 const ROUNDS: u32 = 10;
@@ -63,7 +63,7 @@ fn server_of(row: &Row, server: &Scenario) -> Result<Result<Scenario, String>, S
     // A name that is not built in can only mean the scenario's own description.
     let unknown = |name| format!("`{name}` is not built in; empty the cell to mean the scenario's");
     match row.text("model").map(|name| (name, MODELS.find(name))) {
-        Some((_, Some(model))) if model.spec != *ours.model => {
+        Some((_, Some(model))) if !model.spec.is_same(&ours.model) => {
             let model = Some(Choice::Named(model.name.clone()));
             let (gpu, calibration) = (timing.gpu.take(), timing.calibration);
             *timing = TimingSettings { model, gpu, calibration, ..TimingSettings::default() };
@@ -74,7 +74,7 @@ fn server_of(row: &Row, server: &Scenario) -> Result<Result<Scenario, String>, S
         _ => {}
     }
     match row.text("gpu").map(|name| (name, GPUS.find(name))) {
-        Some((_, Some(gpu))) if gpu.spec != *ours.gpu => {
+        Some((_, Some(gpu))) if gpu.spec != ours.gpu => {
             timing.gpu = Some(Choice::Named(gpu.name.clone()));
         }
         Some((name, None)) if GPUS.find(ours.gpu_name).is_some() => return Ok(Err(unknown(name))),
@@ -83,8 +83,10 @@ fn server_of(row: &Row, server: &Scenario) -> Result<Result<Scenario, String>, S
     if let Some(gpus) = row.count("tp", 1, 1024)?.filter(|&gpus| gpus != ours.gpus) {
         timing.tensor_parallel = Some(gpus);
     }
-    let precision = row.parse("precision", "bf16, fp8 or fp4", variant)?;
-    timing.precision = precision.filter(|&theirs| theirs != ours.precision).or(timing.precision);
+    let engine = Server { real_defaults: server.version() > 1, ..Server::default() };
+    let unstated = Deployment::on(timing, engine).map_or(ours.precision, |placed| placed.precision);
+    let precision = row.parse("precision", "bf16, fp8, mxfp4, nvfp4 or int4", variant)?;
+    timing.precision = precision.filter(|&theirs| theirs != unstated).or(timing.precision);
     if *timing != server.timing {
         (scenario.engine.num_gpu_blocks, scenario.engine.kv_cache_tokens) = (None, None);
     }

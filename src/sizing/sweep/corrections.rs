@@ -7,9 +7,14 @@ use crate::scenario::EngineKind;
 /// Each has a name, which files hold and which must not change, and the workers that it affects.
 type Correction = (&'static str, fn(&Group, &Setup) -> bool);
 
-const CORRECTIONS: &[Correction] = &[("speculative decoding under vLLM", |group, _| {
-    group.config.kind == EngineKind::Vllm && group.config.draft_tokens() > 0
-})];
+const CORRECTIONS: &[Correction] = &[
+    ("speculative decoding under vLLM", |group, _| {
+        group.config.kind == EngineKind::Vllm && group.config.draft_tokens() > 0
+    }),
+    ("the roofline and the KV capacity", |group, _| {
+        group.timing.deployment().is_some_and(|placed| !placed.is_plain)
+    }),
+];
 
 pub fn bearing_on<'a>(setups: impl Iterator<Item = &'a Setup> + Clone) -> Vec<String> {
     let bears = |(_, affects): &&Correction| {
