@@ -163,11 +163,11 @@ impl Fleet {
         if !self.workers[id as usize].may_form() {
             return Some(Step::Other);
         }
+        let may_cruise = may_cruise && !cx.out.needs.passes(id);
         if may_cruise && self.try_to_cruise(id, cx) {
             return Some(Step::PassFormed { worker: id });
         }
         let formed = self.form_pass(id, cx);
-        let may_cruise = may_cruise && !cx.out.needs.passes(id);
         let cruise = if formed && may_cruise { self.plan_cruise(id, cx.routers) } else { 0 };
         self.set_wake(id, cruise);
         if self.workers[id as usize].may_form_again() {
