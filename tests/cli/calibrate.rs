@@ -293,3 +293,31 @@ fn a_result_that_cannot_be_used_has_its_true_cause() {
         sandbox.write("r", text).run("calibrate s.yaml r").refused(&[cause]);
     }
 }
+
+/// Real vLLM servers with a stand-in GPU, whose passes took 100 ms and 0.25 ms for a prompt token.
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_real_servers_are_fitted_with_their_cluster_and_prefix_hits() {
+    let two_engines = "cluster: {workers: 2}\nrouter: {kind: least_loaded}\nengine: \
+                       {num_gpu_blocks: 2911, max_num_seqs: 6, max_num_batched_tokens: 1000}";
+    for (run, server, flags) in [
+        ("two-engines-burst", two_engines, ""),
+        (
+            "shared-prefixes",
+            "engine: {num_gpu_blocks: 4368}",
+            "--shared-prefix tokens=768,groups=5",
+        ),
+    ] {
+        let path =
+            format!("{}/../shared/servers/vllm/{run}/bench.json", env!("CARGO_MANIFEST_DIR"));
+        let sandbox = Sandbox::new();
+        sandbox
+            .write("r.json", std::fs::read(path).unwrap())
+            .write("s.yaml", format!("version: 2\n{server}"));
+        let fit = sandbox.run(&format!("calibrate s.yaml r.json --json {flags}")).json();
+        for (name, tolerance) in [("mean TPOT", 0.05), ("mean TTFT", 0.05)] {
+            let (measured, fitted) = figure(&fit, name);
+            assert!((fitted / measured - 1.0).abs() < tolerance, "{run}, {name}: {fit}");
+        }
+    }
+}

@@ -166,7 +166,24 @@ impl Fit {
                 }
             }
         }
-        Self { revision, values }
+        Self { revision, values }.slowed_to(benchmarks)
+    }
+
+    /// For a server several times slower than these values say, slows every part of it alike. Left
+    /// to the search, memory would take all the blame, and compute would then have no effect.
+    fn slowed_to(mut self, benchmarks: &[Benchmark]) -> Self {
+        let errors = benchmarks.iter().flat_map(|benchmark| self.log_errors(benchmark));
+        let least_slowdown = libm::exp(-errors.fold(f64::MIN, f64::max));
+        for (knob, value) in self.values.iter_mut().filter(|_| least_slowdown > 3.0) {
+            match knob {
+                Knob::Compute | Knob::Attention | Knob::Memory | Knob::Link => {
+                    *value /= least_slowdown
+                }
+                Knob::Skew => {}
+                _ => *value *= least_slowdown,
+            }
+        }
+        self
     }
 
     fn timing_of(&self, server: &Scenario) -> TimingSettings {
