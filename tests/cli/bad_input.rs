@@ -115,7 +115,7 @@ fn a_key_without_effect_is_reported() {
             "router.overlap_score_credit: has no effect",
         ),
         (
-            "cluster: {prefill: {engine: {speculative: {draft_tokens: 2}}}, decode: {}}",
+            "engine: {kind: trtllm}\ncluster: {prefill: {engine: {speculative: {draft_tokens: 2}}}, decode: {}}",
             "speculative: has no effect",
         ),
         ("router: {temperature: 1}", "router.temperature: has no effect without `kind: kv`"),

@@ -134,7 +134,7 @@ fn in_a_terminal_enter_opens_a_point_in_the_dashboard() {
 
     let sandbox = sandbox();
     let mut terminal = Pty::kvscope(&sandbox, "sweep s.yaml --vary cluster.workers=3,1");
-    terminal.shows("enter open").shows("▸1").press("\r").shows("Workers").shows("w2");
+    terminal.shows("enter open").press("k").shows("▸1").press("\r").shows("Workers").shows("w2");
     terminal.press("q").shows("enter open").press("j").shows("▸2").press("q").ends(0);
 
     let mut terminal = Pty::kvscope(&sandbox, "sweep s.yaml");
