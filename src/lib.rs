@@ -41,6 +41,8 @@ mod live;
 mod report;
 mod router;
 mod scenario;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types, dead_code, unused_imports)]
+mod scrape;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod serve;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]

@@ -25,7 +25,7 @@ use self::log::Log;
 use self::read::Reader;
 use self::summary::Origin;
 pub use self::summary::Summary;
-pub use self::text::{Csv, Lines};
+pub use self::text::{CUT_OFF, Csv, Lines};
 pub use self::value::{Notation, normalize, unread_warning};
 use crate::base::text::sanitize;
 use crate::base::time::END_OF_TIME;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may import only those before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "base",
     "scenario",
     "workload",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 19] = [
     "report",
     "condition",
     "input",
+    "scrape",
     "export",
     "sizing",
     "live",
