@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may import only those before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: &[&str] = &[
     "base",
     "scenario",
     "workload",
