@@ -36,6 +36,8 @@ mod input;
 #[doc(hidden)]
 pub mod internals;
 mod kv;
+#[allow(dead_code, unused_imports, reason = "until plan and advise print from it")]
+mod launch;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod live;
 mod report;

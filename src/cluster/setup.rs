@@ -60,7 +60,7 @@ pub struct Group {
     pub autoscaler: Option<Autoscaler>,
     /// Its pool's own router settings, and the scenario's. Its role's defaults lie between.
     pub(super) router_layers: [RouterSettings; 2],
-    pub(super) tier_block_bytes: u64,
+    pub tier_block_bytes: u64,
 }
 
 impl Group {

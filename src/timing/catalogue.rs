@@ -17,6 +17,8 @@ pub struct Catalogue<T>(Vec<Entry<T>>);
 #[derive(Deserialize)]
 pub struct Entry<T> {
     pub name: String,
+    /// A model's name on Hugging Face.
+    pub hub_id: Option<String>,
     aliases: Vec<String>,
     pub spec: T,
 }

@@ -17,6 +17,7 @@ const LAYERS: &[&str] = &[
     "cluster",
     "report",
     "condition",
+    "launch",
     "input",
     "scrape",
     "export",

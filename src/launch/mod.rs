@@ -1,0 +1,13 @@
+//! Scenario keys as the real engines' flags, and back.
+//!
+//! [`table`] pairs them one to one. What takes more than a pair, such as SGLang's count of GPUs
+//! under DP attention, is a rule in [`arguments`].
+
+mod arguments;
+mod command;
+mod routers;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use command::{Command, Launch, flags};
