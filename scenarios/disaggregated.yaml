@@ -23,6 +23,6 @@ router:
 engine:
   block_size: 64
   num_gpu_blocks: 2000
-slo: {ttft_ms: 2000, itl_ms: 20}
+slo: {ttft_ms: 2000, tpot_ms: 20}
 dashboard:
   speed: 2

@@ -23,6 +23,6 @@ router:
 engine:
   block_size: 16
   num_gpu_blocks: 1200
-slo: {ttft_ms: 2000, itl_ms: 50}
+slo: {ttft_ms: 2000, tpot_ms: 50}
 dashboard:
   speed: 2

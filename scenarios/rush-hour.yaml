@@ -27,6 +27,6 @@ router:
 engine:
   block_size: 16
   num_gpu_blocks: 3000   # 48,000 tokens: about a tenth of what this GPU could hold
-slo: {ttft_ms: 2000, itl_ms: 50}
+slo: {ttft_ms: 2000, tpot_ms: 50}
 dashboard:
   speed: 2

@@ -20,6 +20,6 @@ router:
 engine:
   block_size: 64
   num_gpu_blocks: 1000
-slo: {ttft_ms: 500, itl_ms: 25}
+slo: {ttft_ms: 500, tpot_ms: 25}
 dashboard:
   speed: 2

@@ -42,7 +42,7 @@ timing:
   gpu: h100-sxm
   tensor_parallel: 1
 
-slo: {ttft_ms: 2000, itl_ms: 50, percentile: 99}
+slo: {ttft_ms: 2000, tpot_ms: 50, percentile: 99}
 
 # events:
 #   - {at: 30s, scale_to: 6}

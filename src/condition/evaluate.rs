@@ -170,6 +170,7 @@ fn latency(metric: Metric, event: &Event<'_>) -> Option<Nanos> {
     match (metric, *event) {
         (Metric::Ttft, Event::Fact(Fact::FirstToken { ttft, .. })) => Some(ttft),
         (Metric::Itl, Event::Ended(record)) => record.tpot().map(|gap| gap as Nanos),
+        (Metric::MaxGap, Event::Ended(record)) => Some(record.max_gap),
         (Metric::E2e, Event::Ended(record)) => Some(record.latency()),
         _ => None,
     }

@@ -129,8 +129,14 @@ const GAUGES: &[(&str, Gauge)] = &[
     ("passes", Gauge::Passes),
 ];
 
-const LATENCIES: &[(&str, Metric)] =
-    &[("ttft", Metric::Ttft), ("itl", Metric::Itl), ("e2e", Metric::E2e), ("latency", Metric::E2e)];
+const LATENCIES: &[(&str, Metric)] = &[
+    ("ttft", Metric::Ttft),
+    ("itl", Metric::Itl),
+    ("tpot", Metric::Itl),
+    ("max_gap", Metric::MaxGap),
+    ("e2e", Metric::E2e),
+    ("latency", Metric::E2e),
+];
 
 /// A sign comes before any that it starts with.
 const COMPARISONS: &[(&str, Comparison)] = &[

@@ -280,10 +280,11 @@ impl Engine {
         self.scheduler.plain_passes(self, blocked, evicts)
     }
 
-    /// Forms and settles `passes` of those, but not the last. The first and last end at `ends`.
-    pub fn skip_passes(&mut self, passes: u32, ends: [Nanos; 2]) {
+    /// Forms and settles `passes` of those, but not the last. The first and last end at `ends`,
+    /// and none takes more than `longest`.
+    pub fn skip_passes(&mut self, passes: u32, ends: [Nanos; 2], longest: Nanos) {
         self.scheduler.skip_passes(&mut self.queues, passes);
-        self.queues.each_running(|_, sequence| sequence.skip(passes, ends));
+        self.queues.each_running(|_, sequence| sequence.skip(passes, ends, longest));
         self.last_end = ends[1];
         self.formed += u64::from(passes);
         self.launched = self.formed;

@@ -54,6 +54,7 @@ pub struct Sequence {
     /// One has, since it last lost its KV.
     pub(super) loaded: bool,
     token_times: [Nanos; 3],
+    max_gap: Nanos,
 }
 
 /// A request's output so far.
@@ -62,6 +63,8 @@ pub struct Output {
     pub tokens: u32,
     /// When its first, second and latest token appeared.
     pub times: [Nanos; 3],
+    /// The longest time between two of its tokens.
+    pub max_gap: Nanos,
 }
 
 impl Deref for Sequence {
@@ -118,6 +121,7 @@ impl Sequence {
             loading: None,
             loaded: false,
             token_times: so_far.times,
+            max_gap: so_far.max_gap,
         }
     }
 
@@ -127,7 +131,7 @@ impl Sequence {
     }
 
     pub fn output(&self) -> Output {
-        Output { tokens: self.length - self.prompt, times: self.token_times }
+        Output { tokens: self.length - self.prompt, times: self.token_times, max_gap: self.max_gap }
     }
 
     /// Output still to come.
@@ -263,7 +267,7 @@ impl Sequence {
             self.placeholders -= 1;
             (self.rounds, self.coming) = (self.rounds - 1, self.coming - 1);
             (self.length, self.flying) = (self.length + 1, self.flying - 1);
-            self.token_times[2] = now;
+            (self.token_times[2], self.max_gap) = (now, self.max_gap.max(now - since));
         }
         is_steady
     }
@@ -317,15 +321,16 @@ impl Sequence {
         accepted.min(drafts)
     }
 
-    /// Applies `passes` plain decode passes, given when the first and the last of them end.
+    /// Applies `passes` plain decode passes, given when the first and the last of them end, and
+    /// the length of the longest.
     #[inline]
-    pub(super) fn skip(&mut self, passes: u32, [first, end]: [Nanos; 2]) {
+    pub(super) fn skip(&mut self, passes: u32, [first, end]: [Nanos; 2], longest: Nanos) {
         if self.length - self.prompt == 1 {
             self.token_times[1] = first;
         }
         self.length += passes;
         self.computed += passes;
-        self.token_times[2] = end;
+        (self.token_times[2], self.max_gap) = (end, self.max_gap.max(longest));
         self.sampled_in = self.sampled_in.map(|pass| pass.saturating_add(passes.into()));
     }
 
@@ -337,6 +342,7 @@ impl Sequence {
             *first = now;
         } else {
             result.count_gap(now - *latest, 1);
+            self.max_gap = self.max_gap.max(now - *latest);
         }
         if before < 2 {
             *second = now;

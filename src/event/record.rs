@@ -26,6 +26,8 @@ pub struct RequestRecord {
     pub to_first_token: Nanos,
     pub to_second_token: Nanos,
     pub to_last_token: Nanos,
+    /// The longest time between two of its tokens, or 0 with fewer than two.
+    pub max_gap: Nanos,
     pub input_length: u32,
     pub requested_output_length: u32,
     /// Tokens produced.

@@ -26,13 +26,14 @@ pub struct Difference {
 type Figure = (&'static str, fn(&Report) -> Option<f64>, fn(f64) -> String, Ordering);
 
 #[rustfmt::skip]
-const FIGURES: [Figure; 16] = {
+const FIGURES: [Figure; 17] = {
     use Ordering::{Equal, Greater, Less};
     [
         ("TTFT p50", |r| sampled(&r.overall.ttft).map(|s| s.median), millis, Less),
         ("TTFT p99", |r| sampled(&r.overall.ttft).map(|s| s.p99), millis, Less),
         ("ITL p50", |r| sampled(&r.itl).map(|s| s.median), millis, Less),
         ("ITL p99", |r| sampled(&r.itl).map(|s| s.p99), millis, Less),
+        ("Longest gap", |r| sampled(&r.itl).map(|s| s.max), millis, Less),
         ("E2E mean", |r| sampled(&r.overall.e2e).map(|s| s.mean), millis, Less),
         ("Output tok/s", |r| Some(r.overall.output_throughput), number, Greater),
         ("Preemptions", |r| Some(r.preemptions as f64), whole, Less),

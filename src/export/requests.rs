@@ -74,6 +74,8 @@ pub struct RequestRow {
     pub session_id: Option<String>,
     /// Its place in that conversation, from 0.
     pub turn_index: Option<u32>,
+    /// The longest gap between two of its tokens.
+    pub max_gap_ms: Option<f64>,
 }
 
 impl RequestRow {
@@ -103,6 +105,7 @@ impl RequestRow {
             class: record.class.and_then(|class| classes.get(usize::from(class)).cloned()),
             session_id: record.turn.as_ref().map(|turn| turn.session.to_string()),
             turn_index: record.turn.as_ref().map(|turn| turn.index),
+            max_gap_ms: record.ttst().map(|_| to_ms(record.max_gap)),
         }
     }
 

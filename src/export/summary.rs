@@ -115,9 +115,13 @@ fn statistic(stats: &Stats, value: f64) -> String {
 fn latencies(report: &Report) -> String {
     let all = &report.overall;
     let mut table = Table::new(["Latency", "mean", "median", "p90", "p99", "max"]);
-    for (name, stats) in
-        [("TTFT", &all.ttft), ("ITL", &report.itl), ("TPOT", &all.tpot), ("End to end", &all.e2e)]
-    {
+    for (name, stats) in [
+        ("TTFT", &all.ttft),
+        ("ITL", &report.itl),
+        ("TPOT", &all.tpot),
+        ("Max gap", &all.max_gap),
+        ("End to end", &all.e2e),
+    ] {
         let values = [stats.mean, stats.median, stats.p90, stats.p99, stats.max];
         table.row([name.into()].into_iter().chain(values.map(|value| statistic(stats, value))));
     }

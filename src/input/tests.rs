@@ -78,6 +78,20 @@ fn an_override_changes_one_use_of_an_alias() {
 }
 
 #[test]
+fn an_override_replaces_a_key_under_its_other_name() {
+    let text = "{slo: {itl_ms: 50}, engine: {max_running_requests: 4}}";
+    let overrides = ["slo.tpot_ms=20".into(), "engine.max_num_seqs=8".into()];
+    let scenario = Settings::parse(text, &overrides).unwrap().scenario;
+    let slo = scenario.slo.unwrap();
+    assert_eq!(
+        (slo.tpot_ms, slo.itl_ms, scenario.engine.max_num_seqs),
+        (Some(20.0), None, Some(8))
+    );
+    let both = Settings::parse("slo: {itl_ms: 50, tpot_ms: 20}", &[]).unwrap_err();
+    assert!(both.to_string().contains("itl_ms is the same key"), "{both}");
+}
+
+#[test]
 fn loading_tells_its_progress() {
     let folder = tempfile::tempdir().unwrap();
     let trace = folder.path().join("trace.jsonl");

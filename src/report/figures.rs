@@ -23,6 +23,8 @@ pub struct Figures {
     pub ttft: Stats,
     pub ttst: Stats,
     pub tpot: Stats,
+    /// Of each request's longest gap between two tokens.
+    pub max_gap: Stats,
     pub e2e: Stats,
     pub goodput: Option<Goodput>,
 }
@@ -108,11 +110,12 @@ impl Figures {
         window: Nanos,
         rules: &Rules,
     ) -> Self {
-        let [mut ttft, mut ttst, mut tpot, mut e2e] = [const { Vec::new() }; 4];
+        let [mut ttft, mut ttst, mut tpot, mut max_gap, mut e2e] = [const { Vec::new() }; 5];
         for record in records.filter(|record| record.outcome == Outcome::Completed) {
             ttft.extend(record.ttft().map(to_ms));
             ttst.extend(record.ttst().map(to_ms));
             tpot.extend(record.tpot().map(|nanos| nanos / MILLISECOND as f64));
+            max_gap.extend(record.ttst().map(|_| to_ms(record.max_gap)));
             e2e.extend(record.ttft().map(|_| to_ms(record.to_last_token)));
         }
         let per_second = |count: u64| count as f64 / to_seconds(window.max(1));
@@ -131,6 +134,7 @@ impl Figures {
             ttft: Stats::exact(ttft),
             ttst: Stats::exact(ttst),
             tpot: Stats::exact(tpot),
+            max_gap: Stats::exact(max_gap),
             e2e: Stats::exact(e2e),
             goodput: rules.slo.as_ref().map(|_| Goodput {
                 requests: sums.good.requests,

@@ -111,6 +111,7 @@ fn figures(figures: &Figures) -> Object {
     object.extend(stats("ttft_ms", &figures.ttft));
     object.extend(stats("ttst_ms", &figures.ttst));
     object.extend(stats("tpot_ms", &figures.tpot));
+    object.extend(stats("max_gap_ms", &figures.max_gap));
     object.extend(stats("e2e_latency_ms", &figures.e2e));
     object
 }

@@ -13,6 +13,7 @@ const DEFAULT_PERCENTILE: f64 = 99.0;
 pub enum Metric {
     Ttft,
     Itl,
+    MaxGap,
     E2e,
 }
 
@@ -34,6 +35,7 @@ impl Metric {
         match self {
             Self::Ttft => "TTFT",
             Self::Itl => "TPOT",
+            Self::MaxGap => "max gap",
             Self::E2e => "E2E",
         }
     }
@@ -43,6 +45,7 @@ impl Metric {
         match self {
             Self::Ttft => "ttft",
             Self::Itl => "itl",
+            Self::MaxGap => "max_gap",
             Self::E2e => "e2e",
         }
     }
@@ -55,6 +58,7 @@ impl Metric {
             _ if record.output_length == 0 => f64::INFINITY,
             Self::Ttft => to_ms(record.to_first_token),
             Self::Itl => record.tpot().unwrap_or(0.0) / MILLISECOND as f64,
+            Self::MaxGap => to_ms(record.max_gap),
         }
     }
 }
@@ -64,8 +68,13 @@ pub fn percentile_of(slo: &Objective) -> f64 {
 }
 
 fn bounds(objective: &Objective) -> impl Iterator<Item = (Metric, f64)> {
-    let Objective { ttft_ms, itl_ms, e2e_ms, .. } = *objective;
-    let all = [(Metric::Ttft, ttft_ms), (Metric::Itl, itl_ms), (Metric::E2e, e2e_ms)];
+    let Objective { ttft_ms, tpot_ms, itl_ms, max_gap_ms, e2e_ms, .. } = *objective;
+    let all = [
+        (Metric::Ttft, ttft_ms),
+        (Metric::Itl, tpot_ms.or(itl_ms)),
+        (Metric::MaxGap, max_gap_ms),
+        (Metric::E2e, e2e_ms),
+    ];
     all.into_iter().filter_map(|(metric, bound)| Some((metric, bound?)))
 }
 

@@ -109,6 +109,19 @@ fn a_class_is_judged_by_its_own_objective() {
 }
 
 #[test]
+fn a_stall_that_the_mean_gap_hides_misses_a_bound_on_the_longest() {
+    // SGLang decodes nobody during the 20 passes of the second prompt.
+    let rest = "engine: {kind: sglang, chunked_prefill_size: 4}\nslo: {tpot_ms: 2}";
+    let yaml = with_rows(&[(0, 4, 100, ""), (10, 80, 2, "")], rest);
+    let run = Run::of(&yaml, &[]);
+    assert_eq!(run.each(|record| to_ms(record.max_gap)), [21.0, 1.0]);
+    assert_eq!(run.report.to_json()["max_max_gap_ms"], 21.0);
+    let meets = |bound| Run::of(&yaml, &[bound]).report.meets_objective().unwrap();
+    let bounds = ["slo.max_gap_ms=21", "slo.max_gap_ms=20", "slo.tpot_ms=1.3", "slo.tpot_ms=1.1"];
+    assert_eq!(bounds.map(meets), [true, false, true, false]);
+}
+
+#[test]
 fn dropping_requests_does_not_meet_an_objective() {
     let yaml = with_rows(&[(0, 4, 1, ""); 3], "slo: {ttft_ms: 5}\nfaults: {max_queue: 2}");
     assert_eq!(Run::of(&yaml, &[]).report.meets_objective(), Some(false));

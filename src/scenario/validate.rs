@@ -193,16 +193,12 @@ fn faults(faults: &FaultSettings) -> Checked {
 }
 
 fn objective(objective: &Objective) -> Checked {
-    let bounds = [
-        ("ttft_ms", objective.ttft_ms),
-        ("itl_ms", objective.itl_ms),
-        ("e2e_ms", objective.e2e_ms),
-    ];
-    bounds.iter().try_for_each(|&(key, bound)| real(key, bound, 1e-6..=1e12))?;
+    objective.bounds().iter().try_for_each(|&(key, bound)| real(key, bound, 1e-6..=1e12))?;
+    let once = objective.tpot_ms.zip(objective.itl_ms).is_none_or(|(tpot, itl)| tpot == itl);
+    require("tpot_ms", once, "itl_ms is the same key; give one of the two")?;
     real("percentile", objective.percentile, 0.001..=100.0)?;
-    let has_bound =
-        bounds.iter().any(|(_, bound)| bound.is_some()) || !objective.classes.is_empty();
-    require("", has_bound, "give at least one of ttft_ms, itl_ms and e2e_ms")?;
+    let has_bound = objective.has_bound() || !objective.classes.is_empty();
+    require("", has_bound, "give at least one of ttft_ms, tpot_ms, max_gap_ms and e2e_ms")?;
     objective.classes.iter().try_for_each(|(name, class)| {
         let key = format!("classes.{name}");
         section(&key, require("classes", class.classes.is_empty(), "a class has no classes"))?;

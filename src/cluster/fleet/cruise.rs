@@ -240,7 +240,8 @@ impl Worker {
     fn skip_passes(&mut self, passes: usize, end: Nanos, cx: &mut Context) {
         let (rank, lengths) = (&mut self.ranks[0], &self.cruise.lengths);
         let time = end - std::mem::replace(&mut cx.out.now, end);
-        rank.engine.skip_passes(passes as u32, [end - time + lengths[0], end]);
+        let longest = lengths[..passes].iter().copied().fold(0, Nanos::max);
+        rank.engine.skip_passes(passes as u32, [end - time + lengths[0], end], longest);
         let QueueLengths { running: requests, waiting, .. } = rank.engine.lengths();
         if waiting > 0 {
             let newest = &self.in_flight.back().unwrap_or(&self.settled)[0].0;

@@ -98,13 +98,14 @@ impl Flight {
     pub fn output(&self) -> Output {
         let record = &self.record;
         let times = [record.to_first_token, record.to_second_token, record.to_last_token];
-        Output { tokens: record.output_length, times: times.map(|time| record.arrival + time) }
+        let times = times.map(|time| record.arrival + time);
+        Output { tokens: record.output_length, times, max_gap: record.max_gap }
     }
 
     pub fn note_output(&mut self, output: Output) {
         let record = &mut self.record;
         if output.tokens > record.output_length {
-            record.output_length = output.tokens;
+            (record.output_length, record.max_gap) = (output.tokens, output.max_gap);
             [record.to_first_token, record.to_second_token, record.to_last_token] =
                 output.times.map(|time| time - record.arrival);
         }

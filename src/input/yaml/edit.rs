@@ -6,6 +6,15 @@ use super::parse::MAX_DEPTH;
 use super::{Node, Origin, Value, parse};
 use crate::base::text::plural;
 
+/// The names of one key. An override under any of them replaces what is written under another.
+const SYNONYMS: [&[&str]; 5] = [
+    &["tpot_ms", "itl_ms"],
+    &["max_num_seqs", "max_running_requests"],
+    &["block_size", "page_size"],
+    &["kind", "backend", "engine_type"],
+    &["pipeline_parallel", "pipeline_parallel_size", "pp_size"],
+];
+
 impl Node {
     /// Applies `dotted.key=value`, where the value is YAML and replaces what was there. Missing
     /// sections are made; a list position one past the end appends. An error is a sentence.
@@ -61,6 +70,7 @@ impl Node {
         match &mut self.value {
             Value::Map(entries) => {
                 let entries = Arc::make_mut(entries);
+                entries.retain(|(key, _)| !is_other_name(key, name));
                 let position = entries.iter().position(|(key, _)| **key == *name);
                 let position = position.unwrap_or_else(|| {
                     entries.push((name.into(), vacant));
@@ -97,6 +107,10 @@ impl Node {
             _ => {}
         }
     }
+}
+
+fn is_other_name(key: &str, name: &str) -> bool {
+    key != name && SYNONYMS.iter().any(|names| names.contains(&key) && names.contains(&name))
 }
 
 /// Only brackets and quotes start YAML syntax, so that `name=Run #2: more` is all one name.

@@ -9,6 +9,8 @@ type Figure = fn(&RequestRecord) -> f64;
 const FIGURES: &[(&str, Quantity, Figure)] = &[
     ("ttft", Quantity::Time, |record| record.ttft().unwrap_or(record.latency()) as f64),
     ("itl", Quantity::Time, |record| record.tpot().unwrap_or(f64::NAN)),
+    ("tpot", Quantity::Time, |record| record.tpot().unwrap_or(f64::NAN)),
+    ("max_gap", Quantity::Time, |record| record.max_gap as f64),
     ("e2e", Quantity::Time, |record| record.latency() as f64),
     ("latency", Quantity::Time, |record| record.latency() as f64),
     ("arrival", Quantity::Time, |record| record.arrival as f64),

@@ -35,6 +35,7 @@ pub struct Ending {
     pub ttft: Nanos,
     /// The mean gap between its tokens.
     pub itl: Nanos,
+    pub max_gap: Nanos,
     pub latency: Nanos,
 }
 
@@ -61,6 +62,7 @@ impl What {
                     output: record.output_length,
                     ttft: record.ttft().unwrap_or(0),
                     itl: record.tpot().unwrap_or(0.0) as Nanos,
+                    max_gap: record.max_gap,
                     latency: record.latency(),
                 },
                 missed: rules.missed(record),

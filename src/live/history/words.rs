@@ -188,6 +188,7 @@ impl Ending {
         match metric {
             Metric::Ttft => self.ttft,
             Metric::Itl => self.itl,
+            Metric::MaxGap => self.max_gap,
             Metric::E2e => self.latency,
         }
     }

@@ -15,6 +15,7 @@ pub fn of_miss(finished: &Finished, workload: &Workload, verdict: &Verdict) -> O
         let nanos = match verdict.metric {
             Metric::Ttft => record.ttft().map(|time| time as f64),
             Metric::Itl => record.tpot(),
+            Metric::MaxGap => Some(record.max_gap as f64),
             Metric::E2e => Some(record.latency() as f64),
         };
         record.arrival >= warmup
@@ -23,7 +24,7 @@ pub fn of_miss(finished: &Finished, workload: &Workload, verdict: &Verdict) -> O
     };
     let counts = |phase: Phase| match verdict.metric {
         Metric::Ttft => phase < Phase::Decode || phase == Phase::Retry,
-        Metric::Itl => phase >= Phase::Decode,
+        Metric::Itl | Metric::MaxGap => phase >= Phase::Decode,
         Metric::E2e => true,
     };
     let mut times = std::collections::BTreeMap::<&str, f64>::new();

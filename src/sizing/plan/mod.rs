@@ -47,7 +47,7 @@ pub struct Question {
 impl Question {
     pub fn new(setup: Arc<Setup>, goal: Goal, most_workers: u32) -> Result<Self, Invalid> {
         let scenario = &setup.scenario;
-        if !scenario.slo.as_ref().is_some_and(has_bound) {
+        if !scenario.slo.as_ref().is_some_and(Objective::has_bound) {
             return Err(Invalid::new(
                 "slo",
                 "a plan needs an objective, like --set slo.ttft_ms=2000",
@@ -144,10 +144,6 @@ impl Question {
             (Goal::Rate, _) => search.highest_speedup(scenario.workload.speedup.unwrap_or(1.0)),
         }
     }
-}
-
-fn has_bound(slo: &Objective) -> bool {
-    slo.ttft_ms.or(slo.itl_ms).or(slo.e2e_ms).is_some() || slo.classes.values().any(has_bound)
 }
 
 /// None if a timing is constant, and so estimates nothing.

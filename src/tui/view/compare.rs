@@ -51,7 +51,7 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
 
     let width = if area.width >= 74 && has_charts { 48 } else { area.width };
     let mut left = area.cut_left(width * u16::from(has_table || has_edits));
-    let for_edits = if has_table { left.height.saturating_sub(19) } else { left.height };
+    let for_edits = if has_table { left.height.saturating_sub(20) } else { left.height };
     if has_edits && for_edits >= 3 {
         layout.put(EDITS, left.cut_bottom(for_edits));
     }

@@ -39,7 +39,13 @@ fn sampled(stats: &Stats, ms: f64) -> String {
 pub fn latencies(canvas: &mut Canvas, area: Rect, report: &Report, covers: &str) {
     let inside = canvas.panel(area, "Latency", covers);
     let all = &report.overall;
-    let rows = [("TTFT", &all.ttft), ("ITL", &report.itl), ("TPOT", &all.tpot), ("E2E", &all.e2e)];
+    let rows = [
+        ("TTFT", &all.ttft),
+        ("ITL", &report.itl),
+        ("TPOT", &all.tpot),
+        ("Max gap", &all.max_gap),
+        ("E2E", &all.e2e),
+    ];
     let rows = rows.into_iter().map(|(name, it)| {
         (name.into(), [it.mean, it.median, it.p90, it.p99, it.max].map(|ms| sampled(it, ms)))
     });

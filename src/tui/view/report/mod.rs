@@ -19,7 +19,7 @@ type Section = (fn(&Report, u16) -> u16, fn(&mut Canvas, Rect, &Report, &str));
 
 const SECTIONS: [Section; 5] = [
     (findings::verdict_height, findings::verdict),
-    (|_, _| 7, figures::latencies),
+    (|_, _| 8, figures::latencies),
     (|report, _| rect::cells(figures::totals_of(report).len().div_ceil(2) + 2), figures::totals),
     (findings::phases_height, findings::phases),
     (figures::classes_height, figures::classes),
