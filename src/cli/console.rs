@@ -3,11 +3,14 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::base::text::sanitize_lines;
+use crate::base::text::{plural, sanitize_lines};
+use crate::sizing::search::Effort;
 
 /// Prints `text` and a line end.
 pub fn print(text: impl Display) -> io::Result<()> {
@@ -53,12 +56,31 @@ pub fn progress_bar(doing: &'static str, length: u64) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
+/// Does `search` behind a bar that follows its `effort`.
+pub fn watch_search<T>(effort: &Effort, search: impl FnOnce() -> T) -> T {
+    let (searching, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let bar = progress_bar("", 1);
+            while ended.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                let stage = effort.stage();
+                bar.set_prefix(stage.name);
+                bar.set_length(stage.steps.max(1) as u64);
+                bar.set_position(stage.done as u64);
+                bar.set_message(plural(effort.runs(), "run"));
+            }
+        });
+        let _until_it_ends = searching;
+        search()
+    })
+}
+
 /// For work of unknown length, like [`progress_bar`].
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} {spinner} {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_spinner())
         .tick_chars("-\\|/ ");
     let spinner = ProgressBar::new_spinner().with_style(style).with_prefix(doing);
-    spinner.enable_steady_tick(std::time::Duration::from_millis(120));
+    spinner.enable_steady_tick(Duration::from_millis(120));
     spinner.with_finish(ProgressFinish::AndClear)
 }

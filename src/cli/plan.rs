@@ -1,6 +1,6 @@
 //! `kvscope plan`.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
@@ -8,7 +8,10 @@ use super::{ScenarioArgs, console, scenario_args};
 use crate::base::text::{number, percent, plural};
 use crate::cluster::Setup;
 use crate::export::table::labelled;
-use crate::sizing::plan::{Goal, Plan, Question, Setting, TIMING_MARGIN, Trial, describe_verdict};
+use crate::sizing::plan::{
+    Goal, Plan, Proposal, Question, Setting, TIMING_MARGIN, describe_verdict,
+};
+use crate::sizing::search::{Effort, Judgement, Search};
 use crate::workload::Workload;
 
 const EXAMPLES: &str = "\
@@ -28,6 +31,9 @@ pub struct Args {
     /// The most workers to try, in each pool
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..=4096))]
     max_workers: u32,
+    /// The answer must hold on this many seeds, from the scenario's own upwards
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: u32,
     /// Print the plan as JSON
     #[arg(long)]
     json: bool,
@@ -40,13 +46,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let loaded = scenario_args::load(&settings)?;
     question.check_workload(&loaded.workload).map_err(|invalid| settings.locate(&invalid))?;
 
-    let spinner = console::spinner("planning");
-    let runs = AtomicU64::new(1);
-    let plan = question.answer(&loaded.workload, &|setting| {
-        let run = runs.fetch_add(1, Ordering::Relaxed);
-        spinner.set_message(format!("run {run}: {}", setting.describe()));
-    });
-    drop(spinner);
+    let effort = Arc::new(Effort::default());
+    let search = Search::new(&settings, &loaded.workload, args.seeds, Arc::clone(&effort));
+    let plan = console::watch_search(&effort, || question.answer(&search))?;
 
     let trust = describe_trust(&settings.setup, &loaded.workload, &plan);
     if args.json {
@@ -54,23 +56,23 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     } else {
         console::print(to_text(&plan, args.find, &trust).trim_end())?;
     }
-    anyhow::ensure!(plan.edge.best.is_some(), "{}", headline(&plan, args.find));
+    anyhow::ensure!(plan.answer.is_some(), "{}", headline(&plan, args.find));
     Ok(())
 }
 
 fn headline(plan: &Plan, goal: Goal) -> String {
-    match (&plan.edge.best, goal) {
+    match (&plan.answer, goal) {
         (Some(best), Goal::Workers) => {
-            let gpus = best.outcome.as_ref().map_or(0, |outcome| outcome.gpus);
+            let gpus = best.judgement.as_ref().map_or(0, |it| it.candidate.gpus());
             format!("{} ({})", best.setting.describe(), plural(gpus, "GPU"))
         }
-        (Some(best), Goal::Rate) if plan.edge.failing.is_empty() => format!(
+        (Some(best), Goal::Rate) if plan.failing.is_empty() => format!(
             "{} or more: this workload is too small to overload the cluster",
             best.setting.describe()
         ),
         (Some(best), Goal::Rate) => best.setting.describe(),
         (None, Goal::Rate) => "no load is light enough: the objective cannot be met".into(),
-        (None, Goal::Workers) if plan.edge.is_hopeless => {
+        (None, Goal::Workers) if plan.is_hopeless => {
             "the objective cannot be met by adding workers: more no longer help".into()
         }
         (None, Goal::Workers) => "no size up to --max-workers meets the objective".into(),
@@ -79,8 +81,8 @@ fn headline(plan: &Plan, goal: Goal) -> String {
 
 fn describe_trust(setup: &Setup, workload: &Workload, plan: &Plan) -> String {
     let mut sentences = vec![setup.trust(workload)];
-    let mut outcomes = plan.edge.best.iter().chain(&plan.edge.failing).flat_map(|t| &t.outcome);
-    if outcomes.any(|outcome| outcome.report.tally.extrapolated) {
+    let mut outcomes = plan.answer.iter().chain(&plan.failing).flat_map(|t| &t.judgement);
+    if outcomes.any(|outcome| outcome.first().report.tally.extrapolated) {
         sentences.push("Some passes lie outside the range that it measured.".into());
     }
     sentences.join(" ")
@@ -88,9 +90,9 @@ fn describe_trust(setup: &Setup, workload: &Workload, plan: &Plan) -> String {
 
 fn to_text(plan: &Plan, goal: Goal, trust: &str) -> String {
     let mut lines = vec![("answer", headline(plan, goal))];
-    if let Some(outcome) = plan.edge.best.as_ref().and_then(|best| best.outcome.as_ref()) {
-        let report = &outcome.report;
-        lines.extend(outcome.warmup.map(|warmup| {
+    if let Some(judgement) = plan.answer.as_ref().and_then(|best| best.judgement.as_ref()) {
+        let (outcome, report) = (judgement.first(), &judgement.first().report);
+        lines.extend(warmup(judgement).map(|warmup| {
             ("warmup", format!("{warmup} at this speed, to leave out the same requests"))
         }));
         lines
@@ -114,7 +116,8 @@ fn to_text(plan: &Plan, goal: Goal, trust: &str) -> String {
             )
         }));
     }
-    for Trial { setting, failure, .. } in &plan.edge.failing {
+    lines.extend(plan.firmness.iter().map(|firmness| ("firmness", firmness.reason.clone())));
+    for Proposal { setting, failure, .. } in &plan.failing {
         lines.push((
             "fails",
             format!("{}: {}", setting.describe(), failure.as_deref().unwrap_or_default()),
@@ -136,9 +139,9 @@ fn to_text(plan: &Plan, goal: Goal, trust: &str) -> String {
 fn to_json(plan: &Plan, goal: Goal, trust: &str) -> Map<String, Value> {
     let mut json = Map::new();
     json.insert(if goal == Goal::Workers { "workers" } else { "speedup" }.into(), Value::Null);
-    json.extend(plan.edge.best.iter().flat_map(trial_json));
-    let reason = plan.edge.best.is_none().then(|| {
-        let failures = plan.edge.failing.iter().filter_map(|trial| trial.failure.as_deref());
+    json.extend(plan.answer.iter().flat_map(trial_json));
+    let reason = plan.answer.is_none().then(|| {
+        let failures = plan.failing.iter().filter_map(|trial| trial.failure.as_deref());
         failures.fold(headline(plan, goal) + ".", |text, failure| text + " " + failure)
     });
     let sensitivity = plan.sensitivity.as_ref().map(|answers| {
@@ -147,28 +150,37 @@ fn to_json(plan: &Plan, goal: Goal, trust: &str) -> Map<String, Value> {
         json!({"margin": TIMING_MARGIN, "slower": slower, "faster": faster})
     });
     json.insert("reason".into(), reason.into());
-    json.insert("nearest_failing".into(), plan.edge.failing.iter().map(trial_json).collect());
+    json.insert("nearest_failing".into(), plan.failing.iter().map(trial_json).collect());
+    json.insert("firmness".into(), json!(plan.firmness));
     json.insert("sensitivity".into(), sensitivity.into());
     json.insert("trust".into(), trust.into());
     json
 }
 
-fn trial_json(trial: &Trial) -> Map<String, Value> {
+fn trial_json(trial: &Proposal) -> Map<String, Value> {
     let mut json = setting_json(trial.setting);
     json.insert("reason".into(), trial.failure.clone().into());
-    if let Some(outcome) = &trial.outcome {
+    if let Some(judgement) = &trial.judgement {
+        let outcome = judgement.first();
         let goodput = outcome.report.overall.goodput.unwrap_or_default();
         json.extend(object(json!({
-            "gpus": outcome.gpus,
+            "set": judgement.candidate.set,
+        "gpus": judgement.candidate.gpus(),
+        "seeds_met": judgement.seeds_met(),
             "gpu_hours": outcome.report.gpu_hours,
             "goodput_request_throughput_rps": goodput.request_throughput,
             "goodput_output_throughput_tok_s": goodput.output_throughput,
         })));
         json.extend(object(json!(outcome.cost)));
-        json.extend(outcome.warmup.map(|warmup| ("warmup".into(), json!(warmup))));
+        json.extend(warmup(judgement).map(|warmup| ("warmup".into(), json!(warmup))));
         json.insert("report".into(), outcome.report.to_json().into());
     }
     json
+}
+
+/// The warm-up that it ran with, if that is not the scenario's.
+fn warmup(judgement: &Judgement) -> Option<&str> {
+    judgement.candidate.set.iter().find_map(|setting| setting.strip_prefix("warmup="))
 }
 
 fn setting_json(setting: Setting) -> Map<String, Value> {

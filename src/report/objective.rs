@@ -51,7 +51,7 @@ impl Metric {
     }
 
     /// A request with no tokens can meet only a bound on the whole.
-    fn of(self, record: &RequestRecord) -> f64 {
+    pub(super) fn of(self, record: &RequestRecord) -> f64 {
         match self {
             _ if record.outcome != Outcome::Completed => f64::INFINITY,
             Self::E2e => to_ms(record.latency()),
@@ -67,7 +67,7 @@ pub fn percentile_of(slo: &Objective) -> f64 {
     slo.percentile.unwrap_or(DEFAULT_PERCENTILE)
 }
 
-fn bounds(objective: &Objective) -> impl Iterator<Item = (Metric, f64)> {
+pub(super) fn bounds(objective: &Objective) -> impl Iterator<Item = (Metric, f64)> {
     let Objective { ttft_ms, tpot_ms, itl_ms, max_gap_ms, e2e_ms, .. } = *objective;
     let all = [
         (Metric::Ttft, ttft_ms),
@@ -79,7 +79,7 @@ fn bounds(objective: &Objective) -> impl Iterator<Item = (Metric, f64)> {
 }
 
 /// A request's class and that class's objective, if it has one of its own.
-fn own_objective<'a>(
+pub(super) fn own_objective<'a>(
     slo: &'a Objective,
     workload: &Workload,
     record: &RequestRecord,

@@ -3,6 +3,7 @@
 
 pub mod calibrate;
 pub mod plan;
+pub mod search;
 pub mod sweep;
 
 use std::sync::Arc;
@@ -11,22 +12,27 @@ use crate::base::time::to_seconds;
 use crate::cluster::{Setup, Simulation, Stall};
 use crate::event::Outcome;
 use crate::report::{Recorder, Report};
+use crate::scenario::{Scenario, WorkloadSettings};
 use crate::workload::Workload;
 
 /// A run that has reached its end.
-struct Finished {
-    setup: Arc<Setup>,
-    recorder: Recorder,
-    report: Report,
+pub struct Finished {
+    pub setup: Arc<Setup>,
+    pub recorder: Recorder,
+    pub report: Report,
 }
 
 impl Finished {
     fn run(setup: Setup, workload: &Arc<Workload>) -> Result<Self, Stall> {
-        let setup = Arc::new(setup);
-        let mut simulation = Simulation::new(Arc::clone(&setup), Arc::clone(workload));
+        let mut simulation = Simulation::new(Arc::new(setup), Arc::clone(workload));
         let mut recorder = Recorder::new(&simulation);
         simulation.run(&mut recorder)?;
-        Ok(Self { report: Report::new(&simulation, &recorder), setup, recorder })
+        Ok(Self::new(&simulation, recorder))
+    }
+
+    pub fn new(simulation: &Simulation, recorder: Recorder) -> Self {
+        let setup = Arc::clone(simulation.setup());
+        Self { report: Report::new(simulation, &recorder), setup, recorder }
     }
 
     /// None unless every group's GPUs have a price.
@@ -58,6 +64,14 @@ pub struct Cost {
     /// Input and output together.
     pub cost_per_million_tokens: f64,
     pub cost_per_million_output_tokens: f64,
+}
+
+/// Scenarios with one key have the same requests.
+fn traffic_key(scenario: &Scenario) -> String {
+    let seed = scenario.workload.synthetic.is_some().then_some(scenario.seed);
+    let unpaced =
+        WorkloadSettings { speedup: None, concurrency: None, ..scenario.workload.clone() };
+    format!("{:?}", (seed, unpaced))
 }
 
 /// The nearest number that three significant digits can write.

@@ -24,7 +24,7 @@ fn meets(sandbox: &Sandbox, sets: &str) -> bool {
 #[test]
 fn the_fewest_workers_pass_and_any_fewer_fail() {
     let sandbox = sandbox();
-    let plan = sandbox.run("plan s.yaml --find workers --json").json();
+    let plan = sandbox.run("plan s.yaml --seeds 1 --find workers --json").json();
     let first = (1..20).find(|n| meets(&sandbox, &format!("--set cluster.workers={n}")));
     let workers = number(&plan, "workers");
     assert_eq!(first.map(f64::from), Some(workers));
@@ -38,13 +38,13 @@ fn the_fewest_workers_pass_and_any_fewer_fail() {
         ["slower", "faster"].map(|key| number(&plan["sensitivity"][key], "workers"));
     assert!(faster <= workers && workers <= slower && faster < slower);
 
-    let text = sandbox.run("plan s.yaml").ok().stdout;
+    let text = sandbox.run("plan s.yaml --seeds 1").ok().stdout;
     for part in
         [&format!("{workers} workers"), "goodput", "GPU-hours", "per million", "fails", "trust"]
     {
         assert!(text.contains(part), "{part} is not in {text}");
     }
-    let scaled = sandbox.run("plan s.yaml --json --set timing.speedup_ratio=5").json();
+    let scaled = sandbox.run("plan s.yaml --seeds 1 --json --set timing.speedup_ratio=5").json();
     assert!(scaled["trust"].to_string().contains("no measurement"), "{}", scaled["trust"]);
 }
 
@@ -52,7 +52,7 @@ fn the_fewest_workers_pass_and_any_fewer_fail() {
 fn the_highest_rate_is_the_edge() {
     let sandbox = sandbox();
     for (load, key) in [("", "speedup"), ("--set workload.concurrency=50", "concurrency")] {
-        let plan = sandbox.run(&format!("plan s.yaml --find rate --json {load}")).json();
+        let plan = sandbox.run(&format!("plan s.yaml --seeds 1 --find rate --json {load}")).json();
         let [passing, failing] = [&plan, &plan["nearest_failing"][0]].map(|at| number(at, key));
         assert!(meets(&sandbox, &format!("--set workload.{key}={passing}")));
         assert!(!meets(&sandbox, &format!("--set workload.{key}={failing}")));
@@ -63,7 +63,7 @@ fn the_highest_rate_is_the_edge() {
 #[test]
 fn a_higher_rate_does_not_hide_requests_in_the_warmup() {
     let (sandbox, size) = (sandbox(), "--set cluster.workers=16");
-    let plan = format!("plan s.yaml --find rate --json {size} --set warmup=1500ms");
+    let plan = format!("plan s.yaml --seeds 1 --find rate --json {size} --set warmup=1500ms");
     let plan = sandbox.run(&plan).json();
     let (speedup, warmup) = (&plan["speedup"], plan["warmup"].as_str().unwrap());
     let answer = format!("{size} --set workload.speedup={speedup} --set warmup={warmup}");
@@ -85,7 +85,7 @@ fn a_size_between_too_few_and_too_many_is_found() {
 timing: {calibration: {revision: 1}}  # fixed constants, for which these bounds leave a gap
 slo: {ttft_ms: 100, itl_ms: 10, percentile: 97}",
     );
-    let workers = number(&sandbox.run("plan s.yaml --json").json(), "workers");
+    let workers = number(&sandbox.run("plan s.yaml --seeds 1 --json").json(), "workers");
     let passes =
         [8.0, workers, 16.0].map(|n| meets(&sandbox, &format!("--set cluster.workers={n}")));
     assert_eq!(passes, [false, true, false]);
@@ -99,7 +99,7 @@ fn no_smaller_split_passes() {
             "--set cluster.prefill.workers={p} --set cluster.decode.workers={d} --set slo.itl_ms=9.1"
         )
     };
-    let plan = sandbox.run(&format!("plan s.yaml --json {}", pools(1, 1))).json();
+    let plan = sandbox.run(&format!("plan s.yaml --seeds 1 --json {}", pools(1, 1))).json();
     let [prefill, decode] =
         ["prefill_workers", "decode_workers"].map(|key| number(&plan, key) as u64);
     assert!(decode > 1 && meets(&sandbox, &pools(prefill, decode)), "{prefill} + {decode}");
@@ -116,7 +116,7 @@ fn an_objective_out_of_reach_is_said_to_be_so() {
         ("--set engine.max_model_len=100", "workers", "rejected"),
         ("--max-workers 2", "workers", "--max-workers"),
     ] {
-        let finished = sandbox.run(&format!("plan s.yaml --json {flags}"));
+        let finished = sandbox.run(&format!("plan s.yaml --seeds 1 --json {flags}"));
         assert_eq!(finished.status, Some(1), "{finished:?}");
         let plan: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
         assert!(

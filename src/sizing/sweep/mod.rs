@@ -22,11 +22,11 @@ use self::journal::{Entry, Header};
 #[cfg(test)]
 pub use self::summary::tests::summary_of;
 pub use self::summary::{Estimate, Point, Summary};
-use super::Finished;
+use super::{Finished, traffic_key};
 use crate::cluster::Setup;
 use crate::input::{InputError, Loaded, Settings, rewrite_paths};
 use crate::report::too_late;
-use crate::scenario::{Scenario, WorkloadSettings};
+use crate::scenario::Scenario;
 
 pub struct Sweep {
     pub grid: Grid,
@@ -126,11 +126,8 @@ impl Sweep {
     fn by_traffic(&self, runs: &[usize]) -> Vec<(usize, SharedTraffic)> {
         let mut groups: BTreeMap<String, Vec<usize>> = BTreeMap::new();
         for &run in runs {
-            let traffic = self.scenario(run).map(|Scenario { workload, seed, .. }| {
-                let seed = workload.synthetic.is_some().then_some(seed);
-                (seed, WorkloadSettings { speedup: None, concurrency: None, ..workload })
-            });
-            groups.entry(format!("{:?}", traffic.ok())).or_default().push(run);
+            let traffic = self.scenario(run).map(|scenario| traffic_key(&scenario));
+            groups.entry(traffic.unwrap_or_default()).or_default().push(run);
         }
         let share = |runs: Vec<usize>| runs.into_iter().zip(std::iter::repeat(Arc::default()));
         groups.into_values().flat_map(share).collect()

@@ -1,0 +1,62 @@
+//! How far an answer can be counted on beyond the runs that found it.
+
+use crate::base::text::percent;
+use crate::sizing::search::{Judgement, Trial};
+
+/// Another seed is taken to fall within this many standard deviations of the mean.
+const DEVIATIONS: f64 = 2.0;
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Firmness {
+    pub firm: bool,
+    pub seeds: usize,
+    pub seeds_met: usize,
+    /// The share of its bound that the worst figure of any seed leaves.
+    pub headroom: f64,
+    /// The same in sentences.
+    pub reason: String,
+}
+
+impl Firmness {
+    /// `doubts` are clauses on what else was seen to be unsteady.
+    pub(super) fn new(answer: &Judgement, mut doubts: Vec<String>) -> Self {
+        let excesses: Vec<f64> = answer.trials.iter().map(Trial::excess).collect();
+        let (seeds, seeds_met) = (excesses.len(), answer.seeds_met());
+        let headroom = 1.0 - answer.excess();
+        let spare = percent(headroom);
+        let evidence = match seeds {
+            _ if seeds_met < seeds => {
+                doubts.insert(0, "nothing that was tried meets it on every seed".into());
+                format!("It meets the objective on {seeds_met} of {seeds} seeds.")
+            }
+            1 => {
+                doubts.insert(0, "one seed shows nothing of the others".into());
+                format!("It meets the objective with {spare} to spare.")
+            }
+            _ if excesses.iter().all(|&excess| excess == excesses[0]) => format!(
+                "It meets the objective with {spare} to spare, alike on all {seeds} seeds: other \
+                 traffic would be a harder test."
+            ),
+            _ => {
+                if likely_worst(&excesses) > 1.0 {
+                    doubts.insert(0, "the seeds differ enough that another may miss".into());
+                }
+                format!(
+                    "It meets the objective on all {seeds} seeds, with {spare} or more to spare."
+                )
+            }
+        };
+        let reason = match doubts.is_empty() {
+            true => evidence,
+            false => format!("{evidence} The edge is not firm: {}.", doubts.join("; ")),
+        };
+        Self { firm: doubts.is_empty(), seeds, seeds_met, headroom, reason }
+    }
+}
+
+fn likely_worst(samples: &[f64]) -> f64 {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    let squares: f64 = samples.iter().map(|sample| (sample - mean).powi(2)).sum();
+    mean + DEVIATIONS * (squares / (count - 1.0)).sqrt()
+}
