@@ -25,7 +25,7 @@ cluster:
   # kv_transfer: {gigabytes_per_second: 25}
 
 router:
-  kind: kv                      # round_robin, random, least_loaded or kv
+  kind: kv                      # or round_robin, least_loaded, cache_aware, llm_d, session…
 
 engine:
   kind: vllm                    # vllm, sglang or trtllm

@@ -90,9 +90,11 @@ impl Simulation {
             }
             match self.next_due() {
                 None if !self.open_ended => return Err(self.stall()),
-                Some(next) if next.min(END_OF_TIME) < time => self.jump_to(next)?,
+                Some(next) if next.min(END_OF_TIME) < time => {
+                    self.jump_to(next, observer, needs)?
+                }
                 _ => {
-                    self.set_clock(time);
+                    self.set_clock(time, observer, needs);
                     let (_, fleet, mut cx) = self.parts(observer, needs);
                     fleet.catch_up_all(&mut cx);
                     break;
@@ -111,7 +113,7 @@ impl Simulation {
                 return Ok(Some(step));
             }
             match self.next_due() {
-                Some(next) => self.jump_to(next)?,
+                Some(next) => self.jump_to(next, observer, needs)?,
                 None if self.open_ended => break,
                 None => return Err(self.stall()),
             }
@@ -125,15 +127,22 @@ impl Simulation {
     }
 
     #[inline]
-    fn jump_to(&mut self, next: Nanos) -> Result<(), Stall> {
+    fn jump_to(
+        &mut self,
+        next: Nanos,
+        observer: &mut dyn Observer,
+        needs: Needs,
+    ) -> Result<(), Stall> {
         if next >= END_OF_TIME {
             return Err(Stall::out_of_time());
         }
-        self.set_clock(next);
+        self.set_clock(next, observer, needs);
         Ok(())
     }
 
-    fn set_clock(&mut self, time: Nanos) {
+    fn set_clock(&mut self, time: Nanos, observer: &mut dyn Observer, needs: Needs) {
+        let (_, fleet, mut cx) = self.parts(observer, needs);
+        fleet.poll_until(time, &mut cx);
         (self.now, self.steps_this_instant) = (time, 0);
         self.script.scalers.skip_to(time);
     }

@@ -53,11 +53,33 @@ pub fn launch(id: RequestId, fleet: &mut Fleet, cx: &mut Context) {
         if let Some(why) = fleet.groups.iter().find_map(|group| group.fit(flight).err()) {
             return end(id, Outcome::Rejected(Rejection::NeverFits(why)), fleet, cx);
         }
+        if let Some(place) = place_for_local_prefill(id, fleet, cx) {
+            return dispatch(id, place, fleet, cx);
+        }
         if fleet.groups[DECODE].config.kind == EngineKind::Sglang {
             pool = DECODE;
         }
     }
     route((id, pool), true, fleet, cx);
+}
+
+/// Conditional disaggregation: the decode rank that will compute the prompt too, if there is one.
+fn place_for_local_prefill(id: RequestId, fleet: &mut Fleet, cx: &mut Context) -> Option<Place> {
+    if !cx.routers[DECODE].may_prefill() {
+        return None;
+    }
+    fleet.reveal_evictions(id, cx);
+    let flight = cx.requests.get_mut(id).filter(|flight| flight.spec.worker.is_none())?;
+    fleet.groups[DECODE].config.can_prefill(flight.spec.input_length).ok()?;
+    let disk = fleet.storage().and_then(Storage::disk);
+    let query = Query { now: cx.out.now, id, spec: &flight.spec, eligible: None, disk };
+    let (decision, booking) =
+        cx.routers[DECODE].place_if_cached(&query, cx.out.needs.candidates)?;
+    let place = decision.chosen.place;
+    (flight.handoff, flight.record.prefill_place) = (None, None);
+    flight.legs[DECODE] = Some(Leg { place, booking });
+    cx.out.emit(Event::Routed { request: id, role: Role::Decode, decision: &decision });
+    Some(place)
 }
 
 /// `may_queue` is false for one that has just left the router's queue.
@@ -115,7 +137,7 @@ fn withdraw(id: RequestId, fleet: &mut Fleet, cx: &mut Context) {
     cx.requests.abandon_handoff(id, cx.out.now);
     let Some(flight) = cx.requests.get_mut(id) else { return };
     if let Some((pool, ticket)) = flight.ticket.take() {
-        cx.routers[pool].dequeue(ticket);
+        cx.routers[pool].dequeue(cx.out.now, id, ticket);
     }
     cx.requests.stranded.remove(id);
     let unrouted = &mut cx.requests.unrouted;
@@ -160,14 +182,18 @@ fn choose_place(
     };
     let query = Query {
         now: cx.out.now,
+        id,
         spec: &flight.spec,
         eligible: if fits_all && pinned.is_none() { None } else { Some(&eligible) },
         disk: fleet.storage().and_then(Storage::disk),
     };
     let router = &mut cx.routers[pool];
+    if pool == PREFILL && may_queue && pinned.is_none() && router.sheds(&query) {
+        return Err(Outcome::Rejected(Rejection::Saturated));
+    }
     let stage = if may_queue && pinned.is_none() && router.is_holding() {
         shed_if_full(at_router)?;
-        flight.ticket = Some((pool, router.enqueue(id, &query)));
+        flight.ticket = Some((pool, router.enqueue(&query)));
         Stage::RouterQueue
     } else if let Some((decision, booking)) = router.place(&query, cx.out.needs.candidates) {
         let place = decision.chosen.place;
@@ -214,7 +240,7 @@ fn dispatch(id: RequestId, place: Place, fleet: &mut Fleet, cx: &mut Context) {
         Role::Prefill => flight.record.prefill_place = Some(place),
         _ => flight.record.place = Some(place),
     }
-    let stage = if group.role == Role::Decode {
+    let stage = if group.role == Role::Decode && flight.handoff.is_some() {
         fleet.change(place, cx, |engine, _| engine.await_handoff(sequence));
         Stage::Reserving
     } else {

@@ -113,6 +113,7 @@ impl Simulation {
         let nobody = &mut ();
         let (_, fleet, mut cx) = simulation.parts(nobody, Needs::default());
         fleet.add_first_workers(&mut cx);
+        (0..cx.routers.len()).for_each(|pool| fleet.poll(pool, &mut cx));
         simulation
     }
 

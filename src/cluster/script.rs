@@ -114,7 +114,8 @@ fn apply(
 
 fn edit_routers(named: Option<usize>, edit: &RouterSettings, fleet: &mut Fleet, cx: &mut Context) {
     let only = named.map(|group| pool_of(fleet.groups[group].role));
-    for group in &mut fleet.groups {
+    for index in 0..fleet.groups.len() {
+        let group = &mut fleet.groups[index];
         let pool = pool_of(group.role);
         let layer = match only {
             Some(only) if only != pool => continue,
@@ -124,7 +125,9 @@ fn edit_routers(named: Option<usize>, edit: &RouterSettings, fleet: &mut Fleet, 
         *layer = edit.or(layer);
         let rules = group.router_rules();
         group.router = rules.settings();
-        cx.routers[pool].set_rules(rules);
+        if cx.routers[pool].set_rules(rules) {
+            fleet.poll(pool, cx);
+        }
     }
 }
 

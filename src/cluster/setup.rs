@@ -74,8 +74,8 @@ impl Group {
     }
 
     pub(super) fn router_rules(&self) -> Rules {
-        let by_role = RouterSettings::of_role(self.role);
-        Rules::new(&self.router_layers[0].or(&by_role).or(&self.router_layers[1]))
+        let [own, top] = &self.router_layers;
+        Rules::new(&own.in_role(self.role, top), self.role)
     }
 }
 
@@ -255,6 +255,8 @@ impl Setup {
         let fixed = "this cannot change during a run";
         let classes = event.router.as_ref().and_then(|router| router.queue_classes.as_ref());
         require(classes.is_none(), "router.queue_classes", fixed)?;
+        let session_key = event.router.as_ref().and_then(|router| router.session_key.as_ref());
+        require(session_key.is_none(), "router.session_key", fixed)?;
         let Some(edit) = &event.engine else { return Ok(()) };
         if let Some(key) = given(edit).iter().find(|key| FIXED_ENGINE_KEYS.contains(&key.as_str()))
         {

@@ -94,8 +94,10 @@ impl Engine {
     /// Sets blocks aside for the first of those, if it can. Returns it, and how many are new.
     pub fn reserve(&mut self, tiers: Tiers) -> Option<(RequestId, u32)> {
         let key = self.queues.first(Queue::Reserving)?;
-        // Preempted sequences are older, and would starve behind a stream of handoffs.
-        if self.queues.len(Queue::Waiting) > 0 {
+        // Preempted and older sequences would starve behind a stream of handoffs.
+        let goes_first =
+            |head: &Sequence| head.lost > 0 || head.priority.1 < self.queues[key].priority.1;
+        if self.queues.first(Queue::Waiting).is_some_and(|head| goes_first(&self.queues[head])) {
             return None;
         }
         let cx = &mut Context { config: &self.config, queues: &mut self.queues, tiers };
@@ -302,6 +304,11 @@ impl Engine {
     #[inline]
     pub fn lengths(&self) -> QueueLengths {
         self.queues.lengths()
+    }
+
+    /// The prompts of those that wait and hold no blocks.
+    pub fn waiting_tokens(&self) -> u64 {
+        self.queues.prompt_tokens(Queue::Waiting) + self.queues.prompt_tokens(Queue::Reserving)
     }
 
     #[inline]

@@ -63,3 +63,11 @@ impl Outlook {
         fits
     }
 }
+
+impl Engine {
+    /// The blocks that its next plain `passes` add to those in use. Nothing for a hybrid cache,
+    /// which releases some too.
+    pub fn blocks_taken_by(&self, passes: u32) -> Option<u32> {
+        (!self.config.layout.is_hybrid()).then(|| Outlook::new(self).blocks_needed(passes))
+    }
+}

@@ -47,6 +47,8 @@ pub struct Queues {
     running: Vec<Key>,
     gaps: usize,
     others: [BTreeMap<Order, Key>; 4],
+    /// The prompt tokens in each of those.
+    prompt_tokens: [u64; 4],
 }
 
 #[derive(Clone, Debug)]
@@ -150,6 +152,11 @@ impl Queues {
         }
     }
 
+    /// In a queue other than the running one.
+    pub fn prompt_tokens(&self, queue: Queue) -> u64 {
+        self.prompt_tokens[queue as usize]
+    }
+
     /// In order of admission, unless the scheduler has sorted them.
     #[inline]
     pub fn running(&self) -> impl DoubleEndedIterator<Item = (Key, &Sequence)> + Clone {
@@ -203,6 +210,7 @@ impl Queues {
 
     /// Gives each waiting sequence a new place, asking in the present order.
     pub fn sort_waiting(&mut self, mut place: impl FnMut(&Sequence) -> Order) {
+        self.prompt_tokens[Queue::Waiting as usize] = 0;
         for key in std::mem::take(&mut self.others[Queue::Waiting as usize]).into_values() {
             self.link(key, Queue::Waiting, place(&self[key]));
         }
@@ -248,7 +256,10 @@ impl Queues {
         let entry = &mut self.entries[key];
         (entry.queue, entry.order) = (queue, order);
         match self.others.get_mut(queue as usize) {
-            Some(other) => _ = other.insert(order, key),
+            Some(other) => {
+                other.insert(order, key);
+                self.prompt_tokens[queue as usize] += u64::from(entry.sequence.prompt);
+            }
             None => self.running.push(key),
         }
     }
@@ -256,7 +267,10 @@ impl Queues {
     fn unlink(&mut self, key: Key) {
         let Entry { queue, order, .. } = self.entries[key];
         match self.others.get_mut(queue as usize) {
-            Some(other) => _ = other.remove(&order),
+            Some(other) => {
+                other.remove(&order);
+                self.prompt_tokens[queue as usize] -= u64::from(self.entries[key].sequence.prompt);
+            }
             None => (self.running[order.1 as usize], self.gaps) = (Key::null(), self.gaps + 1),
         }
     }

@@ -93,6 +93,8 @@ pub enum Rejection {
     NeverFits(TooLarge),
     #[error("shed: the queue was at its limit of {limit}")]
     Shed { limit: u32 },
+    #[error("shed: the workers were saturated, and its priority is negative")]
+    Saturated,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -12,7 +12,7 @@ use crate::event::{RequestRecord, Role, Stage, WorkerState};
 use crate::input::Settings;
 use crate::kv::{KvUsage, TierStatus};
 use crate::report::{Explained, Metric, Report};
-use crate::router::Candidate;
+use crate::router::{Candidate, Reason};
 use crate::scenario::{Scenario, ScheduleSettings, TimedEvent, View};
 use crate::workload::RequestId;
 
@@ -404,6 +404,8 @@ pub struct DecisionRow {
     pub role: Role,
     pub prompt_blocks: u32,
     pub chosen: Candidate,
+    pub reason: Reason,
+    pub metrics_age: Option<Nanos>,
 }
 
 /// The largest figure of a pool's active workers over their mean: 1 is even.

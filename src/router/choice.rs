@@ -4,15 +4,33 @@ use std::borrow::Cow;
 
 use rand::RngExt;
 
-use super::{Placement, Router, Slot};
+use super::{Placement, Query, Reason, Router, Slot};
 use crate::base::random::Stream;
 use crate::scenario::RouterKind;
-use crate::workload::RequestSpec;
+
+/// What a gateway may see of a router. A macro, so that its other fields can be borrowed meanwhile.
+macro_rules! view {
+    ($router:ident, $query:expr, $candidates:expr) => {
+        $crate::router::gateway::View {
+            now: $query.now,
+            spec: $query.spec,
+            number: $router.placed,
+            candidates: $candidates,
+            rules: &$router.rules,
+            block_size: $router.block_size,
+            metrics: &$router.metrics,
+            seats: &$router.seats,
+            in_flight: &$router.loads.requests,
+            cached_blocks: &$router.survey.gpu,
+        }
+    };
+}
+pub(super) use view;
 
 impl Router {
     /// Chooses among `narrowed`, or else among the open slots. There is at least one.
-    pub(super) fn choose(&mut self, spec: &RequestSpec, narrowed: Option<&[Slot]>) -> Slot {
-        let slots = narrowed.unwrap_or(&self.open);
+    pub(super) fn choose(&mut self, query: &Query, narrowed: Option<&[Slot]>) -> (Slot, Reason) {
+        let (slots, spec) = (narrowed.unwrap_or(&self.open), query.spec);
         if let Some(policy) = &self.policy {
             let request = Placement {
                 sequence: self.placed,
@@ -21,9 +39,13 @@ impl Router {
                 priority: spec.priority,
             };
             let candidates: Vec<_> = slots.iter().map(|&slot| self.candidate(slot)).collect();
-            return slots[policy.choose(&request, &candidates).min(slots.len() - 1)];
+            let chosen = policy.choose(&request, &candidates).min(slots.len() - 1);
+            return (slots[chosen], Reason::OwnPolicy);
         }
         let (costs, random) = (&self.survey.costs, &mut self.random);
+        if let Some(gateway) = &mut self.gateway {
+            return gateway.choose(&view!(self, query, slots), random);
+        }
         match self.rules.kind {
             RouterKind::RoundRobin => {
                 let worker = |slot: &Slot| self.seats[*slot as usize].place.worker;
@@ -32,14 +54,19 @@ impl Router {
                 self.cursor = turn + 1;
                 let ranks = workers().nth(turn).unwrap_or(slots);
                 let placed: u64 = ranks.iter().map(|&slot| self.loads.placed[slot as usize]).sum();
-                ranks[(placed % ranks.len() as u64) as usize]
+                (ranks[(placed % ranks.len() as u64) as usize], Reason::InTurn)
             }
-            RouterKind::Random => slots[random.random_range(0..slots.len() as u32) as usize],
-            RouterKind::LeastLoaded => slots[cheapest(&of(slots, &self.loads.requests), random)],
-            RouterKind::Kv if self.rules.temperature > 0.0 => {
-                slots[sample(&of(slots, costs), self.rules.temperature, random)]
+            RouterKind::Random => {
+                (slots[random.random_range(0..slots.len() as u32) as usize], Reason::AtRandom)
             }
-            RouterKind::Kv => slots[cheapest(&of(slots, costs), random)],
+            RouterKind::LeastLoaded => {
+                (slots[cheapest(&of(slots, &self.loads.requests), random)], Reason::FewestInFlight)
+            }
+            _ if self.rules.temperature > 0.0 => {
+                let drawn = sample(&of(slots, costs), self.rules.temperature, random);
+                (slots[drawn], Reason::SampledByCost)
+            }
+            _ => (slots[cheapest(&of(slots, costs), random)], Reason::LowestCost),
         }
     }
 }
@@ -63,7 +90,7 @@ fn lowest(costs: &[f64]) -> f64 {
 }
 
 /// Exact ties are broken at random, or the lowest ids would take all the idle moments.
-fn cheapest(costs: &[f64], random: &mut Stream) -> usize {
+pub(super) fn cheapest(costs: &[f64], random: &mut Stream) -> usize {
     let lowest = lowest(costs);
     let ties_in = |costs: &[f64]| costs.iter().filter(|&&cost| cost == lowest).count();
     let ties = ties_in(costs);

@@ -2,14 +2,19 @@
 //!
 //! A router knows only what it has booked and what the workers have announced. It keeps both up
 //! to date under every policy, so that the policy can change in mid-run, and so that a decision
-//! can show what a blind policy missed.
+//! can show what a blind policy missed. What only one kind needs is in `gateway`.
 
 mod active;
 mod choice;
 mod decision;
+mod gateway;
 mod index;
+mod metrics;
+mod overlaps;
+mod placing;
 mod queue;
 mod rules;
+mod sent;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -18,8 +23,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use active::ActiveBlocks;
-pub use decision::{Candidate, Decision, Place, Placement, PlacementPolicy};
+pub use decision::{Candidate, Decision, Place, Placement, PlacementPolicy, Reason, Score};
+use gateway::Gateway;
 use index::KvIndex;
+use metrics::Metrics;
+pub use metrics::Reading;
+use overlaps::{Predicted, Remembered};
+pub use placing::Booking;
 use queue::RouterQueue;
 pub use queue::Ticket;
 pub use rules::Rules;
@@ -28,6 +38,7 @@ use survey::Survey;
 use crate::base::random::Stream;
 use crate::base::time::Nanos;
 use crate::kv::{BlockPool, KvEvent, Medium};
+use crate::scenario::RouterKind;
 use crate::workload::{RequestId, RequestSpec};
 
 /// A rank's number within its router. It goes to another once the rank has gone for good.
@@ -37,6 +48,7 @@ pub type Slot = u32;
 pub struct Router {
     rules: Rules,
     policy: Option<Arc<dyn PlacementPolicy>>,
+    gateway: Option<Box<dyn Gateway>>,
     block_size: u32,
     seats: Vec<Seat>,
     loads: Loads,
@@ -47,8 +59,11 @@ pub struct Router {
     host: Option<KvIndex>,
     /// Events on their way, each with when it arrives.
     unheard: VecDeque<(Nanos, Slot, Medium, KvEvent)>,
+    predicted: Predicted,
+    metrics: Metrics,
     active: ActiveBlocks,
     queue: RouterQueue,
+    remembered: Remembered,
     survey: Survey,
     placed: u64,
     /// The position among workers of the next in a round robin.
@@ -62,6 +77,7 @@ pub struct Seat {
     pub place: Place,
     pub group: usize,
     pub token_budget: u32,
+    pub blocks: u32,
 }
 
 /// What is booked on each slot. Whole numbers, in the type and layout that make costing fast.
@@ -77,19 +93,11 @@ struct Loads {
 /// A request to route.
 pub struct Query<'a> {
     pub now: Nanos,
+    pub id: RequestId,
     pub spec: &'a RequestSpec,
     /// Narrows the open slots, for a request that cannot go just anywhere.
     pub eligible: Option<&'a dyn Fn(&Seat) -> bool>,
     pub disk: Option<&'a BlockPool>,
-}
-
-/// What a placement added to a slot's load, to be taken off again.
-#[derive(Clone, Copy, Debug)]
-pub struct Booking {
-    slot: Slot,
-    prefill_tokens: u32,
-    blocks: u32,
-    shares_blocks: bool,
 }
 
 impl Router {
@@ -103,6 +111,7 @@ impl Router {
     ) -> Self {
         Self {
             queue: RouterQueue::new(&rules, classes),
+            gateway: gateway::of(&rules, 0).filter(|_| policy.is_none()),
             rules,
             policy,
             block_size,
@@ -113,7 +122,10 @@ impl Router {
             gpu: KvIndex::default(),
             host: None,
             unheard: VecDeque::new(),
+            predicted: Predicted::default(),
+            metrics: Metrics::default(),
             active: ActiveBlocks::default(),
+            remembered: Remembered::default(),
             survey: Survey::default(),
             placed: 0,
             cursor: 0,
@@ -121,22 +133,32 @@ impl Router {
         }
     }
 
-    pub fn set_rules(&mut self, rules: Rules) {
+    /// Returns whether it has become another router, which should poll the workers at once.
+    pub fn set_rules(&mut self, rules: Rules) -> bool {
+        let is_new = (rules.kind, rules.api_servers) != (self.rules.kind, self.rules.api_servers);
+        if is_new && self.policy.is_none() {
+            self.gateway = gateway::of(&rules, self.placed);
+        }
+        if rules.placement_ttl.is_none() {
+            self.predicted = Predicted::default();
+        }
         self.rules = rules;
+        is_new
     }
 
     /// Adds a rank, not yet open. A worker's ranks are added together.
     pub fn add(&mut self, seat: Seat) -> Slot {
-        if let Some(slot) = self.vacant.pop() {
-            (self.seats[slot as usize], self.loads.placed[slot as usize]) = (seat, 0);
-            return slot;
-        }
-        self.seats.push(seat);
-        self.loads.requests.push(0.0);
-        self.loads.prefill_tokens.push(0.0);
-        self.loads.blocks.push(0.0);
-        self.loads.placed.push(0);
-        (self.seats.len() - 1) as Slot
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.seats.push(seat);
+            self.loads.requests.push(0.0);
+            self.loads.prefill_tokens.push(0.0);
+            self.loads.blocks.push(0.0);
+            self.loads.placed.push(0);
+            (self.seats.len() - 1) as Slot
+        });
+        (self.seats[slot as usize], self.loads.placed[slot as usize]) = (seat, 0);
+        self.gateway.iter_mut().for_each(|gateway| gateway.reset(slot));
+        slot
     }
 
     /// Frees the slot of a rank that is closed and forgotten, and has nothing booked.
@@ -162,6 +184,24 @@ impl Router {
         self.gpu.forget(slot);
         self.host.iter_mut().for_each(|host| host.forget(slot));
         self.unheard.retain(|&(_, other, ..)| other != slot);
+        self.predicted.forget(slot);
+        self.metrics.set(slot, None);
+        self.gateway.iter_mut().for_each(|gateway| gateway.reset(slot));
+    }
+
+    /// When it last polls the workers up to `time`, if it polls them.
+    #[inline]
+    pub fn last_poll_by(&self, time: Nanos) -> Option<Nanos> {
+        self.rules.poll_interval.map(|interval| time - time % interval)
+    }
+
+    /// A rank that gives no new reading has not changed.
+    pub fn begin_poll(&mut self, now: Nanos) {
+        self.metrics.read_at = now;
+    }
+
+    pub fn note_reading(&mut self, slot: Slot, reading: Reading) {
+        self.metrics.set(slot, Some(reading));
     }
 
     pub fn announce(&mut self, now: Nanos, slot: Slot, medium: Medium, events: &[KvEvent]) {
@@ -190,15 +230,19 @@ impl Router {
         self.queue.len() > 0 || self.all_busy()
     }
 
-    pub fn enqueue(&mut self, id: RequestId, query: &Query<'_>) -> Ticket {
-        self.survey(query);
-        let cached = self.survey.best_overlap(&self.open) * self.block_size;
-        let uncached = query.spec.input_length - cached;
-        self.queue.push(query.now, (id, query.spec), uncached, self.rules.queue_policy)
+    pub fn enqueue(&mut self, query: &Query<'_>) -> Ticket {
+        self.survey(query, None);
+        if self.rules.kind == RouterKind::Kv {
+            self.remembered.insert(query.now, query.id, self.overlaps());
+        }
+        let best = u32::from(self.rules.consults_caches()) * self.survey.best_overlap(&self.open);
+        let uncached = query.spec.input_length - best * self.block_size;
+        self.queue.push(query.now, (query.id, query.spec), uncached, self.rules.queue_policy)
     }
 
-    pub fn dequeue(&mut self, ticket: Ticket) {
+    pub fn dequeue(&mut self, now: Nanos, id: RequestId, ticket: Ticket) {
         self.queue.remove(ticket);
+        self.remembered.take(now, id);
     }
 
     #[inline]
@@ -211,49 +255,13 @@ impl Router {
         self.queue.pop()
     }
 
-    /// Chooses a rank and books the request on it. Nothing, if no rank can take it.
-    pub fn place(
-        &mut self,
-        query: &Query<'_>,
-        with_candidates: bool,
-    ) -> Option<(Decision, Booking)> {
-        let narrowed: Option<Vec<Slot>> = query.eligible.map(|eligible| {
-            self.open.iter().copied().filter(|&slot| eligible(&self.seats[slot as usize])).collect()
-        });
-        if narrowed.as_ref().unwrap_or(&self.open).is_empty() {
-            return None;
-        }
-        self.survey(query);
-        let slot = self.choose(query.spec, narrowed.as_deref());
-        let shown = if with_candidates { narrowed.as_deref().unwrap_or(&self.open) } else { &[] };
-        let decision = Decision {
-            chosen: self.candidate(slot),
-            prompt_blocks: query.spec.input_length / self.block_size,
-            candidates: shown.iter().map(|&slot| self.candidate(slot)).collect(),
-        };
-        let booking = self.book(slot, query.spec, &decision);
-        Some((decision, booking))
-    }
-
-    pub fn prefill_done(&mut self, booking: &mut Booking) {
-        let tokens = std::mem::take(&mut booking.prefill_tokens);
-        self.loads.prefill_tokens[booking.slot as usize] -= f64::from(tokens);
-    }
-
-    pub fn free(&mut self, mut booking: Booking, spec: &RequestSpec) {
-        self.prefill_done(&mut booking);
-        let Booking { slot, mut blocks, .. } = booking;
-        if booking.shares_blocks {
-            let spans = spec.path.spans(0, blocks, self.block_size);
-            blocks = spans.map(|span| self.active.release(slot, span)).sum();
-        }
-        self.loads.blocks[slot as usize] -= f64::from(blocks);
-        self.loads.requests[slot as usize] -= 1.0;
-    }
-
     pub fn size_in_bytes(&self) -> usize {
         let indexes = self.host.iter().chain([&self.gpu]).map(KvIndex::size_in_bytes);
-        indexes.sum::<usize>() + (self.seats.len() + self.queue.len() + self.unheard.len()) * 80
+        indexes.sum::<usize>()
+            + self.predicted.size_in_bytes()
+            + self.remembered.size_in_bytes()
+            + self.gateway.as_ref().map_or(0, |gateway| gateway.size_in_bytes())
+            + (self.seats.len() + self.queue.len() + self.unheard.len()) * 80
     }
 
     #[cfg(test)]
@@ -261,33 +269,6 @@ impl Router {
         let Loads { requests, prefill_tokens, blocks, .. } = &self.loads;
         self.queued() == 0
             && [requests, prefill_tokens, blocks].into_iter().flatten().all(|&x| x == 0.0)
-    }
-
-    fn book(&mut self, slot: Slot, spec: &RequestSpec, decision: &Decision) -> Booking {
-        let (rules, chosen) = (&self.rules, &decision.chosen);
-        let cached_blocks = f64::from(chosen.overlap_blocks)
-            + rules.host_weight * f64::from(chosen.host_blocks)
-            + rules.disk_weight * f64::from(chosen.disk_blocks);
-        let cached = (cached_blocks * f64::from(self.block_size) + 0.5) as u32;
-        let booking = Booking {
-            slot,
-            prefill_tokens: u32::from(rules.track_prefill)
-                * spec.input_length.saturating_sub(cached),
-            blocks: u32::from(rules.track_blocks) * decision.prompt_blocks,
-            shares_blocks: rules.assume_reuse,
-        };
-        let mut blocks = booking.blocks;
-        if booking.shares_blocks {
-            let spans = spec.path.spans(0, blocks, self.block_size);
-            blocks = spans.map(|span| self.active.claim(slot, span)).sum();
-        }
-        let at = slot as usize;
-        self.loads.requests[at] += 1.0;
-        self.loads.prefill_tokens[at] += f64::from(booking.prefill_tokens);
-        self.loads.blocks[at] += f64::from(blocks);
-        self.loads.placed[at] += 1;
-        self.placed += 1;
-        booking
     }
 
     fn all_busy(&self) -> bool {

@@ -6,18 +6,24 @@
 //!          + active blocks, with this request's + request weight × requests
 //! ```
 //!
+//! A decode pool that may prefill takes the credit off its active blocks instead.
+//!
 //! Each figure is an array over the slots, so that a thousand of them cost about a microsecond.
 
 use smallvec::SmallVec;
 
-use super::{Candidate, Query, Router, Slot};
+use super::overlaps::Overlap;
+use super::{Candidate, Query, Router, Score, Slot};
+use crate::scenario::RouterKind;
 use crate::workload::Span;
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
+    /// The prompt's full blocks, as far as another request may have them.
+    pub prompt: SmallVec<[Span; 16]>,
     /// The leading blocks on the GPU; then with the host too; then with the disk too. The last two
     /// are empty where there is no such tier.
-    gpu: Vec<u32>,
+    pub gpu: Vec<u32>,
     host: Vec<u32>,
     disk: Vec<u32>,
     /// The leading blocks that requests in flight have too.
@@ -30,6 +36,11 @@ pub struct Survey {
 impl Survey {
     pub fn best_overlap(&self, slots: &[Slot]) -> u32 {
         slots.iter().map(|&slot| self.gpu[slot as usize]).max().unwrap_or(0)
+    }
+
+    fn reach(&self, at: usize) -> [u32; 3] {
+        let host = self.host.get(at).copied().unwrap_or(self.gpu[at]);
+        [self.gpu[at], host, self.disk.get(at).copied().unwrap_or(host)]
     }
 }
 
@@ -44,43 +55,82 @@ fn real(blocks: u32) -> f64 {
 }
 
 impl Router {
-    pub(super) fn survey(&mut self, query: &Query<'_>) {
+    /// `remembered` are overlaps to go by, in place of the present ones.
+    pub(super) fn survey(&mut self, query: &Query<'_>, remembered: Option<&[Overlap]>) {
         self.catch_up(query.now);
-        let (survey, path) = (&mut self.survey, &query.spec.path);
+        let (survey, slots) = (&mut self.survey, self.seats.len());
         let blocks = query.spec.input_length / self.block_size;
-        let prompt: SmallVec<[Span; 16]> =
-            path.spans(0, blocks, self.block_size).filter(|s| !s.strand.is_private()).collect();
-        zero(&mut survey.gpu, self.seats.len());
-        self.gpu.extend(&prompt, &mut survey.gpu);
-        if self.host.is_some() || query.disk.is_some() {
-            survey.host.clone_from(&survey.gpu);
-            self.host.iter().for_each(|host| host.extend(&prompt, &mut survey.host));
-        }
-        if let Some(disk) = query.disk {
-            // Most slots reach equally far, so the last answer usually serves.
-            let mut last = (u32::MAX, 0);
-            survey.disk.clear();
-            survey.disk.extend(survey.host.iter().map(|&from| {
-                if last.0 != from {
-                    last = (from, from + disk.look_up(path, from, blocks).blocks);
-                }
-                last.1
-            }));
-        }
-        zero(&mut survey.shared, self.seats.len());
+        let spans = query.spec.path.spans(0, blocks, self.block_size);
+        survey.prompt.clear();
+        survey.prompt.extend(spans.filter(|span| !span.strand.is_private()));
+        zero(&mut survey.shared, slots);
         survey.tracked_blocks = if self.rules.track_blocks { blocks } else { 0 };
         if self.rules.track_blocks && self.rules.assume_reuse {
-            self.active.measure(&prompt, &mut survey.shared);
+            self.active.measure(&survey.prompt, &mut survey.shared);
+        }
+        zero(&mut survey.gpu, slots);
+        survey.host.clear();
+        survey.disk.clear();
+        match remembered {
+            Some(overlaps) => self.recall(overlaps),
+            None => self.look_up(query),
         }
         self.credit(query.spec.input_length);
         self.cost(query.spec.input_length);
     }
 
+    /// Those of the last survey that are not empty.
+    pub(super) fn overlaps(&self) -> Vec<Overlap> {
+        let overlap = |&slot: &Slot| {
+            let (worker, reach) =
+                (self.seats[slot as usize].place.worker, self.survey.reach(slot as usize));
+            (reach[2] > 0).then_some(Overlap { slot, worker, reach })
+        };
+        self.open.iter().filter_map(overlap).collect()
+    }
+
+    fn recall(&mut self, overlaps: &[Overlap]) {
+        let Survey { gpu, host, disk, .. } = &mut self.survey;
+        zero(host, gpu.len());
+        zero(disk, gpu.len());
+        for &Overlap { slot, worker, reach } in overlaps {
+            let at = slot as usize;
+            if self.seats[at].place.worker == worker {
+                [gpu[at], host[at], disk[at]] = reach;
+            }
+        }
+    }
+
+    fn look_up(&mut self, query: &Query<'_>) {
+        let Survey { prompt, gpu, host, disk, .. } = &mut self.survey;
+        // Any other kind keeps hearing events, to show what it missed.
+        let hears = self.rules.use_events || self.rules.kind != RouterKind::Kv;
+        if hears {
+            self.gpu.extend(prompt, gpu);
+        }
+        if let Some(ttl) = self.rules.placement_ttl {
+            self.predicted.extend((query.now, ttl), prompt, gpu);
+        }
+        if hears && (self.host.is_some() || query.disk.is_some()) {
+            host.clone_from(gpu);
+            self.host.iter().for_each(|index| index.extend(prompt, host));
+        }
+        if let Some(tier) = query.disk {
+            let (path, blocks) = (&query.spec.path, query.spec.input_length / self.block_size);
+            // Most slots reach equally far, so the last answer usually serves.
+            let mut last = (u32::MAX, 0);
+            disk.extend(host.iter().map(|&from| {
+                if last.0 != from {
+                    last = (from, from + tier.look_up(path, from, blocks).blocks);
+                }
+                last.1
+            }));
+        }
+    }
+
     pub(super) fn candidate(&self, slot: Slot) -> Candidate {
         let (survey, at) = (&self.survey, slot as usize);
-        let gpu = survey.gpu[at];
-        let host = survey.host.get(at).copied().unwrap_or(gpu);
-        let disk = survey.disk.get(at).copied().unwrap_or(host);
+        let [gpu, host, disk] = survey.reach(at);
         let added = survey.tracked_blocks - survey.shared[at];
         Candidate {
             place: self.seats[at].place,
@@ -91,6 +141,7 @@ impl Router {
             prefill_tokens: self.loads.prefill_tokens[at] as u64,
             active_blocks: self.loads.blocks[at] as u64 + u64::from(added),
             cost: survey.costs[at],
+            score: Score::Cost,
         }
     }
 
@@ -100,6 +151,9 @@ impl Router {
         let (rules, booked) = (&self.rules, &self.loads.prefill_tokens);
         costs.clear();
         costs.extend(gpu.iter().map(|&blocks| rules.credit * real(blocks)));
+        if !rules.consults_caches() {
+            return;
+        }
         if rules.credit_decay > 0.0 {
             let least =
                 self.open.iter().map(|&slot| booked[slot as usize]).fold(f64::MAX, f64::min);
@@ -123,9 +177,15 @@ impl Router {
         let scale = if rules.track_prefill { rules.prefill_scale } else { 0.0 };
         let (prompt, per_token) = (f64::from(input_length), 1.0 / f64::from(self.block_size));
         let loads = loads.prefill_tokens.iter().zip(&loads.blocks).zip(&loads.requests);
-        for ((cost, &shared), ((booked, blocks), requests)) in
-            costs.iter_mut().zip(&*shared).zip(loads)
-        {
+        let slots = costs.iter_mut().zip(&*shared).zip(loads);
+        if rules.local_prefill.is_some() && !rules.track_prefill {
+            for ((cost, &shared), ((_, blocks), requests)) in slots {
+                let active = blocks + real(*tracked_blocks - shared);
+                *cost = (active - *cost).max(0.0) + rules.request_weight * requests;
+            }
+            return;
+        }
+        for ((cost, &shared), ((booked, blocks), requests)) in slots {
             let prefill = (booked + prompt) * per_token - *cost;
             let prefill = if prefill > 0.0 { prefill } else { 0.0 };
             let active = blocks + real(*tracked_blocks - shared);

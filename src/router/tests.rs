@@ -1,4 +1,4 @@
-//! The router's two indexes, against plain sets of blocks.
+//! The router's indexes, against plain sets of blocks.
 
 use std::collections::BTreeSet;
 
@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::active::ActiveBlocks;
 use super::index::KvIndex;
+use super::sent::SentIndex;
 use crate::kv::KvEvent;
 use crate::workload::{Span, Strand};
 
@@ -49,6 +50,38 @@ proptest! {
             let mut reach = [0; 2];
             active.measure(&[span(0, 9)], &mut reach);
             prop_assert_eq!((counts, reach), ([0, 1].map(furthest), [0, 1].map(furthest)));
+        }
+    }
+}
+
+/// Blocks `0..fork` of a trunk, then up to `end` on one of its branches.
+fn prompt(fork: u32, branch: u64, end: u32) -> Vec<Span> {
+    let own = Span { strand: Strand::shared(1 + 2 * u64::from(fork) + branch), start: fork, end };
+    [span(0, fork), own].into_iter().filter(|span| span.end > span.start).collect()
+}
+
+proptest! {
+    #[test]
+    fn what_was_sent_is_a_list_of_blocks_by_age(
+        sent in prop::collection::vec((0..3_u32, 1..5_u32, 0..2_u64, 0..5_u32), 1..40),
+        capacity in 1..14_usize,
+    ) {
+        let (mut index, mut lists) = (SentIndex::default(), [const { Vec::new() }; 3]);
+        for (slot, fork, branch, more) in sent {
+            let prompt = prompt(fork, branch, fork + more);
+            let blocks = || prompt.iter().flat_map(|it| (it.start..it.end).map(|at| (it.strand, at)));
+            let known = || blocks().take_while(|block| lists.iter().any(|list| list.contains(block)));
+            let expected = lists.each_ref().map(|list| known().filter(|it| list.contains(it)).count() as u32);
+            let mut hits = Vec::new();
+            index.count_hits(&prompt, 3, &mut hits);
+            prop_assert_eq!(hits, expected);
+
+            index.insert(slot, &prompt);
+            index.drop_oldest_blocks(slot, capacity as u64);
+            let list = &mut lists[slot as usize];
+            list.retain(|old| blocks().all(|new| new != *old));
+            list.extend(blocks());
+            list.drain(..list.len().saturating_sub(capacity));
         }
     }
 }

@@ -48,10 +48,96 @@ pub struct RouterSettings {
     pub queue_policy: Option<QueuePolicy>,
     /// Gives these classes of traffic their own queues, which take turns.
     pub queue_classes: Option<Vec<QueueClass>>,
+    /// kv, llm_d: learn what is cached from the workers' KV events, and not from its own
+    /// placements. Default: true for kv, false for llm_d.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub use_kv_events: Option<bool>,
+    /// kv without events: the seconds for which a placed prompt counts as cached. Default: 120.
+    #[serde(skip_serializing_if = "Option::is_none", alias = "router_ttl_secs")]
+    pub ttl_secs: Option<f64>,
+    /// kv with events: also count a placed prompt as cached, for this many seconds. Default: off.
+    #[serde(skip_serializing_if = "Option::is_none", alias = "router_predicted_ttl_secs")]
+    pub predicted_ttl_secs: Option<f64>,
+    /// kv: prefill on the decode worker when it has most of the prompt cached. Default: false.
+    #[serde(skip_serializing_if = "Option::is_none", alias = "conditional_disagg_enabled")]
+    pub conditional_disagg: Option<bool>,
+    /// kv: do so only with fewer uncached tokens than this. Default: 2048.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conditional_disagg_eff_isl_threshold: Option<u32>,
+    /// kv: and only if they are less than this share of the prompt. Default: 0.7.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conditional_disagg_eff_isl_ratio_threshold: Option<f64>,
+    /// cache_aware: follow a match of more than this share of the prompt. Default: 0.3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_threshold: Option<f64>,
+    /// cache_aware: load is uneven if the most in flight exceed the least by more than this,
+    /// and by `balance_rel_threshold`. Default: 64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub balance_abs_threshold: Option<u32>,
+    /// cache_aware: the same, as a factor. Default: 1.5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub balance_rel_threshold: Option<f64>,
+    /// cache_aware: the seconds between two trims of its tree. Default: 60.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eviction_interval_secs: Option<f64>,
+    /// cache_aware: the characters that a trim leaves each worker, at four to a token.
+    /// Default: 67108864.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tree_size: Option<u64>,
+    /// power_of_two: the time between two polls of the workers' loads. Default: 30s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker_startup_check_interval: Option<Duration>,
+    /// llm_d: the weight of a short queue. Default: 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_weight: Option<f64>,
+    /// llm_d: the weight of free KV. Default: 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_utilization_weight: Option<f64>,
+    /// llm_d: the weight of a matched prefix. Default: 3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix_weight: Option<f64>,
+    /// llm_d: the time between two scrapes of the workers' metrics, at least 50ms. Default: 50ms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_metrics_interval: Option<Duration>,
+    /// llm_d: the waiting requests that saturate a worker. A saturated pool rejects requests of
+    /// negative priority. Default: 5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_depth_threshold: Option<u32>,
+    /// llm_d: the share of KV in use that saturates a worker. Default: 0.8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_util_threshold: Option<f64>,
+    /// llm_d: a worker whose metrics are older than this counts as saturated. Default: 200ms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics_staleness_threshold: Option<Duration>,
+    /// session: under `serve`, the header or body field that names a request's session.
+    /// Default: x-session-id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_key: Option<String>,
+    /// session: a request without one goes to the worker that was sent the fewest in this time.
+    /// Default: 60s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_stats_window: Option<Duration>,
+    /// vllm_dp: the API servers, each of which balances on its own. Default: 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_server_count: Option<u32>,
 }
 }
 
 impl RouterSettings {
+    /// What is in force for a pool that has these as its own keys, under the `top`-level ones.
+    pub fn in_role(&self, role: Role, top: &Self) -> Self {
+        let mut implied = Self::of_role(role);
+        // To prefill on a decode worker is worth it only where the prompt is cached.
+        if self.conditional_disagg.or(top.conditional_disagg) == Some(true) {
+            implied.overlap_score_credit = None;
+        }
+        self.or(&implied).or(top)
+    }
+
+    pub fn session_key(&self) -> &str {
+        self.session_key.as_deref().unwrap_or("x-session-id")
+    }
+
     /// A pool's defaults: below its own keys, and above the top-level ones.
     pub fn of_role(role: Role) -> Self {
         match role {
@@ -81,6 +167,17 @@ pub enum RouterKind {
     /// The worker with the lowest cost, from its cached prefix and its load.
     #[serde(alias = "kv_router")]
     Kv,
+    /// SGLang's gateway: the worker that was sent the longest prefix, unless load is uneven.
+    CacheAware,
+    /// SGLang's gateway: the less loaded of two workers drawn at random, as last polled.
+    PowerOfTwo,
+    /// llm-d's endpoint picker: the best sum of scores for queue, free KV and prefix.
+    #[serde(alias = "llm-d")]
+    LlmD,
+    /// vLLM's production stack: each session keeps to one worker, by a ring of hashes.
+    Session,
+    /// vLLM's data-parallel balancer: the rank with the fewest waiting and running.
+    VllmDp,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -119,20 +119,106 @@ const ROUTER_RULES: &[Rule<RouterSettings>] = &[
             "temperature",
             "track_active_blocks",
             "assume_kv_reuse",
-            "kv_event_delay",
+            "ttl_secs",
+            "predicted_ttl_secs",
+            "conditional_disagg",
         ],
         needs: "`kind: kv`",
         holds: |router, _| router.kind == Some(RouterKind::Kv),
     },
     Rule {
+        keys: &["use_kv_events", "kv_event_delay"],
+        needs: "`kind: kv` or `kind: llm_d`",
+        holds: |router, _| matches!(router.kind, Some(RouterKind::Kv | RouterKind::LlmD)),
+    },
+    Rule {
+        keys: &[
+            "kv_event_delay",
+            "predicted_ttl_secs",
+            "host_cache_hit_weight",
+            "disk_cache_hit_weight",
+        ],
+        needs: "`use_kv_events: true`",
+        holds: |router, _| router.use_kv_events.unwrap_or(router.kind != Some(RouterKind::LlmD)),
+    },
+    Rule {
+        keys: &["ttl_secs"],
+        needs: "`use_kv_events: false`",
+        holds: |router, _| router.use_kv_events == Some(false),
+    },
+    Rule {
+        keys: &["conditional_disagg"],
+        needs: "a decode pool, in whose `router` or the top-level one it stands",
+        holds: |_, scenario| {
+            let Some(pool) = &scenario.cluster.decode else { return false };
+            let edits = scenario.events.iter().filter_map(|event| event.router.as_ref());
+            edits
+                .chain(&pool.router)
+                .chain([&scenario.router])
+                .any(|it| it.conditional_disagg.is_some())
+        },
+    },
+    Rule {
+        keys: &[
+            "conditional_disagg_eff_isl_threshold",
+            "conditional_disagg_eff_isl_ratio_threshold",
+        ],
+        needs: "`conditional_disagg: true`",
+        holds: |router, _| router.conditional_disagg == Some(true),
+    },
+    Rule {
+        keys: &[
+            "cache_threshold",
+            "balance_abs_threshold",
+            "balance_rel_threshold",
+            "eviction_interval_secs",
+            "max_tree_size",
+        ],
+        needs: "`kind: cache_aware`",
+        holds: |router, _| router.kind == Some(RouterKind::CacheAware),
+    },
+    Rule {
+        keys: &["worker_startup_check_interval"],
+        needs: "`kind: power_of_two`",
+        holds: |router, _| router.kind == Some(RouterKind::PowerOfTwo),
+    },
+    Rule {
+        keys: &[
+            "queue_weight",
+            "kv_utilization_weight",
+            "prefix_weight",
+            "refresh_metrics_interval",
+            "queue_depth_threshold",
+            "kv_cache_util_threshold",
+            "metrics_staleness_threshold",
+        ],
+        needs: "`kind: llm_d`",
+        holds: |router, _| router.kind == Some(RouterKind::LlmD),
+    },
+    Rule {
+        keys: &["session_key", "request_stats_window"],
+        needs: "`kind: session`",
+        holds: |router, _| router.kind == Some(RouterKind::Session),
+    },
+    Rule {
+        keys: &["api_server_count"],
+        needs: "`kind: vllm_dp`",
+        holds: |router, _| router.kind == Some(RouterKind::VllmDp),
+    },
+    Rule {
         keys: &[
             "overlap_score_credit",
             "overlap_score_credit_decay",
-            "prefill_load_scale",
             "host_cache_hit_weight",
             "disk_cache_hit_weight",
-            "queue_threshold",
         ],
+        needs: "`track_prefill_tokens: true`",
+        holds: |router, _| {
+            router.track_prefill_tokens != Some(false) || router.conditional_disagg == Some(true)
+        },
+    },
+    Rule {
+        keys: &["prefill_load_scale", "queue_threshold"],
         needs: "`track_prefill_tokens: true`",
         holds: |router, _| router.track_prefill_tokens != Some(false),
     },

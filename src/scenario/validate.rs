@@ -11,6 +11,7 @@ type Checked = Result<(), Invalid>;
 
 const WEIGHT: RangeInclusive<f64> = 0.0..=1e9;
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
+const SECONDS: RangeInclusive<f64> = 0.001..=1e7;
 const GIGABYTES_PER_SECOND: RangeInclusive<f64> = 1e-6..=1e9;
 const DASHBOARD_SPEED: RangeInclusive<f64> = 0.01..=1e9;
 
@@ -101,11 +102,7 @@ fn autoscaler(autoscaler: &Autoscaler) -> Checked {
     real("target", autoscaler.target, 0.001..=most)?;
     whole("min", autoscaler.min, 1..=MAX_RANKS)?;
     whole("max", autoscaler.max, autoscaler.min.unwrap_or(1)..=MAX_RANKS)?;
-    require(
-        "interval",
-        autoscaler.interval.is_none_or(|time| time.0 >= MILLISECOND),
-        "must be at least 1ms",
-    )
+    lasts("interval", autoscaler.interval, 1)
 }
 
 fn router(router: &RouterSettings) -> Checked {
@@ -117,6 +114,25 @@ fn router(router: &RouterSettings) -> Checked {
     real("disk_cache_hit_weight", router.disk_cache_hit_weight, SHARE)?;
     real("temperature", router.temperature, WEIGHT)?;
     real("queue_threshold", router.queue_threshold, WEIGHT)?;
+    real("ttl_secs", router.ttl_secs, SECONDS)?;
+    real("predicted_ttl_secs", router.predicted_ttl_secs, SECONDS)?;
+    let uncached_share = router.conditional_disagg_eff_isl_ratio_threshold;
+    real("conditional_disagg_eff_isl_ratio_threshold", uncached_share, SHARE)?;
+    real("cache_threshold", router.cache_threshold, SHARE)?;
+    real("balance_rel_threshold", router.balance_rel_threshold, 1.0..=1e9)?;
+    real("eviction_interval_secs", router.eviction_interval_secs, SECONDS)?;
+    lasts("worker_startup_check_interval", router.worker_startup_check_interval, 1)?;
+    real("queue_weight", router.queue_weight, WEIGHT)?;
+    real("kv_utilization_weight", router.kv_utilization_weight, WEIGHT)?;
+    real("prefix_weight", router.prefix_weight, WEIGHT)?;
+    lasts("refresh_metrics_interval", router.refresh_metrics_interval, 50)?;
+    whole("queue_depth_threshold", router.queue_depth_threshold, 1..=MAX_TOKENS)?;
+    real("kv_cache_util_threshold", router.kv_cache_util_threshold, 0.001..=1.0)?;
+    let is_name = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+    let message = "must be the name of a header, like x-user-id";
+    require("session_key", router.session_key.as_ref().is_none_or(is_name), message)?;
+    lasts("request_stats_window", router.request_stats_window, 1)?;
+    whole("api_server_count", router.api_server_count, 1..=MAX_DP_SIZE)?;
     let classes = router.queue_classes.as_deref().unwrap_or_default();
     at_most("queue_classes", classes.len(), MAX_GROUPS)?;
     list("queue_classes", classes, |class| {
@@ -277,6 +293,11 @@ fn real(key: &str, value: impl Into<Option<f64>>, range: RangeInclusive<f64>) ->
     let (least, most) = (number(*range.start()), number(*range.end()));
     let value = if value.abs() < 1e16 { value.to_string() } else { format!("{value:e}") };
     Err(Invalid::new(key, format!("must be from {least} to {most}, not {value}")))
+}
+
+fn lasts(key: &str, time: Option<Duration>, least_ms: u64) -> Checked {
+    let is_enough = time.is_none_or(|time| time.0 >= least_ms * MILLISECOND);
+    require(key, is_enough, &format!("must be at least {least_ms}ms"))
 }
 
 fn at_most(key: &str, length: usize, most: usize) -> Checked {

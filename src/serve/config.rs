@@ -67,6 +67,13 @@ impl Config {
         self.setup.groups[0].config.block_size
     }
 
+    fn session_key(&self) -> &str {
+        let scenario = &self.setup.scenario;
+        let pools = [&scenario.cluster.prefill, &scenario.cluster.decode].into_iter().flatten();
+        let mut own = pools.filter_map(|pool| pool.router.as_ref());
+        own.find(|router| router.session_key.is_some()).unwrap_or(&scenario.router).session_key()
+    }
+
     pub(super) fn api(
         &self,
         tokenizer: Arc<Tokenizer>,
@@ -85,6 +92,7 @@ impl Config {
             prefixes: Arc::new(Mutex::new(prefixes)),
             block_size,
             is_recording: self.record.is_some(),
+            session_key: self.session_key().into(),
             budget: Default::default(),
             threads: Default::default(),
             warnings,

@@ -24,7 +24,7 @@ use crate::export::passes::PassLog;
 use crate::live::{Feed, Feeder, Input};
 use crate::report::{Recorder, Report};
 use crate::scenario::TimedEvent;
-use crate::workload::{RequestSpec, TokenPath};
+use crate::workload::{RequestSpec, TokenPath, Turn};
 
 /// The report's percentiles cover at least this many of the latest requests.
 const RECORDS_KEPT: usize = 100_000;
@@ -69,6 +69,7 @@ pub struct Submission {
     pub content: Content,
     pub asked: metrics::Request,
     pub priority: i32,
+    pub session: Option<Arc<str>>,
     pub target: Target,
     pub updates: Updates,
     /// On the memory that it takes from here on.
@@ -289,6 +290,7 @@ impl Pacer {
         let path = TokenPath::new(&content.segments, id);
         let spec = RequestSpec {
             priority: submission.priority,
+            turn: submission.session.map(Turn::first).map(Arc::new),
             worker: submission.target.worker,
             rank: submission.target.rank,
             ..RequestSpec::new(self.simulation.now(), input_length, output_length, path)

@@ -67,6 +67,8 @@ struct Row {
     worker: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dp_rank: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    routing_key: Option<Arc<str>>,
 }
 
 /// The scenario's file and the trace's, of which `path` is one.
@@ -181,6 +183,7 @@ impl Writer {
             priority: (spec.priority != 0).then_some(spec.priority),
             worker: spec.worker,
             dp_rank: spec.rank,
+            routing_key: spec.turn.as_ref().map(|turn| turn.session.clone()),
         })?;
         line.push(b'\n');
         self.trace.write_all(&line)

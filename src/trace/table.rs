@@ -41,6 +41,8 @@ pub struct Row {
 pub struct Details {
     pub name: Option<Arc<str>>,
     pub session: Option<Arc<str>>,
+    /// Names a session to the router, and makes no request wait.
+    pub routing_key: Option<Arc<str>>,
     /// Bailian: the request before it. Dynamo: the session that started its own.
     pub parent: Option<Arc<str>>,
     /// Think time, after the turn before it or all of `wait_for`.
@@ -76,6 +78,7 @@ pub struct Spawn {
 static NO_DETAILS: Details = Details {
     name: None,
     session: None,
+    routing_key: None,
     parent: None,
     delay: None,
     wait_for: Vec::new(),

@@ -95,6 +95,12 @@ pub struct Turn {
     pub index: u32,
 }
 
+impl Turn {
+    pub fn first(session: Arc<str>) -> Self {
+        Self { session, index: 0 }
+    }
+}
+
 /// `request` is not ready until `delay` after `trigger` happens to `on`.
 ///
 /// Requests joined by dependencies hold one slot of a closed loop between them.

@@ -8,7 +8,7 @@
 //!
 //! A lagging worker affects the rest of the cluster in one way only: the router has not heard of
 //! its evictions. So it lists the strands that it will evict from, and is caught up before a
-//! request on one of them is routed.
+//! request on one of them is routed. A router that polls sees its blocks grow too (see `polling`).
 
 use std::collections::hash_map::Entry;
 
@@ -36,6 +36,12 @@ pub struct Cruise {
     /// The passes after the oldest in flight, or all if there is none.
     pub(super) lengths: Vec<Nanos>,
     evicts: SmallVec<[Strand; 4]>,
+}
+
+impl Cruise {
+    pub(super) fn is_planned(&self) -> bool {
+        self.planned
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -236,6 +242,19 @@ impl Fleet {
 }
 
 impl Worker {
+    /// How many passes it would form, if it were caught up to `now`.
+    pub(super) fn passes_behind(&self, now: Nanos) -> u32 {
+        let lags = |&end: &Nanos| self.cruise.planned && end < now;
+        let Some(mut end) = self.cruise.unformed_since.or(self.next_end().filter(lags)) else {
+            return 0;
+        };
+        let has_ended = |length: &&Nanos| {
+            end = end.saturating_add(**length);
+            end < now
+        };
+        1 + self.cruise.lengths.iter().take_while(has_ended).count() as u32
+    }
+
     /// Takes its next `passes` in bulk, which moves the clock to `end`. One has just been settled.
     fn skip_passes(&mut self, passes: usize, end: Nanos, cx: &mut Context) {
         let (rank, lengths) = (&mut self.ranks[0], &self.cruise.lengths);

@@ -70,6 +70,7 @@ impl Fleet {
     }
 
     pub fn set_state(&mut self, id: u32, state: WorkerState, cx: &mut Context) {
+        self.note_change(id);
         let (worker, now) = (&mut self.workers[id as usize], cx.out.now);
         worker.state = state;
         if let Some(since) = worker.up_since.take() {
@@ -104,7 +105,12 @@ impl Fleet {
         let block_bytes = self.groups[group].tier_block_bytes;
         let ranks = (0..config.dp_size).map(|rank| {
             let place = Place { worker: id, rank };
-            let seat = Seat { place, group, token_budget: config.token_budget() };
+            let seat = Seat {
+                place,
+                group,
+                token_budget: config.token_budget(),
+                blocks: config.num_blocks,
+            };
             let host = self.storage.as_mut().map(|storage| storage.add_host(block_bytes));
             self.host_places.extend(host.map(|_| place));
             let (slot, engine) = (cx.routers[pool].add(seat), self.new_engine(group, place));

@@ -7,6 +7,7 @@
 mod cruise;
 mod lifecycle;
 mod passes;
+mod polling;
 mod worker;
 
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub struct Fleet {
     reserving: Agenda<u32>,
     forming: Agenda<u32>,
     cruises: Cruises,
+    /// For each pool, the workers that may have changed since its router last polled them.
+    unpolled: [Vec<u32>; 2],
 
     workers_up: u64,
     pub most_workers: u64,
@@ -193,6 +196,7 @@ impl Fleet {
 
     /// Something changed on a worker, so it may have something to do.
     fn wake(&mut self, id: u32, cx: &mut Context) {
+        self.note_change(id);
         let worker = &mut self.workers[id as usize];
         if worker.ranks.iter().any(|rank| rank.engine.lengths().reserving > 0) {
             self.reserving.push(0, id);

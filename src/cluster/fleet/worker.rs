@@ -40,6 +40,7 @@ pub struct Worker {
     /// While it is busy: when its oldest pass, or its cruise, ends.
     pub(super) wake: Option<Nanos>,
     pub(super) cruise: Cruise,
+    pub(super) is_unpolled: bool,
     /// Since when it has had requests, but none that could run.
     pub(super) stalled_since: Option<Nanos>,
     /// Its time provisioned up to `up_since`, and since when it is provisioned now.

@@ -2,8 +2,10 @@
 
 mod conformance;
 mod disaggregation;
+mod dynamo;
 mod engines;
 mod fleet;
+mod gateways;
 mod models;
 mod modes;
 mod properties;

@@ -1,13 +1,15 @@
 //! What holds for every scenario. `KVSCOPE_SCENARIOS=100000` tries more of them.
 
 use rayon::prelude::*;
+use strum::IntoEnumIterator;
 
-use super::{Run, random_scenario, simulation};
+use super::{Run, Watch, random_scenario, simulation};
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::cluster::{RankStatus, RequestStatus, Simulation, Tally, WorkerStatus};
-use crate::event::{Event, Needs, Observer, Outcome, Role, WorkerState};
+use crate::event::{Event, Needs, Observer, Outcome, Rejection, Role, WorkerState};
 use crate::kv::{BlockState, GroupBlocks, TierStatus};
 use crate::report::{Recorder, Report};
+use crate::router::Reason;
 
 /// Far more than any of these scenarios needs, so reaching either means a livelock.
 const MOST_STEPS: u32 = 2_000_000;
@@ -200,9 +202,26 @@ fn the_random_scenarios_reach_every_phase_and_outcome() {
         let has_reason = |outcome: Outcome| outcome.reason().is_some_and(|r| r.starts_with(reason));
         assert!(records().any(|record| has_reason(record.outcome)), "{reason}");
     }
+    assert!(records().any(|record| record.outcome == Outcome::Rejected(Rejection::Saturated)));
     assert!(runs.iter().any(|Run { report, .. }| {
         report.workers[0].role == Role::Prefill
             && report.preemptions > 0
             && report.tiers.iter().any(|tier| tier.traffic.hit_tokens > 0)
     }));
+}
+
+#[test]
+fn the_random_scenarios_reach_every_rule_of_every_router() {
+    let mut seen = Vec::new();
+    for seed in 0..200 {
+        let mut note = Watch(|_: Nanos, event: &Event<'_>| match event {
+            Event::Routed { decision, .. } if !seen.contains(&decision.reason) => {
+                seen.push(decision.reason)
+            }
+            _ => {}
+        });
+        simulation(&random_scenario(seed)).run(&mut note).unwrap();
+    }
+    let missed: Vec<_> = Reason::iter().filter(|reason| !seen.contains(reason)).collect();
+    assert_eq!(missed, [Reason::OwnPolicy]);
 }

@@ -75,6 +75,7 @@ pub fn random_scenario(seed: u64) -> Scenario {
     });
     let dice = &mut Dice(random::stream(seed, "test scenario", 1));
     hold_prefills_back(&mut scenario, dice, plan);
+    deploy_router(&mut scenario, &mut Dice(random::stream(seed, "test scenario", 2)));
     if scenario["timing"]["kind"] == "roofline" {
         scenario["timing"]["model"] = dice.maybe(60, |_| windowed_mixture());
     }
@@ -278,6 +279,57 @@ fn router(dice: &mut Dice) -> Value {
         "queue_policy": queues.then(|| dice.pick(&["fcfs", "lcfs", "wspt"])),
         "queue_classes": dice.maybe(40 * u32::from(queues), |_| json!([{"name": "a", "quantum": 20}])),
     })
+}
+
+/// Often turns the router into one that people deploy, from the start or by an event.
+fn deploy_router(scenario: &mut Value, dice: &mut Dice) {
+    let is_disaggregated = !scenario["cluster"]["decode"].is_null();
+    let router = &mut scenario["router"];
+    if router["kind"] == "kv" && dice.chance(60) {
+        let has_events = dice.chance(70);
+        router["use_kv_events"] = json!(has_events);
+        let ttl = if has_events { "predicted_ttl_secs" } else { "ttl_secs" };
+        router[ttl] = dice.maybe(50, |dice| json!(dice.pick(&[0.002, 0.03])));
+        router["conditional_disagg"] =
+            dice.maybe(80 * u32::from(is_disaggregated), |_| json!(true));
+        router["conditional_disagg_eff_isl_ratio_threshold"] = json!(dice.pick(&[0.7, 1.0]));
+    } else if dice.chance(60) {
+        merge(router, gateway(dice));
+    }
+    let events = scenario["events"].as_array_mut().unwrap();
+    for event in events.iter_mut().filter(|event| !event["router"].is_null()) {
+        if dice.chance(70) {
+            event["router"] = gateway(dice);
+        }
+    }
+    for row in scenario["workload"]["requests"].as_array_mut().into_iter().flatten() {
+        row["routing_key"] = dice.maybe(40, |dice| json!(dice.pick(&["s1", "s2", "s3"])));
+        row["dp_rank"] = dice.maybe(5, |dice| json!(dice.range(0, 2)));
+        if dice.chance(10) {
+            row["priority"] = json!(-1);
+        }
+    }
+}
+
+fn merge(object: &mut Value, keys: Value) {
+    object.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+}
+
+fn gateway(dice: &mut Dice) -> Value {
+    match dice.range(1, 6) {
+        1 => json!({
+            "kind": "cache_aware",
+            "balance_abs_threshold": dice.pick(&[1, 64]),
+            "eviction_interval_secs": 0.02,
+            "max_tree_size": dice.pick(&[0, 200, 4000]),
+        }),
+        2 => json!({"kind": "power_of_two", "worker_startup_check_interval": dice.ms(1, 30)}),
+        3..=4 => {
+            json!({"kind": "llm_d", "use_kv_events": dice.chance(30), "queue_depth_threshold": 1})
+        }
+        5 => json!({"kind": "session", "request_stats_window": dice.ms(1, 50)}),
+        _ => json!({"kind": "vllm_dp", "api_server_count": dice.range(1, 3)}),
+    }
 }
 
 fn timing(dice: &mut Dice) -> Value {

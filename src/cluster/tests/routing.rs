@@ -3,18 +3,18 @@
 use super::{Run, parse, simulation, with_rows};
 use crate::base::time::Nanos;
 use crate::event::{Event, Needs, Observer, Phase};
-use crate::router::Candidate;
+use crate::router::{Candidate, Decision};
 
 const PREFIX: &str = "hash_ids: [1, 2, 3, 4]";
 const KV: &str = "cluster: {workers: 4}\nengine: {block_size: 4}\nrouter: {kind: kv}";
 
 #[derive(Default)]
-struct Decisions(Vec<Vec<Candidate>>);
+struct Decisions(Vec<Decision>);
 
 impl Observer for Decisions {
     fn observe(&mut self, _: Nanos, event: &Event<'_>) {
         if let Event::Routed { decision, .. } = event {
-            self.0.push(decision.candidates.clone());
+            self.0.push((*decision).clone());
         }
     }
 
@@ -23,11 +23,15 @@ impl Observer for Decisions {
     }
 }
 
-/// The candidates of the last decision.
-pub fn last_candidates(yaml: &str, settings: &[&str]) -> Vec<Candidate> {
+pub fn decisions(yaml: &str, settings: &[&str]) -> Vec<Decision> {
     let mut decisions = Decisions::default();
     Run::finish(simulation(&parse(yaml, settings)), &mut decisions);
-    decisions.0.pop().unwrap()
+    decisions.0
+}
+
+/// The candidates of the last decision.
+pub fn last_candidates(yaml: &str, settings: &[&str]) -> Vec<Candidate> {
+    decisions(yaml, settings).pop().unwrap().candidates
 }
 
 fn spread(run: &Run) -> usize {

@@ -46,8 +46,10 @@ impl de::Error for Error {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        let likely = nearest(key, known.iter().copied()).map(str::to_owned);
-        let advice = match likely.or_else(|| keys::home_of(key)) {
+        // Dynamo's old name for the prefill's weight looks more like another key.
+        let meant = if key.ends_with("overlap_score_weight") { "prefill_load_scale" } else { key };
+        let likely = nearest(meant, known.iter().copied()).map(str::to_owned);
+        let advice = match likely.or_else(|| keys::home_of(meant)) {
             _ if key.len() == 3 && key.parse::<u16>().is_ok() => COMMA_IN_BRACES.into(),
             Some(_) if key.contains('.') => "write each part of a dotted key as a section".into(),
             Some(likely) => format!("did you mean `{likely}`?"),

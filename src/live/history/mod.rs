@@ -54,8 +54,8 @@ pub struct History {
 impl DecisionRow {
     /// With no label yet: that is looked up only for those shown.
     pub(super) fn new(at: Nanos, request: RequestId, role: Role, decision: &Decision) -> Self {
-        let Decision { prompt_blocks, chosen, .. } = *decision;
-        Self { at, request, label: String::new(), role, prompt_blocks, chosen }
+        let Decision { prompt_blocks, chosen, reason, metrics_age, .. } = *decision;
+        Self { at, request, label: String::new(), role, prompt_blocks, chosen, reason, metrics_age }
     }
 }
 

@@ -13,13 +13,16 @@ fn has_ended(side: &Side) -> bool {
     side.tally.arrived == side.tally.expected && side.tally.in_flight == 0
 }
 
-const EDITS: [&str; 9] = [
+const EDITS: [&str; 12] = [
     r#"{"scale_to": 3}"#,
     r#"{"speedup": 2.5}"#,
     r#"{"fail_worker": 0}"#,
     r#"{"recover_worker": 0}"#,
     r#"{"slow_worker": {"worker": 0, "factor": 3}}"#,
     r#"{"router": {"kind": "least_loaded"}}"#,
+    r#"{"router": {"kind": "llm_d"}}"#,
+    r#"{"router": {"kind": "cache_aware"}}"#,
+    r#"{"router": {"kind": "vllm_dp"}}"#,
     r#"{"engine": {"max_num_seqs": 2}}"#,
     r#"{"burst": {"requests": 5, "input_tokens": 9, "output_tokens": 4}}"#,
     r#"{"max_queue": 2}"#,

@@ -62,7 +62,8 @@ impl ApiError {
         let message = format!("The request was not served; {}.", outcome.reason()?);
         Some(match outcome {
             Outcome::Rejected(Rejection::NeverFits(_)) => Self::bad_value("prompt", message),
-            Outcome::Rejected(Rejection::Shed { .. }) | Outcome::Failed(Failure::NoWorker) => {
+            Outcome::Rejected(Rejection::Shed { .. } | Rejection::Saturated)
+            | Outcome::Failed(Failure::NoWorker) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
             }
             Outcome::Failed(Failure::TimedOut) => Self::new(StatusCode::GATEWAY_TIMEOUT, message),

@@ -160,6 +160,7 @@ impl Exchange {
                 transcript,
                 asked: Request { stops: asked.stops, n: order.n as u32, family },
                 priority: order.priority,
+                session: order.session.clone(),
                 target,
                 updates: sender.clone(),
                 claim: Arc::clone(&claim),

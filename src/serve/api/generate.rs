@@ -15,13 +15,15 @@ use super::error::ApiError;
 use super::exchange::{Exchange, Piece};
 use super::outbox::Outbox;
 use super::responses::Responses;
-use super::{Endpoint, Port, request};
+use super::{Endpoint, Port, json, request};
 use crate::serve::pacer::{Message, Target};
 
 const REQUEST_ID: &str = "x-request-id";
 const RANK: &str = "x-data-parallel-rank";
 /// In bytes. Every chunk repeats it.
 const LONGEST_ID: usize = 1024;
+/// In bytes. The request's record keeps it.
+const LONGEST_SESSION: usize = 256;
 
 /// How one API words a reply.
 pub trait Format: Send + 'static {
@@ -44,10 +46,14 @@ pub async fn generate(
     let named = headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).map(String::from);
     // vLLM ignores a rank that is not a number.
     let rank = headers.get(RANK).and_then(|rank| rank.to_str().ok()?.parse().ok());
+    let session =
+        headers.get(&port.api.session_key).and_then(|id| id.to_str().ok()).map(String::from);
     drop(headers);
     let (received, api) = (Instant::now(), Arc::clone(&port.api));
     let read = port.api.threads.turn(body.len()).await.run(move |still_wanted| {
-        request::Body::read(&body, &api.model)?.order(endpoint, &api, port.context, still_wanted)
+        let fields = request::Body::read(&body, &api.model)?;
+        let order = fields.order(endpoint, &api, port.context, still_wanted)?;
+        Ok(request::Order { session: session_of(session, &body, &api.session_key)?, ..order })
     });
     let mut order = read.await?;
     let own_id = named.clone().or(order.id.take()).filter(|id| !id.is_empty());
@@ -69,6 +75,22 @@ pub async fn generate(
         None => whole(exchange, format).await?,
     };
     Ok((named.map(|id| [(REQUEST_ID, id)]), response).into_response())
+}
+
+/// The session that the header names, or else the body's field of the same name.
+fn session_of(
+    header: Option<String>,
+    body: &[u8],
+    key: &str,
+) -> Result<Option<Arc<str>>, ApiError> {
+    let named = header.filter(|id| !id.is_empty()).or_else(|| json::word_at(body, key));
+    match named.as_deref().map(str::trim).filter(|id| !id.is_empty()) {
+        Some(id) if id.len() > LONGEST_SESSION || id.contains(char::is_control) => {
+            let message = format!("A session id is at most {LONGEST_SESSION} bytes of plain text.");
+            Err(ApiError::bad_value(key, message))
+        }
+        id => Ok(id.map(Arc::from)),
+    }
 }
 
 async fn target(port: &Port, rank: Option<i64>) -> Result<Target, ApiError> {

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use serde::de::{self, SeqAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -108,6 +108,35 @@ impl<'a, F: FnMut(&'a RawValue) -> bool> Visitor<'a> for Items<F> {
             }
         }
         Ok(())
+    }
+}
+
+/// The string or number that an object has under `key`.
+pub fn word_at(object: &[u8], key: &str) -> Option<String> {
+    // Few bodies have it, and this spares the rest a second reading.
+    memchr::memmem::find(object, key.as_bytes())?;
+    let raw = serde_json::Deserializer::from_slice(object).deserialize_map(Field(key)).ok()??;
+    let number = || serde_json::Number::deserialize(raw).map(|number| number.to_string());
+    String::deserialize(raw).or_else(|_| number()).ok()
+}
+
+struct Field<'k>(&'k str);
+
+impl<'a> Visitor<'a> for Field<'_> {
+    type Value = Option<&'a RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some((key, value)) = fields.next_entry::<String, _>()? {
+            if key == self.0 {
+                found = Some(value);
+            }
+        }
+        Ok(found)
     }
 }
 

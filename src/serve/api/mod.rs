@@ -54,6 +54,8 @@ pub struct Api {
     pub prefixes: Arc<Mutex<Prefixes>>,
     pub block_size: u32,
     pub is_recording: bool,
+    /// The header, or else the field of the body, that names a request's session.
+    pub session_key: String,
     pub budget: Budget,
     pub threads: Threads,
     pub warnings: Warnings,

@@ -72,6 +72,8 @@ pub struct Order {
     pub salt: u64,
     /// The client's own name for it.
     pub id: Option<String>,
+    /// What the `session` router goes by.
+    pub session: Option<Arc<str>>,
     pub returns_token_ids: bool,
     /// None for a whole reply.
     pub stream: Option<StreamOptions>,
@@ -173,6 +175,7 @@ impl<'a> Body<'a> {
             priority: priority.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
             salt: self.cache_salt.map_or(0, |salt| xxh3_64_with_seed(salt.as_bytes(), 1)),
             id: self.request_id.and_then(|id| json::read(id, "request_id").ok()),
+            session: None,
             returns_token_ids: self.return_token_ids.0,
             stream: self.stream.0.then_some(options),
         };

@@ -2,7 +2,7 @@
 //! on its scenarios, so that runs from before and after one are never mixed.
 
 use crate::cluster::{Group, Setup};
-use crate::scenario::EngineKind;
+use crate::scenario::{EngineKind, RouterKind, RouterSettings};
 
 /// Each has a name, which files hold and which must not change, and the workers that it affects.
 type Correction = (&'static str, fn(&Group, &Setup) -> bool);
@@ -13,6 +13,15 @@ const CORRECTIONS: &[Correction] = &[
     }),
     ("the roofline and the KV capacity", |group, _| {
         group.timing.deployment().is_some_and(|placed| !placed.is_plain)
+    }),
+    ("the KV router's queue, and its zero credit", |group, setup| {
+        let edits = setup.scenario.events.iter().filter_map(|event| event.router.as_ref());
+        let all = || edits.clone().chain([&group.router]);
+        let is_blind = |it: &RouterSettings| {
+            it.overlap_score_credit == Some(0.0) && it.track_prefill_tokens != Some(false)
+        };
+        all().any(|it| it.kind == Some(RouterKind::Kv))
+            && all().any(|it| it.queue_threshold.is_some() || is_blind(it))
     }),
 ];
 

@@ -213,8 +213,8 @@ fn workload(
         request.strict_priority = details.strict_priority;
         request.class = details.class;
         request.name = details.name.clone();
-        request.turn =
-            seat.map(|seat| Arc::new(Turn { session: seat.session.clone(), index: seat.turn }));
+        let turn = seat.map(|seat| Turn { session: seat.session.clone(), index: seat.turn });
+        request.turn = turn.or_else(|| details.routing_key.clone().map(Turn::first)).map(Arc::new);
         request.cancel_after = details.cancel_after;
         (request.worker, request.rank) = (details.worker, details.rank);
         request.course = details.course.clone();

@@ -25,7 +25,13 @@ impl Reader<'_, '_> {
                         let count = value.as_str().and_then(parse_count);
                         *value = count.map_or_else(|| value.take(), Value::from);
                     }
-                    Some(Field::RequestId | Field::SessionId | Field::Class | Field::WaitFor) => {}
+                    Some(
+                        Field::RequestId
+                        | Field::SessionId
+                        | Field::RoutingKey
+                        | Field::Class
+                        | Field::WaitFor,
+                    ) => {}
                     // YAML's .nan and .inf arrive as null.
                     Some(_) if value.is_null() => {
                         return Err(

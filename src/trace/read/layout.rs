@@ -17,6 +17,7 @@ pub enum Field {
     Version,
     RequestId,
     SessionId,
+    RoutingKey,
     Parent,
     Delay,
     ToolWait,
@@ -64,6 +65,7 @@ impl Field {
         matches!(
             self,
             SessionId
+                | RoutingKey
                 | Parent
                 | WaitFor
                 | Delay
@@ -102,6 +104,7 @@ const MOONCAKE: Names = &[
     ("version", Version),
     ("request_id", RequestId),
     ("session_id", SessionId),
+    ("routing_key", RoutingKey),
     ("delay", Delay),
     ("delay_ms", Delay),
     ("tool_wait_ms", ToolWait),
@@ -120,6 +123,7 @@ const MOONCAKE: Names = &[
     ("abort_at", AbortAt),
     ("accepted", Accepted),
     ("dp_rank", Rank),
+    ("data_parallel_rank", Rank),
 ];
 const CUSTOM: Names = &[
     ("timestamp", Timestamp),

@@ -133,6 +133,7 @@ impl Reader<'_, '_> {
         Ok(Box::new(Details {
             name: record.optional(RequestId, name)?,
             session: record.optional(SessionId, name)?,
+            routing_key: record.optional(RoutingKey, name)?,
             parent: record.optional(Parent, name)?.filter(|parent| &**parent != "-1"),
             delay: delay.into_iter().chain(tool_wait).reduce(|delay, wait| delay + wait),
             wait_for: wait_for.unwrap_or_default(),

@@ -9,8 +9,8 @@ use crate::live::Side;
 use crate::scenario::TimedEvent;
 
 /// Keys of `engine` and `router`, offered when they apply to the kind in use.
-const SETTINGS: [(&str, &str); 18] = [
-    ("router.kind", "Router: round_robin, random, least_loaded, kv"),
+const SETTINGS: [(&str, &str); 26] = [
+    ("router.kind", "Router: kv, cache_aware, llm_d, round_robin…"),
     ("engine.max_num_seqs", "Most requests running at once"),
     ("engine.max_num_batched_tokens", "Token budget of a pass"),
     ("engine.enable_chunked_prefill", "Chunked prefill: true, false"),
@@ -26,6 +26,14 @@ const SETTINGS: [(&str, &str); 18] = [
     ("router.host_cache_hit_weight", "Router credit for a block on the host"),
     ("router.temperature", "Router temperature"),
     ("router.kv_event_delay", "Delay of KV events, like 500ms"),
+    ("router.use_kv_events", "Router hears KV events: true, false"),
+    ("router.cache_threshold", "Router follows a match above this share"),
+    ("router.balance_abs_threshold", "Router balances past a gap in flight of"),
+    ("router.worker_startup_check_interval", "Time between polls, like 1s"),
+    ("router.refresh_metrics_interval", "Time between scrapes, like 500ms"),
+    ("router.queue_weight", "Router weight of a short queue"),
+    ("router.kv_utilization_weight", "Router weight of free KV"),
+    ("router.prefix_weight", "Router weight of a matched prefix"),
     ("router.queue_threshold", "Router queue threshold, in token budgets"),
     ("router.queue_policy", "Router queue order: fcfs, lcfs, wspt"),
 ];

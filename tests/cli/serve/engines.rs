@@ -191,3 +191,43 @@ fn a_client_chooses_its_engine_and_so_does_the_replay() {
     server.sandbox.run("run r.yaml --json --passes again.jsonl").json();
     assert!(server.sandbox.read("live.jsonl") == server.sandbox.read("again.jsonl"));
 }
+
+#[test]
+fn a_session_keeps_to_its_worker_and_so_does_the_replay() {
+    let router =
+        "--set cluster.workers=2 --set router.kind=session --set router.session_key=X-User";
+    let mut server = Server::start(&format!("{router} --record r.yaml --passes live.jsonl"));
+    let ask = |header: &str, field: Value| {
+        let body = json!({"prompt": "a", "max_tokens": 1, "X-User": field});
+        server.cluster.post_with("/v1/completions", header, &body).status
+    };
+    // On the ring, s1 and s4 belong to w0, and s2 and s3 to w1.
+    assert_eq!(ask("x-user: s2", Value::Null), 200);
+    assert_eq!(ask("x-user: s3", json!("s1")), 200);
+    assert_eq!(ask("x-other: s1", json!("s2")), 200);
+    assert_eq!(ask("x-other: s2", json!("s4")), 200);
+    assert_eq!(ask("x-other: s2", json!("s".repeat(300))), 400);
+    let made =
+        |engine| server.cluster.metric(&format!("generation_tokens_total{{engine=\"{engine}\""));
+    assert_eq!([0, 1].map(made), [1.0, 3.0]);
+    server.terminate();
+    server.report();
+    server.sandbox.run("run r.yaml --json --passes again.jsonl").json();
+    assert!(server.sandbox.read("live.jsonl") == server.sandbox.read("again.jsonl"));
+}
+
+#[test]
+fn a_router_that_polls_or_remembers_serves_as_its_replay_does() {
+    for kind in ["cache_aware", "power_of_two", "llm_d", "vllm_dp"] {
+        let router = format!("--set cluster.workers=3 --set router.kind={kind}");
+        let mut server = Server::start(&format!("{router} --record r.yaml --passes live.jsonl"));
+        for word in ["a ", "b ", "a "] {
+            let body = json!({"prompt": word.repeat(70), "max_tokens": 8, "n": 3});
+            assert_eq!(server.cluster.post("/v1/completions", &body).status, 200);
+        }
+        server.terminate();
+        server.report();
+        server.sandbox.run("run r.yaml --json --passes again.jsonl").json();
+        assert!(server.sandbox.read("live.jsonl") == server.sandbox.read("again.jsonl"), "{kind}");
+    }
+}

@@ -3,7 +3,9 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use crate::base::text::{count, number};
+use super::scores;
+use crate::base::text::count;
+use crate::router::Score;
 use crate::tui::action::{Action, Select};
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
@@ -20,17 +22,21 @@ enum Key {
     Place,
     OverlapBar,
     Overlap,
+    Why,
     Cost,
+    Score,
 }
 
-const COLUMNS: [Column<Key>; 7] = [
+const COLUMNS: [Column<Key>; 9] = [
     Column::text(Key::Time, "", 11).drop_order(1),
     Column::text(Key::Request, "request", 8).growing(1),
     Column::text(Key::Pool, "pool", 7),
     Column::text(Key::Place, "to", 6),
     Column::text(Key::OverlapBar, "overlap", 7).growing(4).drop_order(3),
     Column::number(Key::Overlap, "blocks", 9).drop_order(2),
+    Column::text(Key::Why, "why", 13).drop_order(2),
     Column::number(Key::Cost, "cost", 7).drop_order(2),
+    Column::number(Key::Score, "score", 7).drop_order(2),
 ];
 
 pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
@@ -38,7 +44,14 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     let made: u64 = side.workers.iter().map(|worker| worker.counters.routed).sum();
     let latest = if made > router.total as u64 { "the latest " } else { "" };
     let inside = canvas.panel(area, "Decisions", format!("{latest}{}", count(router.total as u64)));
-    let columns = COLUMNS.into_iter().filter(|it| it.key != Key::Pool || router.skew.len() > 1);
+    let has_scores = router.decisions.iter().any(|it| it.chosen.score != Score::Cost);
+    let columns = COLUMNS.into_iter().filter(|it| match it.key {
+        Key::Pool => router.skew.len() > 1,
+        Key::Why => router.decisions.iter().any(|it| scores::why(it.reason).is_some()),
+        Key::Cost => !has_scores,
+        Key::Score => has_scores,
+        _ => true,
+    });
     let table = Table::new(columns, inside);
     let body = table.header(canvas);
     canvas.regions.page = body.height.into();
@@ -64,7 +77,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
                     let of = format!("/{}", count(blocks)).fg(Ink::Dim);
                     cell.write(canvas, vec![count(chosen.overlap_blocks).into(), of]);
                 }
-                Key::Cost => cell.write(canvas, number(chosen.cost)),
+                Key::Why => {
+                    cell.write(canvas, scores::why(decision.reason).unwrap_or("").fg(Ink::Dim))
+                }
+                Key::Cost | Key::Score => cell.write(canvas, scores::figure_text(&chosen)),
             }
         }
         let click = Action::Select(Select::Decision(decision.request, decision.role));

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod decisions;
+mod scores;
 mod skew;
 
 use ratatui::layout::Rect;
