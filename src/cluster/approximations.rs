@@ -3,7 +3,7 @@
 
 use super::{Group, Setup};
 use crate::event::Role;
-use crate::scenario::{CacheGroup, EngineKind, RouterKind};
+use crate::scenario::{CacheGroup, EngineKind};
 
 impl Setup {
     /// A sentence for each that the scenario uses.
@@ -43,7 +43,7 @@ impl Setup {
         };
         let (kind, own_rules) = (config.kind, "each follows its own recorded rules");
         let unheard =
-            group.router.kind == Some(RouterKind::Kv) && !groups.contains(&CacheGroup::Full);
+            group.router.use_kv_events == Some(true) && !groups.contains(&CacheGroup::Full);
         say(unheard, "KV routing with no full cache group", "the router hears of no cached blocks");
         let under = |modes: &[&str], engine| format!("{} under {engine}", modes.join(" with "));
         let drafting = "drafts cost no token budget, and take blocks only for the pass";

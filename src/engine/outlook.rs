@@ -65,9 +65,11 @@ impl Outlook {
 }
 
 impl Engine {
-    /// The blocks that its next plain `passes` add to those in use. Nothing for a hybrid cache,
-    /// which releases some too.
+    /// The blocks that its next plain `passes` add to those in use. Nothing, if only forming them
+    /// can tell.
     pub fn blocks_taken_by(&self, passes: u32) -> Option<u32> {
-        (!self.config.layout.is_hybrid()).then(|| Outlook::new(self).blocks_needed(passes))
+        // A hybrid cache releases blocks too.
+        (self.scheduler.takes_blocks_as_it_decodes() && !self.config.layout.is_hybrid())
+            .then(|| Outlook::new(self).blocks_needed(passes))
     }
 }

@@ -37,6 +37,11 @@ pub trait Scheduler: dyn_clone::DynClone + Debug + Send + Sync {
     }
 
     fn skip_passes(&mut self, _: &mut Queues, _: u32) {}
+
+    /// Whether a plain pass gives a block to each sequence that has filled its last, and no other.
+    fn takes_blocks_as_it_decodes(&self) -> bool {
+        false
+    }
 }
 
 dyn_clone::clone_trait_object!(Scheduler);

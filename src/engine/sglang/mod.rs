@@ -179,6 +179,10 @@ impl Scheduler for Sglang {
         self.unstored.is_none() && (self.decoded || self.policy.receive_interval == 1)
     }
 
+    fn takes_blocks_as_it_decodes(&self) -> bool {
+        true
+    }
+
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
         self.ratio.decay(passes);
         self.decoded |= passes > 0;

@@ -131,6 +131,10 @@ impl Scheduler for Vllm {
         !self.cache.is_hybrid() && engine.lengths().running <= self.policy.max_num_batched_tokens
     }
 
+    fn takes_blocks_as_it_decodes(&self) -> bool {
+        true
+    }
+
     fn skip_passes(&mut self, queues: &mut Queues, passes: u32) {
         if passes > 0 && queues.len(Queue::Waiting) == 0 {
             self.waited = 0;
