@@ -81,7 +81,7 @@ pub fn watch(first: Recipe, second: Option<Recipe>, args: WatchArgs) -> anyhow::
     Ok(())
 }
 
-fn print_summary(handle: &Handle) -> std::io::Result<()> {
+pub fn print_summary(handle: &Handle) -> std::io::Result<()> {
     handle.send(Command::Pause);
     handle.send(Command::Focus(Focus { view: View::Compare, ..Focus::default() }));
     _ = handle.publish().blocking_recv();

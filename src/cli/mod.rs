@@ -20,6 +20,7 @@ mod schema;
 mod serve;
 mod simulate;
 mod sweep;
+mod watch;
 
 use std::io;
 use std::process::ExitCode;
@@ -60,6 +61,7 @@ enum Command {
     Sweep(sweep::Args),
     Plan(plan::Args),
     Calibrate(calibrate::Args),
+    Watch(watch::Args),
     Serve(serve::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -79,6 +81,7 @@ impl Cli {
             Command::Sweep(args) => sweep::run(args),
             Command::Plan(args) => plan::run(args),
             Command::Calibrate(args) => calibrate::run(args),
+            Command::Watch(args) => watch::run(args),
             Command::Serve(args) => serve::run(args),
             Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),

@@ -1,12 +1,13 @@
 //! `kvscope render`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::console;
-use super::scenario_args::{ScenarioArgs, create_output};
-use crate::base::time::Nanos;
+use super::scenario_args::{ScenarioArgs, create_output, create_output_beside};
+use crate::base::time::{Nanos, SECOND};
 use crate::input::InputError;
-use crate::live::{Speed, Subject};
+use crate::live::real::{Replay, holds_scrapes};
+use crate::live::{Options, Session, Speed, Subject};
 use crate::scenario::View;
 use crate::tui::{self, Appearance, Format, Shot};
 
@@ -18,7 +19,8 @@ Examples:
   kvscope render tiny --view schedule -o tiny.svg
   kvscope render burst --at 8s --size 80x24 -o burst.txt
   kvscope render rush-hour --at 20s --view requests --keys enter -o slowest.svg
-  kvscope render tour -o tour.cast";
+  kvscope render tour -o tour.cast
+  kvscope render scrapes.txt.gz --at 1:30 -o incident.svg";
 
 /// Draw the dashboard into a file: one frame as text or SVG, or the run as an asciicast
 #[derive(clap::Args)]
@@ -57,12 +59,33 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if speed.is_some() && format == Format::Text {
         return Err(InputError::new("--speed is for a .cast or an .svg; text cannot move").into());
     }
+    let shot = Shot { columns, rows, at, view, keys: keys.unwrap_or_default(), speed, appearance };
+    if holds_scrapes(&scenario.scenario) {
+        return render_scrapes(scenario, &output, &shot, format);
+    }
     let settings = scenario.settings()?;
     let mut file = create_output(&output, &settings)?;
     let subject = Subject::load(&settings, &mut |_| {})?;
     console::warn(&subject.setup.warnings);
-    let shot = Shot { columns, rows, at, view, keys: keys.unwrap_or_default(), speed, appearance };
-    tui::render(subject, &shot, format, &mut file)?;
+    let start = |options: &Options| Ok(Box::new(Session::new(subject, None, options)) as _);
+    tui::render(start, &shot, format, &mut file)?;
+    Ok(file.commit()?)
+}
+
+fn render_scrapes(
+    args: ScenarioArgs,
+    output: &Path,
+    shot: &Shot,
+    format: Format,
+) -> anyhow::Result<()> {
+    if !args.set.is_empty() {
+        return Err(InputError::new("--set is for a scenario, and this file holds scrapes").into());
+    }
+    let inputs = [args.scenario];
+    let mut file = create_output_beside(output, &inputs)?;
+    let start =
+        |options: &Options| Ok(Box::new(Replay::open(&inputs, SECOND)?.read(options)?) as _);
+    tui::render(start, shot, format, &mut file)?;
     Ok(file.commit()?)
 }
 

@@ -36,10 +36,15 @@ pub fn load(settings: &Settings) -> Result<Loaded, InputError> {
 /// Opens an output file, before the work that fills it, unless that would replace an input.
 /// `-` is stdout.
 pub fn create_output(path: &Path, settings: &Settings) -> Result<AtomicFile, InputError> {
+    create_output_beside(path, &settings.input_files())
+}
+
+/// The same, given the inputs themselves.
+pub fn create_output_beside(path: &Path, inputs: &[PathBuf]) -> Result<AtomicFile, InputError> {
     if path == "-" {
         return AtomicFile::stdout().map_err(InputError::new);
     }
-    if settings.input_files().iter().any(|input| same_file(input, path)) {
+    if inputs.iter().any(|input| same_file(input, path)) {
         let path = path.display();
         return Err(InputError::new(format!(
             "{path} is an input of this run; write to another file"

@@ -32,7 +32,7 @@ const FIXED_ENGINE_KEYS: [&str; 13] = [
     "kv_cache_groups",
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Setup {
     pub scenario: Scenario,
     /// The prefill pool comes before the decode pool. Workers are numbered in this order.

@@ -26,5 +26,5 @@ pub use keys::{Key, keys_of};
 pub use save::{drop_nulls, resolved_yaml, to_flow, to_yaml};
 pub use settings::{Loaded, Settings};
 pub use sheet::{Row, Sheet};
-pub use source::read_utf8;
+pub use source::{describe, label, open, read_utf8};
 pub use timing::{read_measurements, sections as timing_sections};

@@ -1,4 +1,4 @@
-//! Runs a session on a thread of its own, paced by the wall clock.
+//! Runs a session, or a watcher of real servers, on a thread of its own, paced by the wall clock.
 
 use std::io;
 use std::sync::Arc;
@@ -9,8 +9,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::loader::{LoadUpdate, Loadable, Loaded, Loader};
+use super::real::{Heard, Watcher};
 use super::session::{Feed, Session};
-use super::{Command, Options, Snapshot};
+use super::{Command, Options, Player, Snapshot};
 use crate::report::Report;
 
 const FRAME: Duration = Duration::from_millis(25);
@@ -22,6 +23,7 @@ pub(super) enum Message {
     Open(Loadable),
     Load(LoadUpdate),
     Feed(Feed),
+    Heard(Heard),
     Reports(std::sync::mpsc::Sender<Vec<(String, Report)>>),
     Publish(oneshot::Sender<()>),
     Quit,
@@ -44,26 +46,45 @@ impl Feeder {
 
 impl Handle {
     pub fn start(source: Loadable, options: Options) -> io::Result<Self> {
-        let handle = Self::spawn(None, options)?;
+        let handle = Self::spawn(None, None, options)?;
         handle.open(source);
         Ok(handle)
     }
 
     /// Runs a session that mirrors a server.
     pub fn mirror(session: Session) -> io::Result<(Self, Feeder)> {
-        let handle = Self::spawn(Some(session), Options::default())?;
+        let handle = Self::spawn(Some(session), None, Options::default())?;
         let feeder = Feeder(handle.messages.clone());
         Ok((handle, feeder))
     }
 
-    fn spawn(session: Option<Session>, options: Options) -> io::Result<Self> {
+    /// Shows real servers. The function takes what is heard of them.
+    pub fn real(watcher: Watcher) -> io::Result<(Self, impl Fn(Heard) + Clone + Send + 'static)> {
+        let handle = Self::spawn(None, Some(watcher), Options::default())?;
+        let messages = handle.messages.clone();
+        Ok((handle, move |heard| _ = messages.send(Message::Heard(heard))))
+    }
+
+    fn spawn(
+        session: Option<Session>,
+        watcher: Option<Watcher>,
+        options: Options,
+    ) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         let (messages, inbox) = mpsc::unbounded_channel();
         let (publisher, snapshots) = watch::channel(Arc::default());
         let loader = Loader::new(messages.clone());
         let early_commands = Vec::new();
-        let driver =
-            Driver { session, options, loader, early_commands, inbox, publisher, changed: true };
+        let driver = Driver {
+            session,
+            watcher,
+            options,
+            loader,
+            early_commands,
+            inbox,
+            publisher,
+            changed: true,
+        };
         thread::Builder::new()
             .name("session".into())
             .spawn(move || runtime.block_on(driver.run()))?;
@@ -107,6 +128,8 @@ impl Drop for Handle {
 
 struct Driver {
     session: Option<Session>,
+    /// It is on screen while there is no session.
+    watcher: Option<Watcher>,
     options: Options,
     loader: Loader,
     /// Those that came before there was a session to take them.
@@ -132,6 +155,11 @@ impl Driver {
                 }
                 busy = work_until(session, now + FRAME / 4, &self.inbox);
                 playing_since = session.is_playing().then(|| playing_since.unwrap_or(now));
+            } else if let Some(watcher) = &mut self.watcher {
+                if let Some(since) = playing_since.take_if(|_| is_frame) {
+                    self.changed |= watcher.elapse(LONGEST_FRAME.min(now - since));
+                }
+                playing_since = watcher.is_playing().then(|| playing_since.unwrap_or(now));
             }
             if is_frame && (self.changed || playing_since.is_some()) {
                 next_frame = now + FRAME;
@@ -164,7 +192,7 @@ impl Driver {
 
     /// False: it is time to end.
     fn take(&mut self, message: Message) -> bool {
-        self.changed = true;
+        self.changed |= !matches!(message, Message::Heard(_));
         match (message, &mut self.session) {
             (Message::Quit, _) => return false,
             (Message::Reports(reply), session) => {
@@ -192,7 +220,14 @@ impl Driver {
                 // A step is done before the next key counts, however fast keys come.
                 session.work();
             }
-            (Message::Command(command), None) => self.early_commands.push(command),
+            (Message::Command(command), None) => match &mut self.watcher {
+                Some(watcher) => watcher.perform(command),
+                None => self.early_commands.push(command),
+            },
+            (Message::Heard(heard), session) => {
+                let is_news = self.watcher.as_mut().is_some_and(|watcher| watcher.hear(heard));
+                self.changed |= is_news && session.is_none();
+            }
             (Message::Feed(_), None) => {}
         }
         true
@@ -219,7 +254,10 @@ impl Driver {
     }
 
     fn publish(&mut self) {
-        let mut snapshot = self.session.as_mut().map(Session::snapshot).unwrap_or_default();
+        let mut snapshot = match &mut self.session {
+            Some(session) => session.snapshot(),
+            None => self.watcher.as_mut().map(Watcher::snapshot).unwrap_or_default(),
+        };
         snapshot.loading.clone_from(&self.loader.loading);
         snapshot.load_error.clone_from(&self.loader.error);
         self.changed = false;

@@ -1,7 +1,7 @@
 //! Everything between the core and the screen.
 //!
 //! A [`Session`] takes [`Command`]s and makes [`Snapshot`]s. It has no thread and no clock: a
-//! [`Handle`] gives it both.
+//! [`Handle`] gives it both. A [`real::Watcher`] does the same for real servers.
 
 pub mod blocks;
 mod command;
@@ -9,6 +9,8 @@ mod detail;
 mod driver;
 mod history;
 mod loader;
+mod player;
+pub mod real;
 mod run;
 pub mod schedule;
 mod session;
@@ -22,8 +24,9 @@ use std::sync::Arc;
 
 pub use self::command::*;
 pub use self::driver::{Feeder, Handle};
-pub use self::history::{Chart, Point, Sample, WorkerHistory, describe_event};
+pub use self::history::{Chart, Point, Sample, Unknown, WorkerHistory, describe_event};
 pub use self::loader::Loadable;
+pub use self::player::Player;
 pub use self::run::Input;
 pub use self::session::{Feed, Mirror, Session};
 pub use self::snapshot::*;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::blocks::BlockTables;
+use super::real::{Real, RealEngine};
 use super::schedule::Schedule;
-use super::{Chart, Condition, Focus, Speed, WorkerHistory, describe_event};
+use super::{Chart, Condition, Focus, Speed, Unknown, WorkerHistory, describe_event};
 use crate::base::text::duration;
 use crate::base::time::Nanos;
 use crate::cluster::{Group, Position, RankStatus, Setup, Tally, TransferStatus, WorkerStatus};
@@ -49,6 +50,11 @@ impl Snapshot {
     /// The focused side.
     pub fn side(&self) -> Option<&Side> {
         self.sides.get(self.focus.side)
+    }
+
+    /// If it shows real servers.
+    pub fn real(&self) -> Option<&Real> {
+        self.side()?.real.as_ref()
     }
 }
 
@@ -205,9 +211,19 @@ pub struct Side {
     pub inspection: Option<Arc<Inspection>>,
     /// In the Report and Compare views. While a long run plays it lags a little.
     pub report: Option<Arc<Report>>,
+    /// It shows real servers, and has nothing that only a simulation could know.
+    pub real: Option<Real>,
 }
 
 impl Side {
+    pub fn real_engine(&self, worker: u32) -> Option<&RealEngine> {
+        self.real.as_ref()?.engines.get(worker as usize)
+    }
+
+    pub fn unknown_of(&self, worker: u32) -> Unknown {
+        self.real_engine(worker).map(|engine| engine.unknown).unwrap_or_default()
+    }
+
     /// All that the user has changed, in words.
     pub fn what_ifs(&self) -> impl Iterator<Item = String> {
         let edit =

@@ -129,27 +129,31 @@ impl Observer for Watch {
 
 impl Cause {
     fn hit(self, index: usize, simulation: &Simulation) -> Hit {
-        let subject =
-            |worker: Option<u32>| worker.map_or("the cluster".into(), |id| format!("w{id}"));
         let (text, worker, request) = match self {
             Self::Entry(entry) => {
                 let line = entry.line(simulation);
                 (line.text, line.worker, line.request)
             }
-            Self::Level(Crossing { worker, gauge, value }) => {
-                let whole = count(value as u64);
-                let state = match gauge {
-                    Gauge::Queue => format!("has a queue of {whole}"),
-                    Gauge::Running => format!("has {whole} running"),
-                    Gauge::InFlight => format!("has {whole} in flight"),
-                    Gauge::Kv => format!("has {} of its KV blocks in use", percent(value / 100.0)),
-                    Gauge::Time => format!("has run for {}", duration(value as Nanos)),
-                    Gauge::Passes => format!("has started pass {whole}"),
-                };
-                (format!("{} {state}", subject(worker)), worker, None)
-            }
+            Self::Level(crossing) => (describe_crossing(&crossing), crossing.worker, None),
             Self::Step { worker } => (format!("{} moved on", subject(worker)), worker, None),
         };
         Hit { index, text, worker, request }
     }
+}
+
+pub fn describe_crossing(&Crossing { worker, gauge, value }: &Crossing) -> String {
+    let whole = count(value as u64);
+    let state = match gauge {
+        Gauge::Queue => format!("has a queue of {whole}"),
+        Gauge::Running => format!("has {whole} running"),
+        Gauge::InFlight => format!("has {whole} in flight"),
+        Gauge::Kv => format!("has {} of its KV blocks in use", percent(value / 100.0)),
+        Gauge::Time => format!("has run for {}", duration(value as Nanos)),
+        Gauge::Passes => format!("has started pass {whole}"),
+    };
+    format!("{} {state}", subject(worker))
+}
+
+fn subject(worker: Option<u32>) -> String {
+    worker.map_or("the cluster".into(), |id| format!("w{id}"))
 }

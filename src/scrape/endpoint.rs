@@ -17,6 +17,7 @@ pub const TOKEN_VARIABLE: &str = "KVSCOPE_TOKEN";
 const REPLY_BYTES: u64 = 16 << 20;
 
 /// The system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far quicker to build")]
 static TLS: LazyLock<TlsConfig> = LazyLock::new(|| {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());

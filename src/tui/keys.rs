@@ -6,7 +6,9 @@ use super::action::{
     Action, Arrange::*, Dialog::*, Document, Explore::*, Move::*, Play::*, Scale, Target::*,
 };
 use super::state::View;
+use crate::live::Snapshot;
 
+#[derive(Clone, Copy)]
 pub struct Binding {
     /// Their names, separated by spaces. With none, only the palette reaches the action.
     pub keys: &'static str,
@@ -129,6 +131,82 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
     ]),
     ]
 };
+
+/// What has another meaning on real servers.
+const REAL_HELP: [(Action, &str); 5] = [
+    (Action::Play(StepPass), "Step one scrape forward"),
+    (Action::Play(StepBack), "Step one scrape back"),
+    (Action::Play(Restart), "Replay from the start"),
+    (Action::Play(Latest), "Go to the latest scrape"),
+    (Action::Open(Filter), "Filter the events"),
+];
+
+/// Real servers have only what their metrics can show, so an action that is not listed here is
+/// for a simulation.
+pub fn is_offered(action: Action, snapshot: &Snapshot) -> bool {
+    use Action::*;
+    let is_for_both = match action {
+        Play(ToNext(target) | ToPrevious(target)) => {
+            matches!(target, Preemption | Rejection | Breakpoint)
+        }
+        Play(play) => matches!(
+            play,
+            TogglePause
+                | StepPass
+                | StepBack
+                | Faster
+                | Slower
+                | RealTime
+                | FlatOut
+                | Restart
+                | Earlier
+                | Later
+                | Seek(_)
+                | Earliest
+                | Latest
+                | ClearBreakpoints
+        ),
+        Open(dialog) => matches!(
+            dialog,
+            Help | Palette
+                | Panels
+                | Breakpoints
+                | GoTo
+                | Speed
+                | Filter
+                | Write(Document::Picture)
+        ),
+        Show(view) => View::available(snapshot).contains(&view),
+        Arrange(arrange) => arrange != OtherSide,
+        _ => matches!(
+            action,
+            Move(_)
+                | Select(_)
+                | Explore(_)
+                | NextView
+                | PreviousView
+                | Inspect
+                | Back
+                | Redraw
+                | Suspend
+                | Quit
+                | Nothing
+        ),
+    };
+    is_for_both || snapshot.real().is_none()
+}
+
+/// Those of `bindings` that do something here, in the words that fit.
+pub fn offered<'a>(
+    bindings: impl IntoIterator<Item = &'a Binding>,
+    snapshot: &Snapshot,
+) -> impl Iterator<Item = Binding> {
+    let worded = |binding: &Binding| {
+        let real = REAL_HELP.iter().find(|it| it.0 == binding.action && snapshot.real().is_some());
+        Binding { help: real.map_or(binding.help, |it| it.1), ..*binding }
+    };
+    bindings.into_iter().filter(|binding| is_offered(binding.action, snapshot)).map(worded)
+}
 
 pub fn bindings() -> impl Iterator<Item = &'static Binding> {
     SECTIONS.iter().flat_map(|(_, bindings)| *bindings)

@@ -10,11 +10,11 @@ use super::action::Effect;
 use super::state::State;
 use super::theme::Theme;
 use super::{render, update, view};
-use crate::live::{Command, Options, Session, Snapshot, Subject};
+use crate::live::{Command, Player, Snapshot};
 
 /// A session and a screen that move only when told to.
 pub struct Rehearsal {
-    pub(super) session: Session,
+    pub(super) session: Box<dyn Player>,
     pub(super) snapshot: Snapshot,
     pub(super) state: State,
     pub(super) theme: Theme,
@@ -24,9 +24,9 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub(super) fn new(subject: Subject, options: &Options, area: Rect) -> Self {
+    pub(super) fn new(session: Box<dyn Player>, area: Rect) -> Self {
         let mut rehearsal = Self {
-            session: Session::new(subject, None, options),
+            session,
             snapshot: Snapshot::default(),
             state: State::default(),
             theme: render::theme(None, false),
@@ -40,10 +40,12 @@ impl Rehearsal {
     /// Starts a built-in scenario or a file, with overrides, on a screen of this size.
     #[cfg(any(test, feature = "internals"))]
     pub fn open(name: &str, set: &[&str], columns: u16, rows: u16) -> anyhow::Result<Self> {
+        use crate::live::{Options, Session, Subject};
         let overrides: Vec<_> = set.iter().map(|&assignment| assignment.into()).collect();
         let settings = crate::input::Settings::open(name.as_ref(), &overrides)?;
         let subject = Subject::load(&settings, &mut |_| {})?;
-        Ok(Self::new(subject, &Options::default(), Rect::new(0, 0, columns, rows)))
+        let session = Session::new(subject, None, &Options::default());
+        Ok(Self::new(Box::new(session), Rect::new(0, 0, columns, rows)))
     }
 
     pub(super) fn command(&mut self, command: Command) {

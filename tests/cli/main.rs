@@ -20,3 +20,4 @@ mod sweep;
 mod timing;
 mod traces;
 mod walkthrough;
+mod watch;

@@ -109,6 +109,7 @@ impl Details {
             },
             workers,
             worker,
+            real: None,
         }
     }
 

@@ -2,6 +2,7 @@
 //! double in width whenever there are too many.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::RECENT_TICKS;
@@ -9,7 +10,7 @@ use crate::base::time::{Nanos, to_seconds};
 use crate::live::{MarkKind, Quantiles, TimelineMark};
 use crate::report::rank_of;
 
-const MOST_BUCKETS: usize = 240;
+pub const MOST_BUCKETS: usize = 240;
 /// Shares are summed as whole millionths, so that sums do not depend on their grouping.
 pub const WHOLE: f64 = 1e6;
 
@@ -29,6 +30,8 @@ pub struct Chart {
     pub from: Nanos,
     pub to: Nanos,
     pub points: Vec<Point>,
+    /// The times of which nothing is known. A simulation has none.
+    pub gaps: Vec<Range<Nanos>>,
 }
 
 impl Chart {
@@ -38,7 +41,7 @@ impl Chart {
     }
 }
 
-/// One bucket of simulated time.
+/// One bucket of time. Only real servers leave any but the latencies unknown.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     /// When the bucket ends.
@@ -47,14 +50,14 @@ pub struct Point {
     /// None without a sample in the bucket.
     pub ttft: Option<Quantiles>,
     pub itl: Option<Quantiles>,
-    pub output_tokens_per_second: f64,
-    pub queue: f64,
-    pub in_flight: f64,
+    pub output_tokens_per_second: Option<f64>,
+    pub queue: Option<f64>,
+    pub in_flight: Option<f64>,
     /// The active share of all blocks, from 0 to 1.
-    pub kv: f64,
+    pub kv: Option<f64>,
     /// Active workers.
-    pub workers: f64,
-    pub preemptions: u64,
+    pub workers: Option<f64>,
+    pub preemptions: Option<u64>,
 }
 
 /// What happened during some ticks.
@@ -113,12 +116,12 @@ pub fn point(at: Nanos, length: Nanos, flows: &Flows, levels: Levels) -> Point {
         length,
         ttft: quantiles(&flows.ttft),
         itl: quantiles(&flows.itl),
-        output_tokens_per_second: flows.output_tokens as f64 / to_seconds(length),
-        queue: mean(levels.queue),
-        in_flight: mean(levels.in_flight),
-        kv: mean(levels.kv) / WHOLE,
-        workers: mean(levels.workers),
-        preemptions: flows.preemptions,
+        output_tokens_per_second: Some(flows.output_tokens as f64 / to_seconds(length)),
+        queue: Some(mean(levels.queue)),
+        in_flight: Some(mean(levels.in_flight)),
+        kv: Some(mean(levels.kv) / WHOLE),
+        workers: Some(mean(levels.workers)),
+        preemptions: Some(flows.preemptions),
     }
 }
 
@@ -196,7 +199,12 @@ impl Series {
     pub fn recent(&self) -> Chart {
         let span = RECENT_TICKS as u64 * self.tick;
         let from = self.end().saturating_sub(span);
-        Chart { from, to: from + span, points: self.recent.iter().copied().collect() }
+        Chart {
+            from,
+            to: from + span,
+            points: self.recent.iter().copied().collect(),
+            gaps: Vec::new(),
+        }
     }
 
     pub fn whole(&self) -> Chart {
@@ -205,7 +213,7 @@ impl Series {
             (levels.ticks > 0).then(|| point(self.end(), levels.ticks * self.tick, flows, *levels));
         let points = self.closed.iter().map(|closed| closed.1).chain(open).collect();
         let buckets = (self.closed.len() + 1).next_multiple_of(MOST_BUCKETS / 4);
-        Chart { from: 0, to: buckets as u64 * self.width * self.tick, points }
+        Chart { from: 0, to: buckets as u64 * self.width * self.tick, points, gaps: Vec::new() }
     }
 
     fn buckets(&self) -> impl Iterator<Item = &Bucket> {

@@ -12,13 +12,13 @@ mod workers;
 
 use std::collections::VecDeque;
 
-pub use self::chart::{Chart, Point};
+pub use self::chart::{Chart, MOST_BUCKETS, Point};
 use self::chart::{Flows, Levels, Series, WHOLE};
 pub use self::entry::{Entry, What};
 use self::in_flight::InFlight;
 pub use self::in_flight::Start;
 pub use self::words::describe_event;
-pub use self::workers::{Sample, WorkerHistory};
+pub use self::workers::{Sample, Unknown, WorkerHistory};
 use super::{DecisionRow, TimelineMark, Topic};
 use crate::base::time::{Nanos, SECOND};
 use crate::cluster::{Simulation, WorkerStatus};
@@ -28,7 +28,7 @@ use crate::report::Rules;
 use crate::router::Decision;
 use crate::workload::RequestId;
 
-const RECENT_TICKS: usize = 120;
+pub const RECENT_TICKS: usize = 120;
 const LOG_LINES: usize = 1024;
 const DECISIONS: usize = 512;
 

@@ -24,6 +24,16 @@ pub struct Sample {
     pub kv_active: f32,
     /// During the tick.
     pub preemptions: u32,
+    pub unknown: Unknown,
+}
+
+/// The figures that a real server's metrics did not give. They hold 0, which must not be shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Unknown {
+    pub queue: bool,
+    pub in_flight: bool,
+    pub kv: bool,
+    pub preemptions: bool,
 }
 
 impl Sample {
@@ -35,12 +45,13 @@ impl Sample {
             in_flight: worker.in_flight,
             kv_active: worker.kv.active as f32 / worker.kv.total().max(1) as f32,
             preemptions: (*preemptions - before) as u32,
+            unknown: Unknown::default(),
         }
     }
 }
 
 impl WorkerHistory {
-    pub(super) fn new(tick: Nanos) -> Self {
+    pub(in crate::live) fn new(tick: Nanos) -> Self {
         Self { tick, rows: VecDeque::new() }
     }
 
@@ -49,7 +60,7 @@ impl WorkerHistory {
         self.rows.iter().map(move |row| row.get(worker as usize).copied().unwrap_or_default())
     }
 
-    pub(super) fn push(&mut self, row: &Arc<[Sample]>, ticks: u64) {
+    pub(in crate::live) fn push(&mut self, row: &Arc<[Sample]>, ticks: u64) {
         for _ in 0..ticks.min(RECENT_TICKS as u64) {
             super::push_within(&mut self.rows, RECENT_TICKS, Arc::clone(row));
         }

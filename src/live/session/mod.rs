@@ -15,6 +15,7 @@ mod talk;
 use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
 use self::motion::Mode;
+pub(super) use self::motion::any_of;
 use self::state::PlayState;
 use super::detail::{Details, Wanted, report};
 use super::run::Run;

@@ -341,6 +341,6 @@ impl Mode {
     }
 }
 
-fn any_of(conditions: &[Condition]) -> String {
+pub(in crate::live) fn any_of(conditions: &[Condition]) -> String {
     conditions.iter().map(|condition| format!("`{condition}`")).collect::<Vec<_>>().join(" or ")
 }

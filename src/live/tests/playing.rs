@@ -44,10 +44,10 @@ fn charts_add_up_to_the_run() {
     let Side { chart, totals, history, .. } = side(&mut session);
     let starts = [0].into_iter().chain(chart.points.iter().map(|point| point.at));
     let tokens = chart.points.iter().zip(starts);
-    let tokens =
-        tokens.map(|(point, from)| point.output_tokens_per_second * (point.at - from) as f64);
+    let tokens = tokens
+        .map(|(point, from)| point.output_tokens_per_second.unwrap() * (point.at - from) as f64);
     assert_eq!((tokens.sum::<f64>() / 1e9).round(), 40.0 * 60.0);
-    let preemptions = chart.points.iter().map(|point| point.preemptions).sum::<u64>();
+    let preemptions = chart.points.iter().map(|point| point.preemptions.unwrap()).sum::<u64>();
     assert_eq!(preemptions, totals.preemptions);
     let worst = chart.points.iter().filter_map(|point| point.ttft).map(|it| it.p99_ms);
     assert_eq!(worst.fold(0.0, f64::max), session.reports()[0].1.overall.ttft.max);

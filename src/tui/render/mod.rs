@@ -19,7 +19,8 @@ use super::theme::{Background, Depth, Theme};
 use super::{Appearance, Rehearsal, keys, view};
 use crate::base::text::width;
 use crate::base::time::{END_OF_TIME, Nanos};
-use crate::live::{Command, Options, Snapshot, Speed, Subject};
+use crate::input::InputError;
+use crate::live::{Command, Options, Player, Snapshot, Speed};
 use crate::scenario::View;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +58,7 @@ pub struct Shot {
 }
 
 pub fn render(
-    subject: Subject,
+    start: impl FnOnce(&Options) -> anyhow::Result<Box<dyn Player>>,
     shot: &Shot,
     format: Format,
     out: &mut impl Write,
@@ -65,12 +66,15 @@ pub fn render(
     let is_film = format == Format::Cast || shot.speed.is_some();
     // A looping session goes on by itself after a caption pauses it.
     let options = Options { paused: !is_film, looping: is_film, ..Options::default() };
-    let mut screen = Rehearsal::new(subject, &options, Rect::new(0, 0, shot.columns, shot.rows));
+    let mut screen = Rehearsal::new(start(&options)?, Rect::new(0, 0, shot.columns, shot.rows));
     screen.theme = theme(shot.appearance.theme, shot.appearance.ascii);
     if let Some(time) = shot.at.or((!is_film).then_some(END_OF_TIME)) {
         screen.command(Command::Seek(time));
     }
     if let Some(view) = shot.view {
+        if screen.snapshot.real().is_some() && !View::available(&screen.snapshot).contains(&view) {
+            bail!(InputError::new("metrics can show only the cluster and worker views"));
+        }
         screen.state.show(view);
         screen.settle();
     }

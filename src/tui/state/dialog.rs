@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{ScenarioKey, Setting, State};
 use crate::input::BUILTINS;
 use crate::live::Snapshot;
+use crate::live::real::refusal;
 use crate::tui::action::{Action, Document, Effect};
 use crate::tui::keys;
 use crate::tui::widget::Shown;
@@ -129,7 +130,7 @@ impl Menu {
 
     fn all_entries(&self, state: &State, snapshot: &Snapshot) -> Vec<Entry> {
         match &self.kind {
-            MenuKind::Palette => keys::bindings()
+            MenuKind::Palette => keys::offered(keys::bindings(), snapshot)
                 .map(|binding| entry(binding.help, binding.keys, Choice::Do(binding.action)))
                 .collect(),
             MenuKind::Scenarios(files) => {
@@ -142,7 +143,12 @@ impl Menu {
                     let title = format!("● {condition}");
                     entry(&title, "set; enter removes it", Choice::RemoveBreakpoint(index))
                 });
+                let can_fire = |(text, _): &(&str, &str)| {
+                    snapshot.real().is_none() || text.parse().is_ok_and(|it| refusal(&it).is_none())
+                };
                 let examples = EXAMPLE_BREAKPOINTS
+                    .into_iter()
+                    .filter(can_fire)
                     .map(|(text, about)| entry(text, about, Choice::AddBreakpoint(text.into())));
                 set.chain(examples).collect()
             }

@@ -29,6 +29,9 @@ use crate::workload::RequestId;
 impl View {
     /// In the order of their tabs.
     pub(super) fn available(snapshot: &Snapshot) -> Vec<Self> {
+        if snapshot.real().is_some() {
+            return vec![Self::Cluster, Self::Worker];
+        }
         let compare = (snapshot.sides.len() > 1).then_some(Self::Compare);
         let always = [Self::Cluster, Self::Worker, Self::Requests, Self::Router, Self::Report];
         always.into_iter().chain(compare).chain([Self::Schedule]).collect()

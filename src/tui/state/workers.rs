@@ -56,10 +56,21 @@ impl WorkerSort {
         matches!(self, Self::Kv | Self::Busy | Self::Hit)
     }
 
-    /// None for a share of nothing, and for all but the counts of a worker that is not serving.
-    pub fn of(self, worker: &WorkerStatus) -> Option<f64> {
-        let counters = &worker.counters;
+    /// Metrics tell nothing of passes.
+    pub fn is_in(self, side: &Side) -> bool {
+        side.real.is_none() || !matches!(self, Self::Busy | Self::Recomputed)
+    }
+
+    /// None for a share of nothing, for what metrics do not say, and for all but the counts of a
+    /// worker that is not serving.
+    pub fn of(self, side: &Side, worker: &WorkerStatus) -> Option<f64> {
+        let (counters, unknown) = (&worker.counters, side.unknown_of(worker.id));
         match self {
+            Self::Queue if unknown.queue => None,
+            Self::InFlight if unknown.in_flight => None,
+            Self::Kv if unknown.kv => None,
+            Self::Preemptions if unknown.preemptions => None,
+            _ if !self.is_in(side) => None,
             Self::Id => Some(-f64::from(worker.id)),
             Self::Preemptions => Some(counters.preemptions as f64),
             Self::Recomputed => Some(counters.recomputed_tokens as f64),
@@ -88,7 +99,7 @@ impl WorkerList {
     /// Without those that have been removed.
     pub fn order<'a>(&self, side: &'a Side) -> Vec<&'a WorkerStatus> {
         let sign = if self.reversed { 1.0 } else { -1.0 };
-        let key = |worker: &WorkerStatus| sign * self.sort.of(worker).unwrap_or(0.0);
+        let key = |worker: &WorkerStatus| sign * self.sort.of(side, worker).unwrap_or(0.0);
         let mut workers: Vec<_> = side.present_workers().collect();
         workers.sort_by(|a, b| key(a).total_cmp(&key(b)));
         workers

@@ -7,6 +7,7 @@ mod exploring;
 mod figures;
 mod keys;
 mod lessons;
+mod real;
 mod robustness;
 mod schedule;
 mod staleness;

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use super::{BUSY, POOLS, RANKS, SGLANG, TIERS, at, with};
 use crate::input::Settings;
 use crate::live::schedule::{Act, Body, Timetable};
-use crate::live::{Granularity, Options};
+use crate::live::{Granularity, Options, Session};
 
 use crate::tui::Rehearsal;
 
@@ -84,11 +84,8 @@ fn a_replay_draws_what_listening_drew() {
             crate::live::Subject::load(&Settings::open(BUSY.as_ref(), &set).unwrap(), &mut |_| {})
                 .unwrap();
         let granularity = Granularity { slice: 100, checkpoint_spacing: 50, bytes_per_work: 4096 };
-        Rehearsal::new(
-            subject,
-            &Options { granularity, ..Options::default() },
-            Rect::new(0, 0, 80, 24),
-        )
+        let session = Session::new(subject, None, &Options { granularity, ..Options::default() });
+        Rehearsal::new(Box::new(session), Rect::new(0, 0, 80, 24))
     };
     let shapes =
         [&[][..], SGLANG, POOLS, TIERS, RANKS, DRAFTS, FAULTS, ASYNC, OVERLAP, PIPELINE, STATIC];

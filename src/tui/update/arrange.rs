@@ -58,7 +58,9 @@ impl Update<'_> {
         self.arrange(if self.state.view == View::Requests {
             Arrange::SortRequests(cycle(&REQUEST_SORTS, self.state.requests.sort, forwards))
         } else {
-            Arrange::SortWorkers(cycle(&WorkerSort::ALL, self.state.workers.sort, forwards))
+            let mut sorts = WorkerSort::ALL.to_vec();
+            sorts.retain(|sort| self.snapshot.side().is_none_or(|side| sort.is_in(side)));
+            Arrange::SortWorkers(cycle(&sorts, self.state.workers.sort, forwards))
         });
     }
 }

@@ -138,6 +138,9 @@ impl Update<'_> {
             return;
         }
         match action {
+            _ if !keys::is_offered(action, self.snapshot) => {
+                self.state.say("That needs a simulation: these are real servers' metrics.");
+            }
             Action::Play(run) => self.run(run),
             Action::Move(direction) => self.move_cursor(direction),
             Action::Select(thing) => self.select(thing),

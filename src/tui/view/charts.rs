@@ -47,8 +47,15 @@ impl ChartKind {
             setup.scenario.cluster.autoscaler.is_some()
                 || setup.scenario.events.iter().chain(edits).any(changes_workers)
         });
+        let mut real = sides.iter().filter_map(|side| side.real.as_ref());
+        let answering = real.any(|real| real.engines.len() > 1).then_some(Self::Workers);
         let others = [Self::Kv, Self::Requests, Self::Itl, Self::Throughput, Self::Preemptions];
-        [Self::Ttft].into_iter().chain(scales.then_some(Self::Workers)).chain(others).collect()
+        [Self::Ttft]
+            .into_iter()
+            .chain(scales.then_some(Self::Workers))
+            .chain(others)
+            .chain(answering)
+            .collect()
     }
 
     /// The last is the main one.
@@ -64,15 +71,17 @@ impl ChartKind {
                 ("p99", Ink::Decode, Hatched, |point| Some(point.itl?.p99_ms)),
             ],
             Self::Throughput => {
-                &[("output", Ink::Decode, Filled, |point| Some(point.output_tokens_per_second))]
+                &[("output", Ink::Decode, Filled, |point| point.output_tokens_per_second)]
             }
             Self::Requests => &[
-                ("in flight", Ink::Accent, Hatched, |point| Some(point.in_flight)),
-                ("queued", Ink::Queue, Filled, |point| Some(point.queue)),
+                ("in flight", Ink::Accent, Hatched, |point| point.in_flight),
+                ("queued", Ink::Queue, Filled, |point| point.queue),
             ],
-            Self::Kv => &[("active", Ink::Active, Filled, |point| Some(point.kv))],
-            Self::Preemptions => &[("count", Ink::Warning, Filled, |p| Some(p.preemptions as f64))],
-            Self::Workers => &[("active", Ink::Accent, Filled, |point| Some(point.workers))],
+            Self::Kv => &[("active", Ink::Active, Filled, |point| point.kv)],
+            Self::Preemptions => {
+                &[("count", Ink::Warning, Filled, |p| Some(p.preemptions? as f64))]
+            }
+            Self::Workers => &[("active", Ink::Accent, Filled, |point| point.workers)],
         }
     }
 
@@ -86,6 +95,11 @@ impl ChartKind {
             Self::Preemptions => ("Preemptions", compact),
             Self::Workers => ("Workers", compact),
         }
+    }
+
+    /// A real server's percentiles come from coarse buckets.
+    fn qualifier(self, is_real: bool) -> &'static str {
+        if is_real && matches!(self, Self::Ttft | Self::Itl) { "~" } else { "" }
     }
 
     pub fn chart(self, side: &Side, cursor: Option<Nanos>) -> Chart {
@@ -113,6 +127,9 @@ impl ChartKind {
             has_alarms: self == Self::Kv,
             covers,
             cursor: cursor.and(read).map(|point| point.at),
+            point_length: side.real.as_ref().and(points.iter().map(|point| point.length).max()),
+            gaps: side.chart.gaps.clone(),
+            qualifier: self.qualifier(side.real.is_some()),
         }
     }
 }
@@ -135,7 +152,8 @@ pub fn readings(snapshot: &Snapshot, point: &Point, main_only: bool) -> Vec<(Str
     for kind in kinds {
         let ((title, unit), traces) = (kind.title_and_unit(), kind.traces());
         let traces = traces.iter().skip(if main_only { traces.len() - 1 } else { 0 });
-        let values = traces.map(|trace| (trace.0.to_owned(), or_dash(trace.3(point), unit)));
+        let write = |value| format!("{}{}", kind.qualifier(snapshot.real().is_some()), unit(value));
+        let values = traces.map(|trace| (trace.0.to_owned(), or_dash(trace.3(point), write)));
         let (names, values): (Vec<_>, Vec<_>) = values.unzip();
         match kind {
             ChartKind::Ttft | ChartKind::Itl => {

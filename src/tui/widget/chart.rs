@@ -9,10 +9,12 @@ use ratatui::text::{Line, Span};
 use super::dots::Dots;
 use super::rect::{Cut, cells};
 use super::{Canvas, format};
-use crate::base::text::DASH;
 use crate::base::time::{MILLISECOND, Nanos, SECOND};
 use crate::tui::action::{Action, Explore};
 use crate::tui::theme::Ink;
+
+/// Stands where nothing is known.
+pub const NO_DATA: char = '░';
 
 /// How a line is drawn, so that two differ without colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,12 @@ pub struct Chart {
     /// The time that the readings are of, like `last 1 s`.
     pub covers: String,
     pub cursor: Option<Nanos>,
+    /// If given, a point stands for this much time before it, and no line bridges a longer one.
+    pub point_length: Option<Nanos>,
+    /// The times of which nothing is known.
+    pub gaps: Vec<Range<Nanos>>,
+    /// Goes before each reading: `~` for an estimate.
+    pub qualifier: &'static str,
 }
 
 impl Series {
@@ -81,7 +89,12 @@ impl Chart {
         });
         limit.into_iter().for_each(|row| canvas.fill(row, '╌', Ink::Faint));
         for series in &self.series {
-            self.trace(&mut dots, series, top);
+            let is_joined = |a: &(Nanos, f64), b: &(Nanos, f64)| {
+                self.point_length.is_none_or(|length| b.0 - a.0 <= length)
+            };
+            for run in series.points.chunk_by(is_joined) {
+                self.trace(&mut dots, series, run, top);
+            }
         }
         dots.draw(canvas);
         if self.series.iter().all(Series::is_area) {
@@ -89,6 +102,7 @@ impl Chart {
                 (f64::from(plot.bottom() - at.y) + 1.0) / (f64::from(plot.height) + 1.0)
             });
         }
+        self.draw_gaps(canvas, plot);
         self.draw_cursor(canvas, plot);
         let label = " objective";
         if let Some(place) = limit.map(|mut row| row.cut_right(cells(label.len())))
@@ -110,7 +124,10 @@ impl Chart {
             };
             format!("{key}{}", series.name).fg(series.ink)
         };
-        let reading = |series: &Series| series.reading.map_or(DASH.into(), self.unit).reset();
+        let reading = |series: &Series| {
+            format::or_dash(series.reading, |it| format!("{}{}", self.qualifier, (self.unit)(it)))
+                .reset()
+        };
         let covers = || std::iter::once(Span::from(format!("{}:", self.covers)));
         let all = || self.series.iter().flat_map(|series| [name(series), reading(series)]);
         let main = self.series.last();
@@ -137,6 +154,20 @@ impl Chart {
         };
         let fits = |line: &Line| line.width() + self.title.len() + 7 <= usize::from(width);
         choices.into_iter().map(spaced).find(fits).unwrap_or_default()
+    }
+
+    /// However short, a gap takes a column.
+    fn draw_gaps(&self, canvas: &mut Canvas, plot: Rect) {
+        for gap in self.gaps.iter().filter(|gap| gap.end > self.span.start) {
+            let [left, right] =
+                [gap.start, gap.end].map(|it| cells(self.column(it, plot.width.into())));
+            let place = Rect { x: plot.x + left, width: (right - left).max(1), ..plot };
+            canvas.fill(place, NO_DATA, Ink::Faint);
+            let label = " no data ";
+            if usize::from(place.width) >= label.len() {
+                canvas.placeholder(place, label);
+            }
+        }
     }
 
     /// A click on a column puts the cursor there.
@@ -192,10 +223,12 @@ impl Chart {
         ((share * columns as f64) as usize).min(columns - 1)
     }
 
-    fn trace(&self, dots: &mut Dots, series: &Series, top: f64) {
+    fn trace(&self, dots: &mut Dots, series: &Series, points: &[(Nanos, f64)], top: f64) {
         // Where points share a column, the highest is the one that matters.
         let mut peaks: Vec<(usize, usize)> = Vec::new();
-        for &(time, value) in &series.points {
+        let start = self.point_length.zip(points.first());
+        let start = start.map(|(length, &(time, value))| (time.saturating_sub(length), value));
+        for &(time, value) in start.iter().chain(points) {
             let (x, y) = (self.column(time, dots.width()), dots.level(value / top));
             match peaks.last_mut() {
                 Some(last) if last.0 == x => last.1 = last.1.max(y),

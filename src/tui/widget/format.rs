@@ -23,6 +23,12 @@ pub fn short_clock(time: Nanos) -> String {
     format!("{whole}{}", fraction.trim_end_matches(['0', '.']))
 }
 
+/// `12:04:49 UTC`.
+pub fn time_of_day(unix_seconds: f64) -> String {
+    let seconds = unix_seconds as u64;
+    format!("{:02}:{:02}:{:02} UTC", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60)
+}
+
 /// At most five columns: `940`, `12.8k`, `3.1M`.
 pub fn compact(value: f64) -> String {
     let (size, suffix) = match value.abs() {
@@ -56,6 +62,16 @@ pub fn bytes(count: u64) -> String {
 /// `part` of `whole`, which does not exist if `whole` is nothing.
 pub fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+/// As much of the end as fits, since addresses differ at their ends.
+pub fn tail(content: &str, width: u16) -> String {
+    let room = usize::from(width);
+    if text::width(content) <= room {
+        return content.into();
+    }
+    let mut tails = content.char_indices().map(|(start, _)| &content[start..]);
+    format!("…{}", tails.find(|tail| text::width(tail) < room).unwrap_or_default())
 }
 
 pub fn or_dash<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {

@@ -7,11 +7,12 @@ use super::chart::Stroke;
 use super::dots::Dots;
 use crate::tui::theme::Ink;
 
-/// Draws `shares` of its height, newest first, two to a cell from the right. Higher is brighter.
+/// Draws `shares` of its height, newest first, two to a cell from the right. Higher is brighter,
+/// and one that is not known is blank.
 pub fn draw(
     canvas: &mut Canvas,
     area: Rect,
-    shares: impl Iterator<Item = f64>,
+    shares: impl Iterator<Item = Option<f64>>,
     stroke: Stroke,
     ink: impl Fn(f64) -> Ink,
 ) {
@@ -19,12 +20,11 @@ pub fn draw(
         return;
     }
     let mut dots = Dots::new(area);
-    let mut shares = shares.map(|share| share.min(1.0));
     let mut peaks = vec![0.0_f64; area.width.into()];
     // The highest dot of a filled one stays clear, so that rows do not run together.
     let highest = dots.level(1.0) - usize::from(stroke == Stroke::Filled);
-    for x in (0..dots.width()).rev() {
-        let share = shares.next().unwrap_or(0.0);
+    for (x, share) in (0..dots.width()).rev().zip(shares) {
+        let Some(share) = share.map(|share| share.min(1.0)) else { continue };
         let peak = &mut peaks[x / 2];
         *peak = peak.max(share);
         let level = (share * highest as f64).round() as usize;

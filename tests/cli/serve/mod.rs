@@ -7,4 +7,4 @@ mod bounds;
 mod engines;
 mod operation;
 mod parity;
-mod support;
+pub mod support;

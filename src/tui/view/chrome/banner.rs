@@ -4,7 +4,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use crate::live::{CaptionShown, Chapter, Snapshot};
+use crate::live::{CaptionShown, Chapter, Side, Snapshot};
 use crate::tui::state::State;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
@@ -41,10 +41,22 @@ pub fn current(state: &State, snapshot: &Snapshot) -> Option<Banner> {
             .as_ref()
             .map(|s| boxed(&format!("Stopped: {}", s.condition), &s.text, Ink::Queue)),
         snapshot.caption.as_ref().map(|it| boxed(&heading(it), &it.text, Ink::Accent)),
+        silence(side).map(|text| quiet(text, Ink::Trouble)),
         warnings.map(|all| quiet(format!("warning: {}", all.join("; ")), Ink::Warning)),
         description.map(|text| quiet(text.replace('\n', " "), Ink::Dim)),
     ];
     candidates.into_iter().flatten().find(|banner| state.dismissed.as_ref() != Some(&banner.text))
+}
+
+/// Why a real server has no data.
+fn silence(side: &Side) -> Option<String> {
+    let engines = side.real.as_ref()?.engines.iter().enumerate();
+    let mut silent = engines.filter_map(|(id, it)| Some((id, it.trouble.as_ref()?)));
+    let (id, why) = silent.next()?;
+    Some(match silent.count() {
+        0 => format!("no data from w{id}: {why}"),
+        others => format!("no data from w{id}, or {others} more: {why}"),
+    })
 }
 
 fn heading(caption: &CaptionShown) -> String {

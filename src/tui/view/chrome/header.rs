@@ -5,6 +5,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use crate::base::text::{count, number, percent};
+use crate::live::real::Real;
 use crate::live::{Playback, Side, Speed};
 use crate::timing;
 use crate::tui::action::{Action, Arrange, Dialog, Play};
@@ -27,11 +28,18 @@ pub fn status(canvas: &mut Canvas, mut area: Rect, Scene { snapshot, side, .. }:
     };
     // Padded, so that nothing shifts as the figures grow.
     let mut parts = vec![
-        (mode(playback), Action::Play(Play::TogglePause)),
+        (mode(playback, side.real.as_ref()), Action::Play(Play::TogglePause)),
         (format::clock(playback.now).bold(), Action::Open(Dialog::GoTo)),
         (format!("{speed:>4}").into(), Action::Open(Dialog::Speed)),
         (format!("pass {:<6}", count(side.passes)).fg(Ink::Dim), Action::Play(Play::StepPass)),
     ];
+    if let Some(real) = &side.real {
+        parts[1].0 = format::whole_clock(playback.now).bold();
+        // The present comes at its own speed, and there are no passes to count.
+        parts.truncate(if playback.looking_back { 3 } else { 2 });
+        let time = real.unix_time.map(|time| format::time_of_day(time).fg(Ink::Dim));
+        parts.extend(time.map(|time| (time, Action::Nothing)));
+    }
     let width = |parts: &[(Span, Action)]| parts.iter().map(|p| p.0.width() + 2).sum::<usize>();
     while parts.len() > 2 && width(&parts) + TITLE_WIDTH > area.width.into() {
         parts.remove(parts.len() - 2);
@@ -45,6 +53,11 @@ pub fn status(canvas: &mut Canvas, mut area: Rect, Scene { snapshot, side, .. }:
 
     area.cut_right(2);
     canvas.append(&mut area, ["kvscope".fg(Ink::Accent).bold(), "  ".into()].to_vec());
+    if side.real.is_some() {
+        canvas.append(&mut area, vec![" REAL ".fg(Ink::Good).reversed().bold(), " ".into()]);
+        canvas.text(area, side.name.as_str().bold());
+        return;
+    }
     let mut action = Action::Open(Dialog::Scenarios);
     if let Some((letter, ink)) = SIDES.get(snapshot.focus.side).filter(|_| snapshot.sides.len() > 1)
     {
@@ -58,8 +71,10 @@ pub fn status(canvas: &mut Canvas, mut area: Rect, Scene { snapshot, side, .. }:
     canvas.append(&mut area, " · simulated".fg(Ink::Dim));
 }
 
-fn mode(playback: Playback) -> Span<'static> {
+fn mode(playback: Playback, real: Option<&Real>) -> Span<'static> {
     match playback {
+        Playback { searching: true, .. } if real.is_some() => "● live, to a stop".fg(Ink::Good),
+        Playback { looking_back: false, .. } if real.is_some() => "● live".fg(Ink::Good),
         Playback { searching: true, .. } => "▸▸ seeking".fg(Ink::Accent).bold(),
         Playback { finished: true, paused: true, .. } => {
             "■ finished, paused".fg(Ink::Accent).bold()
@@ -110,10 +125,15 @@ pub fn tabs(canvas: &mut Canvas, mut area: Rect, Scene { state, snapshot, side }
 
 /// The selected worker's engine and router, and the hardware if the timing has any.
 fn setup_notes(side: &Side, worker: u32) -> impl Iterator<Item = String> {
+    if let Some(identity) = side.real_engine(worker).and_then(|it| it.identity.clone()) {
+        return [Some(keyword(Some(identity.kind))), identity.model, identity.role]
+            .into_iter()
+            .flatten();
+    }
     let group = side.groups.get(side.workers.get(worker as usize).map_or(0, |it| it.group));
     let engine = group.map(|group| keyword(group.engine.kind));
     let router = group.map(|group| format!("{} router", keyword(group.router.kind)));
-    let deployment = timing::deployment(&side.setup.scenario.timing).ok().flatten();
+    let deployment = group.and_then(|_| timing::deployment(&side.setup.scenario.timing).ok()?);
     let hardware = deployment.map(|it| format!("{} on {}", it.model_name, it.gpu_name));
     [engine, router, hardware].into_iter().flatten()
 }

@@ -23,6 +23,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         let (key, word) = match (keys::hint(action), action) {
             ((key, _), Action::Play(Play::TogglePause)) if playback.paused => (key, "resume"),
             ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
+            ((key, _), Action::Play(Play::Latest)) => (key, "live"),
             ((key, _), Action::Move(Move::Left)) => (key, "earlier pass"),
             ((key, _), Action::Arrange(Arrange::WholeRun)) => (key, "whole run"),
             ((key, _), Action::Inspect) if has_cursor => (key, "go there"),
@@ -53,6 +54,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     let usual: Vec<_> =
         self::actions(scene).into_iter().filter(|it| !actions.contains(it)).collect();
     actions.extend(usual);
+    actions.retain(|&action| keys::is_offered(action, scene.snapshot));
     for action in actions {
         let Some(used) = canvas.append(&mut area, hint(action)) else { break };
         canvas.on_click(used, action);
@@ -78,6 +80,17 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
     let save = Open(Dialog::Write(Document::Scenario));
     let (cursor, enlarge) =
         (Action::Explore(Explore::ToggleCursor), Action::Explore(Explore::EnlargeNext));
+    if let Some(real) = &side.real {
+        let is_past = snapshot.playback.looking_back;
+        actions.extend((real.is_live && is_past).then_some(run(Play::Latest)));
+        let is_moving = is_past && !snapshot.playback.paused && !snapshot.playback.finished;
+        actions.extend(if is_moving { speeds } else { [steps[1], Open(Dialog::Breakpoints)] });
+        actions.extend((is_past && !is_moving).then_some(steps[0]));
+        actions.push(if state.view == View::Cluster { Inspect } else { Back });
+        actions.extend([run(Play::ToNext(Target::Preemption)), cursor, enlarge]);
+        actions.extend([arrange(Arrange::WholeRun), Open(Dialog::GoTo), Open(Dialog::Palette)]);
+        return actions;
+    }
     match state.view {
         _ if state.inspector.is_some() => actions.extend([Inspect, Back, track]),
         View::Cluster => {

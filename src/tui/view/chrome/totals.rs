@@ -6,6 +6,7 @@ use ratatui::text::{Line, Span};
 
 use crate::base::text::{millis, percent};
 use crate::base::time::Nanos;
+use crate::live::real::Real;
 use crate::live::{ObjectiveGauge, Side};
 use crate::tui::action::Action;
 use crate::tui::state::View;
@@ -25,9 +26,11 @@ struct Fact {
 
 pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
     let cursor = scene.state.cursor.filter(|_| canvas.regions.shows(charts::CHARTS_PANEL));
-    let [mut first, second] = cursor
-        .and_then(|time| at_cursor(scene, time))
-        .unwrap_or_else(|| facts(scene.side, area.width));
+    let [mut first, second] =
+        cursor.and_then(|time| at_cursor(scene, time)).unwrap_or_else(|| match &scene.side.real {
+            Some(real) => real_facts(scene.side, real),
+            None => facts(scene.side, area.width),
+        });
     if area.height < 2 {
         // In one row, the objective comes after the TTFT that it is about.
         let last = first.pop_if(|fact| cursor.is_none() && fact.covers != "now");
@@ -93,12 +96,43 @@ fn facts(Side { tally: all, totals, headline, setup, .. }: &Side, width: u16) ->
         (1, &measured, Some(fact("TTFT p99", or_dash(headline.ttft_p99_ms, millis)))),
         (7, &measured, Some(fact("hit", or_dash(headline.hit, percent).fg(Ink::Cached)))),
     ];
-    [now, so_far].map(|row| {
-        let given = |(drop_order, covers, spans): (u8, &str, Option<_>)| {
-            Some(Fact { drop_order, covers: covers.into(), spans: spans? })
-        };
-        row.into_iter().filter_map(given).collect()
-    })
+    [now, so_far].map(given)
+}
+
+/// What the metrics do not give is left out.
+fn real_facts(Side { tally: all, totals, headline, .. }: &Side, real: &Real) -> [Vec<Fact>; 2] {
+    let (kv, unknown) = (totals.kv.occupancy(), real.unknown);
+    let silent = real.engines.iter().filter(|engine| engine.trouble.is_some()).count();
+    let silent = (silent > 0).then(|| format!("{silent} of {}", real.engines.len()));
+    let estimate = |label, ms: Option<f64>| Some(fact(label, format!("~{}", millis(ms?))));
+    let now = vec![
+        (3, "now", (!unknown.in_flight).then(|| fact("in flight", tally(all.in_flight)))),
+        (1, "now", (!unknown.queue).then(|| fact("queued", counted(totals.queue, Ink::Queue)))),
+        (1, "now", (!unknown.kv).then(|| fact("KV", percent(kv).fg(Ink::Active.or_alarm(kv))))),
+        (0, "now", silent.map(|it| fact("no data from", it.fg(Ink::Trouble)))),
+    ];
+    let preemptions = counted(totals.preemptions, Ink::Warning);
+    let whole = &*since(0);
+    let so_far = vec![
+        (4, whole, real.finished.map(|count| fact("done", tally(count)))),
+        (
+            2,
+            whole,
+            (all.rejected > 0).then(|| fact("rejected", counted(all.rejected, Ink::Trouble))),
+        ),
+        (2, whole, (!unknown.preemptions).then(|| fact("preemptions", preemptions))),
+        (6, whole, estimate("ITL p99", totals.itl_p99_ms)),
+        (1, whole, estimate("TTFT p99", headline.ttft_p99_ms)),
+        (7, whole, headline.hit.map(|hit| fact("hit", percent(hit).fg(Ink::Cached)))),
+    ];
+    [now, so_far].map(given)
+}
+
+fn given(row: Vec<(u8, &str, Option<Vec<Span<'static>>>)>) -> Vec<Fact> {
+    let fact = |(drop_order, covers, spans): (u8, &str, Option<_>)| {
+        Some(Fact { drop_order, covers: covers.into(), spans: spans? })
+    };
+    row.into_iter().filter_map(fact).collect()
 }
 
 fn objective(

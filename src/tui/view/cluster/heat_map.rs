@@ -13,6 +13,7 @@ use crate::tui::state::WorkerSort;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::fact;
+use crate::tui::widget::chart::NO_DATA;
 use crate::tui::widget::rect::{Cut, cells};
 use crate::tui::widget::{Canvas, format};
 
@@ -59,7 +60,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     let figure =
         if state.workers.sort == WorkerSort::Id { WorkerSort::Kv } else { state.workers.sort };
     let workers: Vec<_> = side.present_workers().collect();
-    let values = workers.iter().filter_map(|worker| figure.of(worker));
+    let values = workers.iter().filter_map(|worker| figure.of(side, worker));
     let most = values.clone().fold(0.0, f64::max);
     let least = values.fold(most, f64::min);
     let show = if figure.is_share() { percent } else { format::compact };
@@ -86,7 +87,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     // A worker that is down shows before any figure.
     let value = |worker: &WorkerStatus| match worker.state {
         WorkerState::Failed => f64::INFINITY,
-        _ => figure.of(worker).unwrap_or(-1.0),
+        _ => figure.of(side, worker).unwrap_or(-1.0),
     };
     for workers in workers.chunks(columns * per_cell) {
         let mut row = inside.cut_top(height);
@@ -106,7 +107,13 @@ pub fn draw(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
             } else {
                 f64::from(most > 0.0)
             };
-            draw_cell(canvas, cell, worker, heat, value(worker) <= 0.0);
+            if side.real.is_some() && !(0.0..f64::INFINITY).contains(&value(worker)) {
+                let ink =
+                    if worker.state == WorkerState::Failed { Ink::Trouble } else { Ink::Faint };
+                canvas.fill(cell, NO_DATA, ink);
+            } else {
+                draw_cell(canvas, cell, worker, heat, value(worker) <= 0.0);
+            }
             if group.iter().any(|worker| worker.id == state.worker) {
                 canvas.text(cell.cut_bottom(1), "◆".reset().bold());
             }
@@ -130,7 +137,8 @@ fn draw_cell(canvas: &mut Canvas, mut cell: Rect, worker: &WorkerStatus, heat: f
 }
 
 fn details(canvas: &mut Canvas, row: Rect, side: &Side, worker: &WorkerStatus) {
-    let mut spans = vec![format!("◆ w{} ", worker.id).bold(), workers::state(worker)];
+    let mut spans = vec![format!("◆ w{} ", worker.id).bold(), workers::state(side, worker)];
+    spans.extend(side.real_engine(worker.id).map(|it| format!(" {}", it.label).fg(Ink::Dim)));
     for figure in &WorkerSort::ALL[1..5] {
         spans.push("  ".into());
         spans.extend(fact(figure.name(), workers::figure(side, worker, *figure)));

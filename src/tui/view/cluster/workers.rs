@@ -9,7 +9,7 @@ use crate::cluster::WorkerStatus;
 use crate::event::WorkerState;
 use crate::live::{Sample, Side};
 use crate::tui::action::{Action, Arrange, Select};
-use crate::tui::state::{WorkerSort, is_serving};
+use crate::tui::state::WorkerSort;
 use crate::tui::theme::Ink;
 use crate::tui::view::Scene;
 use crate::tui::view::vocabulary::{self, ACTIVE, CACHED, changed, counted};
@@ -23,6 +23,7 @@ enum Key {
     Figure(WorkerSort),
     History(Trend),
     Group,
+    Server,
     State,
     KvBar,
 }
@@ -36,13 +37,15 @@ pub enum Trend {
 }
 
 impl Trend {
-    pub fn of(self, sample: Sample) -> f64 {
-        match self {
-            Self::Queue => sample.queue.into(),
-            Self::InFlight => sample.in_flight.into(),
-            Self::Kv => sample.kv_active.into(),
-            Self::Preemptions => sample.preemptions.into(),
-        }
+    /// None if the metrics did not say.
+    pub fn of(self, sample: Sample) -> Option<f64> {
+        let (value, is_unknown) = match self {
+            Self::Queue => (sample.queue.into(), sample.unknown.queue),
+            Self::InFlight => (sample.in_flight.into(), sample.unknown.in_flight),
+            Self::Kv => (sample.kv_active.into(), sample.unknown.kv),
+            Self::Preemptions => (sample.preemptions.into(), sample.unknown.preemptions),
+        };
+        (!is_unknown).then_some(value)
     }
 
     pub fn ink(self) -> Ink {
@@ -52,12 +55,14 @@ impl Trend {
     /// One scale for all of `workers`, so that their rows compare.
     pub fn top(self, side: &Side, workers: &[u32], width: u16) -> f64 {
         let recent = |&worker: &u32| side.history.of(worker).rev().take(usize::from(2 * width));
-        let most = workers.iter().flat_map(recent).map(|it| self.of(it)).fold(0.0, f64::max);
+        let most = workers.iter().flat_map(recent).filter_map(|it| self.of(it)).fold(0.0, f64::max);
         if self == Self::Kv { 1.0 } else { round_up(most.max(2.0)) }
     }
 
     pub fn draw(self, canvas: &mut Canvas, area: Rect, side: &Side, worker: u32, top: f64) {
-        let shares = side.history.of(worker).rev().map(|sample| self.of(sample) / top);
+        let shares = side.history.of(worker).rev().map(|sample| Some(self.of(sample)? / top));
+        // Before a simulation there was nothing. Before the first scrape, nothing is known.
+        let shares = shares.chain(std::iter::repeat(side.real.is_none().then_some(0.0)));
         // A level that is usually high is a line, since filled rows would merge into a slab.
         let is_level = matches!(self, Self::Kv | Self::InFlight) && area.height < 3;
         let stroke = if is_level { Stroke::Solid } else { Stroke::Filled };
@@ -73,6 +78,9 @@ fn columns(side: &Side) -> Vec<Column<Key>> {
     let trend = |trend| Column::text(History(trend), "", 5).growing(2).drop_order(4);
     let mut columns = vec![Column::text(Figure(Id), "", id_width)];
     columns.extend((side.groups.len() > 1).then_some(Column::text(Group, "pool", 7).drop_order(1)));
+    let labels = side.real.iter().flat_map(|real| &real.engines).map(|it| width(&it.label));
+    let server_width = labels.max().filter(|&it| it > 0).map(|it| cells(it.clamp(6, 22)));
+    columns.extend(server_width.map(|it| Column::text(Server, "server", it).drop_order(2)));
     columns
         .extend(side.present_workers().any(is_unusual).then_some(Column::text(State, "state", 9)));
     columns.extend([
@@ -108,7 +116,10 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: u
     let first = first_visible(selected, order.len(), room);
     let visible = &order[first..order.len().min(first + room)];
 
-    let note = bar::legend([(ACTIVE, "active"), (CACHED, "cached"), (bar::EMPTY, "free")]);
+    let note = match side.real {
+        Some(_) => bar::legend([(ACTIVE, "active"), (bar::EMPTY, "cached or free")]),
+        None => bar::legend([(ACTIVE, "active"), (CACHED, "cached"), (bar::EMPTY, "free")]),
+    };
     let has_room = width(title) + note.width() + 7 <= area.width.into();
     let inside = canvas.panel(area, title, if has_room { note } else { Line::default() });
     canvas.scroll_bar(area, first, visible.len(), order.len());
@@ -122,7 +133,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scene: Scene, title: &str, index: u
         area,
         notes.into_iter().flatten().collect::<Vec<_>>().join(" · ").fg(Ink::Dim).into(),
     );
-    let extras = EXTRAS.into_iter().take(usize::from(inside.width.saturating_sub(80) / 10));
+    let is_known = |it: &Column<Key>| matches!(it.key, Key::Figure(figure) if figure.is_in(side));
+    let extras =
+        EXTRAS.into_iter().filter(is_known).take(usize::from(inside.width.saturating_sub(80) / 10));
     let table = Table::new(columns(side).into_iter().chain(extras), inside);
     let sorted = Some((Key::Figure(state.workers.sort), !state.workers.reversed));
     let sorted = sorted.filter(|_| state.workers.sort != WorkerSort::Id);
@@ -161,13 +174,23 @@ fn draw_cell(canvas: &mut Canvas, cell: &Cell<Key>, side: &Side, worker: &Worker
             let name = side.groups.get(worker.group).map(vocabulary::group_name);
             cell.write(canvas, Line::from_iter(name));
         }
-        Key::State => cell.write(canvas, state(worker)),
-        Key::KvBar if is_serving(worker) => vocabulary::kv_bar(canvas, cell.baseline(), worker.kv),
+        Key::Server => {
+            let label = side.real_engine(worker.id).map_or("", |engine| &engine.label);
+            cell.write(canvas, format::tail(label, cell.area.width).fg(Ink::Dim));
+        }
+        Key::State => cell.write(canvas, state(side, worker)),
+        Key::KvBar if WorkerSort::Kv.of(side, worker).is_some() => {
+            vocabulary::kv_bar(canvas, cell.baseline(), worker.kv)
+        }
         Key::KvBar => {}
     }
 }
 
-pub fn state(worker: &WorkerStatus) -> Span<'static> {
+pub fn state(side: &Side, worker: &WorkerStatus) -> Span<'static> {
+    // A server that does not answer may well be serving.
+    if side.real.is_some() && worker.state == WorkerState::Failed {
+        return "no data".fg(Ink::Trouble).bold();
+    }
     if worker.state == WorkerState::Active && worker.slowdown != 1.0 {
         return format!("slow {}×", number(worker.slowdown)).fg(Ink::Warning);
     }
@@ -176,7 +199,7 @@ pub fn state(worker: &WorkerStatus) -> Span<'static> {
 
 /// One of a worker's figures, standing out if the last step changed it.
 pub fn figure(side: &Side, worker: &WorkerStatus, figure: WorkerSort) -> Span<'static> {
-    let value = figure.of(worker);
+    let value = figure.of(side, worker);
     let span = match figure {
         WorkerSort::Id => format!("w{}", worker.id).bold(),
         _ if value.is_none() => DASH.fg(Ink::Dim),
@@ -194,7 +217,7 @@ pub fn figure(side: &Side, worker: &WorkerStatus, figure: WorkerSort) -> Span<'s
     let differs = |before: &WorkerStatus| match figure {
         WorkerSort::Id => true,
         WorkerSort::Busy => false,
-        _ => figure.of(before) != value,
+        _ => figure.of(side, before) != value,
     };
     changed(span, side.changes.before(worker.id).is_some_and(differs))
 }

@@ -28,3 +28,24 @@ pub const METRICS: &[(&str, &str)] = &[
     ("… ┃ +2", "There is more than fits. Z enlarges a panel; so does a click on its title, and a right click hides it."),
     ("timeline", "● the present, ▴ preemptions, × misses and losses, ◇ scenario events. Click or drag to seek."),
 ];
+
+/// The same for real servers.
+#[rustfmt::skip]
+pub const REAL_METRICS: &[(&str, &str)] = &[
+    ("scrape", "One reading of a server's /metrics. Nothing is known of the time between two."),
+    ("worker", "One engine of a server: a scheduler with its own KV cache."),
+    ("queue", "Requests that wait in an engine. Those held before it, by a gateway say, are not seen."),
+    ("in flight", "Those that run or wait."),
+    ("used", "The share of the KV cache that requests hold. Metrics do not tell cached blocks from free ones."),
+    ("preemption", "With no block left, the scheduler stops a running request and takes its blocks. SGLang calls it a retraction."),
+    ("hit", "The share of prompt tokens found in the cache."),
+    ("TTFT", "Time to first token, as the server measures it."),
+    ("ITL", "Inter-token latency: the gap between two tokens of a request."),
+    ("~p50, ~p99", "Estimated from the server's histogram, so only as fine as its buckets. A mean is exact."),
+    ("Tokens/s", "Output tokens made in each second."),
+    ("so far", "Counted from the first scrape, through any restart."),
+    ("-", "The metrics do not give this figure."),
+    ("░ no data", "No scrape succeeded. Totals and charts are of the workers that answered."),
+    ("… ┃ +2", "There is more than fits. Z enlarges a panel; so does a click on its title, and a right click hides it."),
+    ("timeline", "● what is shown, ▴ preemptions, × lost scrapes and rejections, ◇ restarts. Click or drag to seek."),
+];

@@ -4,9 +4,10 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::glossary::METRICS;
+use super::glossary::{METRICS, REAL_METRICS};
 use crate::base::text::align_right;
-use crate::tui::keys::SECTIONS;
+use crate::live::Snapshot;
+use crate::tui::keys::{SECTIONS, offered};
 use crate::tui::theme::Ink;
 use crate::tui::widget::rect::{self, Cut, cells, centred};
 use crate::tui::widget::{Canvas, format};
@@ -14,14 +15,15 @@ use crate::tui::widget::{Canvas, format};
 const KEYS_WIDTH: u16 = 38;
 const TERM_WIDTH: u16 = 11;
 
-pub fn draw(canvas: &mut Canvas, screen: Rect, scroll: usize) {
+pub fn draw(canvas: &mut Canvas, screen: Rect, snapshot: &Snapshot, scroll: usize) {
     let width = screen.width.min(176);
     let room = width.saturating_sub(4);
     let is_wide = room >= 150;
     let keys_width = if is_wide { 94 } else { room };
-    let keys = key_columns((keys_width / KEYS_WIDTH).clamp(1, 2));
+    let keys = key_columns(snapshot, (keys_width / KEYS_WIDTH).clamp(1, 2));
     let keys_height = cells(keys.iter().map(Vec::len).max().unwrap_or(0));
-    let metrics = metric_lines(if is_wide { room - keys_width } else { room });
+    let terms = if snapshot.real().is_some() { REAL_METRICS } else { METRICS };
+    let metrics = metric_lines(terms, if is_wide { room - keys_width } else { room });
     let height = match is_wide {
         true => keys_height.max(cells(metrics.len())),
         false => keys_height + cells(metrics.len()),
@@ -49,12 +51,12 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, scroll: usize) {
 }
 
 /// Each section goes under the shortest column so far.
-fn key_columns(count: u16) -> Vec<Vec<Line<'static>>> {
+fn key_columns(snapshot: &Snapshot, count: u16) -> Vec<Vec<Line<'static>>> {
     let mut columns = vec![Vec::new(); count.into()];
     for (title, bindings) in SECTIONS {
         let Some(column) = columns.iter_mut().min_by_key(|column| column.len()) else { break };
-        let bound = || bindings.iter().filter(|binding| !binding.keys.is_empty());
-        let keys_width = bound().map(|binding| binding.keys.chars().count()).max().unwrap_or(0);
+        let bound = || offered(*bindings, snapshot).filter(|binding| !binding.keys.is_empty());
+        let Some(keys_width) = bound().map(|it| it.keys.chars().count()).max() else { continue };
         column.push(title.bold().into());
         column.extend(bound().map(|binding| {
             let keys = align_right(binding.keys, keys_width.max(2)).fg(Ink::Accent).bold();
@@ -65,9 +67,9 @@ fn key_columns(count: u16) -> Vec<Vec<Line<'static>>> {
     columns
 }
 
-fn metric_lines(width: u16) -> Vec<Line<'static>> {
+fn metric_lines(terms: &[(&str, &str)], width: u16) -> Vec<Line<'static>> {
     let mut lines = vec!["Metrics".bold().into()];
-    for (term, meaning) in METRICS {
+    for (term, meaning) in terms {
         let terms = std::iter::once(*term).chain(std::iter::repeat(""));
         for (term, text) in terms.zip(format::wrap(meaning, width.saturating_sub(TERM_WIDTH))) {
             let term = format!("{term:<0$}", usize::from(TERM_WIDTH));

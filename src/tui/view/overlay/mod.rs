@@ -19,7 +19,7 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, state: &State, snapshot: &Snapsho
     let mut area = screen;
     area.cut_top(1);
     match &state.overlay {
-        Some(Overlay::Help { scroll }) => help::draw(canvas, area, *scroll),
+        Some(Overlay::Help { scroll }) => help::draw(canvas, area, snapshot, *scroll),
         Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
         Some(Overlay::Prompt(it)) => prompt::draw(canvas, area, it),
         Some(Overlay::Confirm { title, text, .. }) => prompt::confirm(canvas, area, title, text),

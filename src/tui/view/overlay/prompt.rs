@@ -16,8 +16,8 @@ const WIDTH: u16 = 72;
 pub fn draw(canvas: &mut Canvas, mut screen: Rect, prompt: &Prompt) {
     let (title, advice) = match &prompt.question {
         Question::Time => ("Go to a time", "like 42.5, 1:30 or 2m; +5s and -5s count from now"),
-        Question::Speed => ("Speed", "simulated seconds for each real one, from 0.01 up, or max"),
-        Question::LogFilter => ("Filter the events", "any text, like preempted, w3 or r120"),
+        Question::Speed => ("Speed", "seconds played for each real one, from 0.01 up, or max"),
+        Question::LogFilter => ("Filter the events", "any text, like preempt or w3"),
         Question::RequestFilter => {
             ("Filter the requests", "like w3, preempted, missed, ttft > 2s, or part of an id")
         }

@@ -9,6 +9,7 @@ mod pass;
 mod radix_tree;
 mod ranks;
 mod residents;
+mod server;
 mod summary;
 
 use ratatui::layout::Rect;
@@ -80,6 +81,9 @@ fn config(Scene { side, .. }: Scene<'_>) -> Option<&EngineConfig> {
 }
 
 pub fn arrange(layout: &mut Layout, mut area: Rect) {
+    if layout.scene.side.real.is_some() {
+        return server::arrange(layout, area);
+    }
     let Some((detail, _, rank)) = shown(layout.scene) else {
         let [has_state, has_log] = [DOWN, log::PANEL].map(|it| layout.wants(it));
         layout
@@ -151,7 +155,7 @@ pub fn arrange(layout: &mut Layout, mut area: Rect) {
 fn down(canvas: &mut Canvas, area: Rect, Scene { state, side, .. }: Scene) {
     let Some(worker) = side.workers.get(state.worker as usize) else { return };
     let mut inside = canvas.panel(area, &format!("Worker w{}", worker.id), "← → other workers");
-    canvas.text_centred(inside.cut_top(inside.height / 2), workers::state(worker));
+    canvas.text_centred(inside.cut_top(inside.height / 2), workers::state(side, worker));
     let meaning = match worker.state {
         WorkerState::Failed => "it runs nothing, and its cache is lost; w can recover it",
         WorkerState::Starting => "it takes requests once it is up",

@@ -19,22 +19,17 @@ const TRENDS: [(WorkerSort, Trend); 4] = [
     (WorkerSort::Preemptions, Trend::Preemptions),
 ];
 
-pub fn draw(canvas: &mut Canvas, area: Rect, Scene { side, .. }: Scene) {
-    let Some(worker) = side.worker.as_ref().and_then(|it| side.workers.get(it.id as usize)) else {
-        return;
-    };
+pub fn draw(canvas: &mut Canvas, area: Rect, Scene { snapshot, side, .. }: Scene) {
+    let Some(worker) = side.workers.get(snapshot.focus.worker as usize) else { return };
     let figure = |figure: WorkerSort| fact(figure.name(), workers::figure(side, worker, figure));
-    let mut facts =
-        [WorkerSort::Busy, WorkerSort::Hit, WorkerSort::Recomputed].map(figure).to_vec();
+    let totals = [WorkerSort::Busy, WorkerSort::Hit, WorkerSort::Recomputed].into_iter();
+    let mut facts: Vec<_> = totals.filter(|it| it.is_in(side)).map(figure).collect();
     facts[0].insert(0, "so far ".fg(Ink::Accent));
     let counters = &worker.counters;
     let per_step = format::share(counters.decode_tokens, counters.decode_steps);
     facts.extend(per_step.filter(|&n| n > 1.0).map(|n| fact("tokens a decode", number(n))));
-    let engine = side.groups.get(worker.group).map(|group| keyword(group.engine.kind));
-    facts.insert(
-        0,
-        vec![format!("{} ", engine.unwrap_or_default()).fg(Ink::Dim), workers::state(worker)],
-    );
+    let engine = side.groups.get(worker.group).map(|group| keyword(group.engine.kind) + " ");
+    facts.insert(0, vec![engine.unwrap_or_default().fg(Ink::Dim), workers::state(side, worker)]);
     let inside =
         canvas.panel(area, &format!("Worker w{}", worker.id), vocabulary::in_a_row(&facts));
     let trends = format!("trends {} a cell", duration(2 * side.history.tick));
