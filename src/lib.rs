@@ -36,14 +36,13 @@ mod input;
 #[doc(hidden)]
 pub mod internals;
 mod kv;
-#[allow(dead_code, unused_imports, reason = "until plan and advise print from it")]
 mod launch;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod live;
 mod report;
 mod router;
 mod scenario;
-#[allow(clippy::disallowed_methods, clippy::disallowed_types, dead_code, unused_imports)]
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod scrape;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod serve;

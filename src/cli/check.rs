@@ -17,7 +17,7 @@ Examples:
   kvscope check mine.yaml --json --set timing.model=config.json
   kvscope check trace.csv --set workload.trace.limit=1000";
 
-/// Validate a scenario, and show its resolved settings and its workload
+/// Validate a scenario, and show its settings and its workload
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use super::dashboard::{self, WatchArgs};
-use super::{ScenarioArgs, console, simulate};
-use crate::export::comparison::Comparison;
+use super::share::{self, ShareArgs};
+use super::{ScenarioArgs, console, scenario_args};
+use crate::base::text::plural;
+use crate::cluster::Setup;
+use crate::export::comparison::{self, Comparison};
+use crate::export::html::{Page, Run};
 use crate::input::Settings;
-use crate::report::{Recorder, Report};
+use crate::sizing::Finished;
 use crate::tui::{self, Recipe};
 
 const EXAMPLES: &str = "\
@@ -31,15 +35,62 @@ pub struct Args {
     #[arg(long)]
     table: bool,
     #[command(flatten)]
+    share: ShareArgs,
+    #[command(flatten)]
     watch: WatchArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let [a, b] = args.recipes()?;
-    if tui::has_terminal() && !args.table {
+    let share = args.share.open(&[a.settings.input_files(), b.settings.input_files()].concat())?;
+    if tui::has_terminal() && !args.table && share.is_none() {
         return dashboard::watch(a, Some(b), args.watch);
     }
-    Ok(console::print(Comparison([&finish(&a)?, &finish(&b)?]))?)
+    let finished = [finish(&a)?, finish(&b)?];
+    let reports =
+        [(a.title(), finished[0].report.clone()), (b.title(), finished[1].report.clone())];
+    if let Some(share) = share {
+        let names = [format!("A, {}", a.title()), format!("B, {}", b.title())];
+        let runs = [0, 1].map(|side| Run { name: &names[side], finished: &finished[side] });
+        let scenarios = [&a.settings, &b.settings];
+        share.write(
+            &mut page(&runs),
+            &runs,
+            &scenarios[..1 + usize::from(args.other.is_some())],
+        )?;
+    }
+    Ok(console::print(Comparison([&reports[0], &reports[1]]))?)
+}
+
+fn page(runs: &[Run<'_>; 2]) -> Page {
+    let [a, b] = runs.each_ref().map(|run| &run.finished.report);
+    let objective = match (a.meets_objective(), b.meets_objective()) {
+        (Some(true), Some(true)) => "Both meet the objective. ",
+        (Some(false), Some(false)) => "Neither meets the objective. ",
+        (Some(true), Some(false)) => "Only A meets the objective. ",
+        (Some(false), Some(true)) => "Only B meets the objective. ",
+        _ => "",
+    };
+    let rows = comparison::differences(a, b);
+    let [better, worse] = [true, false].map(|way| {
+        let moved = rows.iter().filter(|row| row.b_is_better == Some(way));
+        let named: Vec<_> = moved.map(|row| format!("{} ({})", row.name, row.change)).collect();
+        (named.len(), if named.is_empty() { "nothing".into() } else { named.join(", ") })
+    });
+    let verdict = format!(
+        "{objective}B is better in {}, and worse in {}.",
+        plural(better.0 as u64, "figure"),
+        worse.0
+    );
+    let mut page = Page::new(&format!("{} against {}", runs[0].name, runs[1].name), &verdict, None);
+    let facts = [
+        ("A", share::verdict(a)),
+        ("B", share::verdict(b)),
+        ("B is better", better.1),
+        ("B is worse", worse.1),
+    ];
+    page.facts(&facts).runs(runs).heading("Figures").table(&comparison::table(a, b));
+    page
 }
 
 impl Args {
@@ -62,9 +113,7 @@ impl Args {
     }
 }
 
-fn finish(recipe: &Recipe) -> anyhow::Result<(String, Report)> {
-    let mut simulation = simulate::start(&recipe.settings)?;
-    let mut recorder = Recorder::new(&simulation);
-    simulation.run(&mut recorder)?;
-    Ok((recipe.title(), Report::new(&simulation, &recorder)))
+fn finish(recipe: &Recipe) -> anyhow::Result<Finished> {
+    let workload = scenario_args::load(&recipe.settings)?.workload;
+    Ok(Finished::run(Setup::clone(&recipe.settings.setup), &workload)?)
 }

@@ -7,6 +7,7 @@ use crate::base::text::{duration, sanitize};
 use crate::export::comparison::Comparison;
 use crate::export::summary::Summary;
 use crate::input::{self, InputError, Settings};
+use crate::launch::quoted;
 use crate::live::{Command, Condition, Focus, Handle, Options, Side, Speed};
 use crate::report::Report;
 use crate::scenario::View;
@@ -108,8 +109,7 @@ fn print_changes(side: &Side) -> std::io::Result<()> {
     let first = side.setup.scenario.events.len();
     let event = |(index, edit)| format!("events.{index}={}", input::to_flow(edit));
     let changes = side.overrides.iter().cloned().chain((first..).zip(&side.edits).map(event));
-    let flags: Vec<_> =
-        changes.map(|it| format!("  --set '{}'", sanitize(&it).replace('\'', r"'\''"))).collect();
+    let flags: Vec<_> = changes.map(|it| format!("  --set {}", quoted(&it))).collect();
     if flags.is_empty() {
         return Ok(());
     }

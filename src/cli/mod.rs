@@ -3,6 +3,7 @@
 //! A command fails with an [`InputError`] for bad usage or input (exit status 2), and with any
 //! other error for the rest (exit status 1).
 
+mod advise;
 mod calibrate;
 mod check;
 mod compare;
@@ -10,6 +11,7 @@ mod completions;
 mod console;
 mod dashboard;
 mod explain;
+mod help;
 mod list;
 mod new;
 mod plan;
@@ -18,6 +20,7 @@ mod run;
 mod scenario_args;
 mod schema;
 mod serve;
+mod share;
 mod simulate;
 mod sweep;
 mod watch;
@@ -25,7 +28,7 @@ mod watch;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::scenario_args::ScenarioArgs;
 use crate::base::text::nearest;
@@ -59,6 +62,7 @@ enum Command {
     Render(render::Args),
     Compare(compare::Args),
     Sweep(sweep::Args),
+    Advise(advise::Args),
     Plan(plan::Args),
     Calibrate(calibrate::Args),
     Watch(watch::Args),
@@ -79,6 +83,7 @@ impl Cli {
             Command::Render(args) => render::run(args),
             Command::Compare(args) => compare::run(args),
             Command::Sweep(args) => sweep::run(args),
+            Command::Advise(args) => advise::run(args),
             Command::Plan(args) => plan::run(args),
             Command::Calibrate(args) => calibrate::run(args),
             Command::Watch(args) => watch::run(args),
@@ -91,7 +96,7 @@ impl Cli {
 
 /// Runs the `kvscope` command with the arguments of this process.
 pub fn main() -> ExitCode {
-    match check_spelling().and_then(|()| Cli::parse().run()) {
+    match check_spelling().and_then(|()| parse().run()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -103,6 +108,11 @@ pub fn main() -> ExitCode {
             })
         }
     }
+}
+
+fn parse() -> Cli {
+    let matches = help::grouped_by_job(Cli::command()).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 /// A mistyped command would otherwise be taken for the name of a scenario.

@@ -22,7 +22,7 @@ Examples:
   kvscope render tour -o tour.cast
   kvscope render scrapes.txt.gz --at 1:30 -o incident.svg";
 
-/// Draw the dashboard into a file: one frame as text or SVG, or the run as an asciicast
+/// Draw the dashboard into a file: text, SVG or an asciicast
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

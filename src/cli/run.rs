@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
+use super::share::{self, ShareArgs};
 use super::simulate::{self, Exports, Interrupt};
 use super::{ScenarioArgs, console, scenario_args};
 use crate::base::text::{count, truncate};
 use crate::base::time::{Duration, MILLISECOND};
 use crate::event::{Outcome, RequestRecord};
 use crate::export::atomic::{AtomicFile, same_file};
+use crate::export::html::{Page, Run};
 use crate::export::passes::PassLog;
 use crate::export::perfetto::Perfetto;
 use crate::export::requests::{self, Format};
@@ -18,6 +20,7 @@ use crate::export::summary::{self, Summary};
 use crate::input::{InputError, Settings};
 use crate::report::Report;
 use crate::scenario::Invalid;
+use crate::sizing::Finished;
 
 const EXAMPLES: &str = "\
 A FILE of - is stdout, which then carries nothing else.
@@ -55,6 +58,8 @@ pub struct Args {
     /// The simulated time between two rows of a worker in --series
     #[arg(long, value_name = "DURATION", default_value = "1s", requires = "series", value_parser = interval)]
     interval: Duration,
+    #[command(flatten)]
+    share: ShareArgs,
     /// Exit with status 1 if the scenario's slo is missed
     #[arg(long)]
     require_slo: bool,
@@ -75,6 +80,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for (file, path) in files.iter_mut().zip(args.outputs()) {
         *file = path.map(|path| scenario_args::create_output(path, &settings)).transpose()?;
     }
+    let share = args.share.open(&settings.input_files())?;
     let [rows, passes, perfetto, series] = &mut files;
     let exports = Exports {
         passes: passes.as_mut().map(|file| PassLog::new(file, &simulation)),
@@ -88,12 +94,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     interrupt.check()?;
     files.into_iter().flatten().try_for_each(AtomicFile::commit)?;
 
-    let report = Report::new(&simulation, &recorder);
-    console::warn(losses(recorder.records()));
-    let printed = args.print(&settings, &report);
+    let finished = Finished::new(&simulation, recorder);
+    let report = &finished.report;
+    console::warn(losses(finished.recorder.records()));
+    if let Some(share) = share {
+        let runs = [Run { name: "", finished: &finished }];
+        let mut page =
+            Page::new(&settings.title(), &share::verdict(report), report.meets_objective());
+        page.facts(&summary::findings(report)).runs(&runs).heading("Figures").figures(&runs[0]);
+        share.write(&mut page, &runs, &[&settings])?;
+    }
+    let printed = args.print(&settings, report);
     // A closed pipe must not open the gate.
     if args.require_slo {
-        gate(&report)?;
+        gate(report)?;
     }
     Ok(printed?)
 }
@@ -124,7 +138,8 @@ impl Args {
         if self.json && self.exports_to_stdout() {
             return Err(InputError::new("--json needs stdout for the report; export to a file"));
         }
-        let paths: Vec<_> = self.outputs().into_iter().flatten().collect();
+        let paths: Vec<_> =
+            self.outputs().into_iter().flatten().chain(self.share.html.as_deref()).collect();
         for (index, path) in paths.iter().enumerate() {
             if *path != "/dev/null" && paths[..index].iter().any(|other| same_file(other, path)) {
                 return Err(InputError::new(format!(

@@ -26,7 +26,7 @@ Examples:
 
 A bearer token is read from KVSCOPE_TOKEN, and further authorities from SSL_CERT_FILE.";
 
-/// Show real vLLM or SGLang servers on the dashboard, from their metrics
+/// Show real vLLM or SGLang servers on the dashboard
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -8,7 +8,7 @@
 mod phase;
 mod record;
 
-pub use phase::{Phase, Phases, Stage};
+pub use phase::{Activity, Phase, Phases, Stage};
 pub use record::{Failure, Outcome, Rejection, RequestRecord};
 
 use crate::base::time::Nanos;

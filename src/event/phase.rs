@@ -76,8 +76,34 @@ pub enum Phase {
     Retry,
 }
 
+/// The kinds of phase that a picture gives a colour each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Waiting,
+    Prefill,
+    Moving,
+    Decode,
+    Slowed,
+    SetBack,
+}
+
 impl Phase {
     pub const ALL: &[Self] = Self::VARIANTS;
+
+    pub fn activity(self) -> Activity {
+        use Phase::*;
+        match self {
+            Frontend | NoWorker | RouterQueue | PassInProgress | PassAhead | BehindKv
+            | BehindBudget | BehindSlot | WaitKv | WaitBudget | WaitSlot | Reservation => {
+                Activity::Waiting
+            }
+            Prefill => Activity::Prefill,
+            Onboard | Transfer => Activity::Moving,
+            Decode => Activity::Decode,
+            DecodeSlowed | OffloadWait | RankWait | SlowWorker => Activity::Slowed,
+            Preempted | Recompute | Retry => Activity::SetBack,
+        }
+    }
 
     /// Its name in JSON output.
     pub fn key(self) -> &'static str {

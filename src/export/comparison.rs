@@ -99,6 +99,15 @@ fn change(a: f64, b: f64) -> (String, Option<Ordering>) {
     (text, b.partial_cmp(&a))
 }
 
+pub fn table(a: &Report, b: &Report) -> Table {
+    let mut table = Table::new(["", "A", "B", "change", "better"]);
+    for row in differences(a, b) {
+        let better = row.b_is_better.map_or("", |is_b| if is_b { "B" } else { "A" });
+        table.row([row.name, &row.a, &row.b, &row.change, better]);
+    }
+    table
+}
+
 /// The names and reports of A and B, as a table.
 pub struct Comparison<'a>(pub [&'a (String, Report); 2]);
 
@@ -106,12 +115,7 @@ impl Display for Comparison<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [(a_name, a), (b_name, b)] = self.0;
         writeln!(f, "A: {}\nB: {}\n", sanitize(a_name), sanitize(b_name))?;
-        let mut table = Table::new(["", "A", "B", "change", "better"]);
-        for row in differences(a, b) {
-            let better = row.b_is_better.map_or("", |is_b| if is_b { "B" } else { "A" });
-            table.row([row.name, &row.a, &row.b, &row.change, better]);
-        }
-        write!(f, "{}", table.to_string().trim_end())
+        write!(f, "{}", table(a, b).to_string().trim_end())
     }
 }
 

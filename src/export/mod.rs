@@ -4,6 +4,7 @@ pub mod atomic;
 pub mod comparison;
 pub mod csv;
 pub mod explanation;
+pub mod html;
 pub mod json;
 pub mod model;
 pub mod passes;

@@ -23,20 +23,17 @@ impl Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let report = self.report;
         writeln!(f, "{}", truncate(&sanitize(self.title), 80))?;
-        let sections = [
-            totals(report),
-            latencies(report),
-            classes(report),
-            phases(report),
-            workers(report),
-            tiers(report),
-            findings(report),
-        ];
+        let lines = |facts: Vec<(&str, String)>| {
+            facts.iter().map(|(label, text)| labelled(label, MARGIN, text)).collect::<String>()
+        };
+        let mut sections = vec![lines(totals(report))];
+        sections.extend(tables(report).iter().map(Table::to_string));
+        sections.push(lines(findings(report)));
         sections.iter().filter(|text| !text.is_empty()).try_for_each(|text| write!(f, "\n{text}"))
     }
 }
 
-fn totals(report: &Report) -> String {
+pub fn totals(report: &Report) -> Vec<(&'static str, String)> {
     let (tally, all) = (&report.tally, &report.overall);
     let mut ends = [tally.completed, tally.rejected, tally.failed]
         .map(count)
@@ -105,14 +102,20 @@ fn totals(report: &Report) -> String {
         "GPU-hours",
         format!("{}, on at most {}", number(report.gpu_hours), plural(tally.max_workers, "worker")),
     ));
-    lines.iter().map(|(label, text)| labelled(label, MARGIN, text)).collect()
+    lines
+}
+
+/// Those that have any rows.
+pub fn tables(report: &Report) -> Vec<Table> {
+    let all = [latencies, classes, phases, workers, tiers].map(|table| table(report));
+    all.into_iter().filter(|table| table.rows().len() > 1).collect()
 }
 
 fn statistic(stats: &Stats, value: f64) -> String {
     if stats.count == 0 { DASH.into() } else { millis(value) }
 }
 
-fn latencies(report: &Report) -> String {
+fn latencies(report: &Report) -> Table {
     let all = &report.overall;
     let mut table = Table::new(["Latency", "mean", "median", "p90", "p99", "max"]);
     for (name, stats) in [
@@ -125,10 +128,10 @@ fn latencies(report: &Report) -> String {
         let values = [stats.mean, stats.median, stats.p90, stats.p99, stats.max];
         table.row([name.into()].into_iter().chain(values.map(|value| statistic(stats, value))));
     }
-    table.to_string()
+    table
 }
 
-fn classes(report: &Report) -> String {
+fn classes(report: &Report) -> Table {
     let header = ["Class", "completed", "lost", "TTFT mean", "TTFT p99", "TPOT p99", "E2E p99"];
     table_of(
         header,
@@ -146,7 +149,7 @@ fn classes(report: &Report) -> String {
     )
 }
 
-fn phases(report: &Report) -> String {
+fn phases(report: &Report) -> Table {
     let total: f64 = report.phases.iter().map(|(_, ms)| ms).sum();
     let rows = report.phases.iter();
     let rows =
@@ -164,7 +167,7 @@ const WORKER_COLUMNS: [Column; 5] = [
     (|worker| worker.counters.output_tokens as f64, number),
 ];
 
-fn workers(report: &Report) -> String {
+fn workers(report: &Report) -> Table {
     let mut table =
         Table::new(["Worker", "requests", "busy", "prefix hits", "preemptions", "output tokens"]);
     if report.workers.len() <= MAX_WORKER_ROWS {
@@ -177,7 +180,7 @@ fn workers(report: &Report) -> String {
             let cells = WORKER_COLUMNS.map(|(value, show)| show(value(worker)));
             table.row([format!("w{}{role}", worker.id)].into_iter().chain(cells));
         }
-        return table.to_string();
+        return table;
     }
     for (name, rank) in [("least", 0.0), ("median", 0.5), ("most", 1.0)] {
         let cells = WORKER_COLUMNS.map(|(value, show)| {
@@ -191,10 +194,10 @@ fn workers(report: &Report) -> String {
             [format!("{name} of {}", count(report.workers.len() as u64))].into_iter().chain(cells),
         );
     }
-    table.to_string()
+    table
 }
 
-fn tiers(report: &Report) -> String {
+fn tiers(report: &Report) -> Table {
     table_of(
         ["KV tier", "blocks held", "written", "read", "tokens hit"],
         report.tiers.iter().map(|tier| {
@@ -215,15 +218,15 @@ fn tiers(report: &Report) -> String {
     )
 }
 
-fn findings(report: &Report) -> String {
-    let verdicts =
-        report.verdicts.iter().map(|found| labelled("Objective", MARGIN, &verdict(found)));
+pub fn findings(report: &Report) -> Vec<(&'static str, String)> {
+    let verdicts = report.verdicts.iter().map(|found| ("Objective", verdict(found)));
     let bottleneck = report.bottleneck.iter().map(|found| {
-        let text = format!("{}: {} Governed by `{}`.", found.name, found.finding, found.setting);
-        labelled("Bottleneck", MARGIN, &text)
+        (
+            "Bottleneck",
+            format!("{}: {} Governed by `{}`.", found.name, found.finding(), found.setting),
+        )
     });
-    let caveat = unfinished(report).map(|caveat| labelled("Unfinished", MARGIN, &caveat));
-    verdicts.chain(bottleneck).chain(caveat).collect()
+    verdicts.chain(bottleneck).chain(unfinished(report).map(|it| ("Unfinished", it))).collect()
 }
 
 /// A report in mid-run flatters an overloaded cluster, since its slowest requests have not ended.
@@ -240,33 +243,19 @@ pub fn verdict(verdict: &Verdict) -> String {
 }
 
 pub fn against_bound(verdict: &Verdict) -> String {
-    let class = verdict
-        .class
-        .as_ref()
-        .map(|class| format!(" of {}", truncate(class, 24)))
-        .unwrap_or_default();
     let measured = match verdict.measured_ms {
         ms if ms.is_infinite() => "unbounded (too many requests were lost)".into(),
         ms => millis(ms),
     };
-    let (percentile, metric, bound) =
-        (verdict.percentile, verdict.metric.name(), millis(verdict.bound_ms));
-    format!("p{percentile} {metric}{class} is {measured}, against {bound}")
+    format!("{} is {measured}, against {}", verdict.figure(), millis(verdict.bound_ms))
 }
 
 fn gigabytes(bytes: u64) -> String {
     format!("{} GB", number(bytes as f64 / 1e9))
 }
 
-/// Nothing at all if there are no rows.
-fn table_of<const N: usize>(
-    header: [&str; N],
-    rows: impl ExactSizeIterator<Item = [String; N]>,
-) -> String {
-    if rows.len() == 0 {
-        return String::new();
-    }
+fn table_of<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Table {
     let mut table = Table::new(header);
     rows.for_each(|row| table.row(row));
-    table.to_string()
+    table
 }

@@ -20,6 +20,11 @@ impl Table {
         table
     }
 
+    /// The header first.
+    pub fn rows(&self) -> &[Vec<String>] {
+        &self.rows
+    }
+
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         self.rows.push(cells.into_iter().map(|cell| sanitize(cell.as_ref()).into()).collect());
     }

@@ -8,6 +8,7 @@ mod builtin;
 mod error;
 mod files;
 mod keys;
+mod pinned;
 mod save;
 mod settings;
 mod shards;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::source::{self, InputKind, Pipe};
 use super::yaml::{self, Node, Origin, SyntaxError};
-use super::{InputError, files, timing, traffic};
+use super::{InputError, files, pinned, timing, traffic};
 use crate::base::text::{sanitize, truncate};
 use crate::cluster::Setup;
 use crate::condition::check_conditions;
@@ -186,6 +186,7 @@ impl Document {
             .unused_keys()
             .into_iter()
             .chain(assumed)
+            .chain(pinned::warnings(&scenario, &self.overrides))
             .map(|key| self.locate(&key).to_string());
         let others = setup.warnings.iter().map(|warning| format!("{}: {warning}", self.label));
         let warnings = unused.chain(others).collect();

@@ -178,3 +178,18 @@ fn usual_key(key: &str) -> &str {
 fn overlap(one: &str, other: &str) -> bool {
     one.split('.').zip(other.split('.')).all(|(one, other)| one == other)
 }
+
+/// `KEY=VALUE` settings as kvscope's own arguments, quoted for a shell.
+pub fn set_arguments(settings: &[String]) -> String {
+    let argument = |setting: &String| format!("--set {}", quoted(setting));
+    settings.iter().map(argument).collect::<Vec<_>>().join(" ")
+}
+
+/// One word for a shell. An `=` needs no quotes in an argument, though `shell_words` adds them.
+pub fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._=-/,:".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", sanitize(word).replace('\'', r"'\''")),
+    }
+}

@@ -10,4 +10,6 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use command::{Command, Launch, flags};
+pub use command::{Launch, flags, quoted, set_arguments};
+pub use routers::{DYNAMO, PRODUCTION_STACK, Router, SGLANG_GATEWAY};
+pub use table::{DP_ATTENTION_CONSERVATIVENESS, Form, GIB, KEYS, Row};

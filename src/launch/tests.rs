@@ -1,3 +1,4 @@
+use super::command::Command;
 use super::*;
 use crate::input::Settings;
 use crate::timing::MODELS;

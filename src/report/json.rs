@@ -71,7 +71,7 @@ impl Report {
             "slo_met": self.meets_objective(),
             "slo": self.verdicts.iter().map(verdict).collect::<Value>(),
             "bottleneck": self.bottleneck.as_ref().map(|bottleneck| bottleneck.name),
-            "bottleneck_setting": self.bottleneck.as_ref().map(|bottleneck| bottleneck.setting),
+            "bottleneck_setting": self.bottleneck.as_ref().map(|bottleneck| &bottleneck.setting),
             "mean_phase_ms": phases,
             "classes": self.classes.iter().map(class).collect::<Value>(),
             "tiers": self.tiers.iter().map(|status| tier(status, prompt_tokens)).collect::<Value>(),

@@ -19,7 +19,7 @@ mod tests;
 mod too_late;
 mod window;
 
-pub use bottleneck::Bottleneck;
+pub use bottleneck::{Bottleneck, Cause, Limit, slower_groups};
 pub use explain::{Explained, explain, phase_title};
 pub use figures::Figures;
 pub use histogram::Histogram;
@@ -81,8 +81,9 @@ impl Report {
             let records = measured.clone().filter(|r| r.class.map(usize::from) == Some(index));
             (name.clone(), Figures::new(&sums[index + 1], records, window, rules))
         };
-        let phases = sums[0].mean_phases();
         let workers: Vec<_> = simulation.workers().collect();
+        let verdicts = objective::verdicts(rules, measured.clone());
+        let bottleneck = Bottleneck::find(simulation, recorder, &workers, &verdicts);
         let mut report = Self {
             tally: simulation.tally(),
             duration_ms: to_ms(sums[0].last_completion),
@@ -98,9 +99,9 @@ impl Report {
             workers,
             groups: simulation.groups().iter().map(|group| group.name.clone()).collect(),
             tiers: simulation.tiers(),
-            verdicts: objective::verdicts(rules, measured),
-            bottleneck: Bottleneck::find(&phases, simulation.groups()),
-            phases,
+            verdicts,
+            bottleneck,
+            phases: sums[0].mean_phases(),
         };
         report.count_provision(simulation);
         report

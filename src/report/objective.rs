@@ -2,6 +2,7 @@
 
 use super::Rules;
 use super::stats::rank_of;
+use crate::base::text::truncate;
 use crate::base::time::{MILLISECOND, to_ms};
 use crate::event::{Outcome, RequestRecord};
 use crate::scenario::Objective;
@@ -29,6 +30,19 @@ pub struct Verdict {
     pub met: bool,
 }
 
+impl Verdict {
+    /// What was measured, as a multiple of the bound.
+    pub fn excess(&self) -> f64 {
+        self.measured_ms / self.bound_ms
+    }
+
+    /// Like `p99 TTFT of chat`.
+    pub fn figure(&self) -> String {
+        let class = self.class.as_ref().map(|class| format!(" of {}", truncate(class, 24)));
+        format!("p{} {}{}", self.percentile, self.metric.name(), class.unwrap_or_default())
+    }
+}
+
 impl Metric {
     /// Its name for people. The bound on ITL is held against each request's mean gap, its TPOT.
     pub fn name(self) -> &'static str {
@@ -51,7 +65,7 @@ impl Metric {
     }
 
     /// A request with no tokens can meet only a bound on the whole.
-    pub(super) fn of(self, record: &RequestRecord) -> f64 {
+    pub fn of(self, record: &RequestRecord) -> f64 {
         match self {
             _ if record.outcome != Outcome::Completed => f64::INFINITY,
             Self::E2e => to_ms(record.latency()),

@@ -71,6 +71,11 @@ pub struct GpuSpec {
 }
 
 impl GpuSpec {
+    /// In GB/s.
+    pub(crate) fn network_speed(&self) -> f64 {
+        self.network_gigabytes_per_second.unwrap_or(50.0)
+    }
+
     pub(super) fn validate(&self) -> Result<(), Invalid> {
         [
             ("gpu.memory_gib", Some(self.memory_gib)),

@@ -1,16 +1,19 @@
 //! Questions that take many runs: a grid of settings, the edge of an objective, and the constants
 //! that explain a real server's measurements.
 
+pub mod advise;
 pub mod calibrate;
 pub mod plan;
 pub mod search;
 pub mod sweep;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::base::time::to_seconds;
 use crate::cluster::{Setup, Simulation, Stall};
 use crate::event::Outcome;
+use crate::input::{InputError, Settings};
 use crate::report::{Recorder, Report};
 use crate::scenario::{Scenario, WorkloadSettings};
 use crate::workload::Workload;
@@ -23,7 +26,7 @@ pub struct Finished {
 }
 
 impl Finished {
-    fn run(setup: Setup, workload: &Arc<Workload>) -> Result<Self, Stall> {
+    pub fn run(setup: Setup, workload: &Arc<Workload>) -> Result<Self, Stall> {
         let mut simulation = Simulation::new(Arc::new(setup), Arc::clone(workload));
         let mut recorder = Recorder::new(&simulation);
         simulation.run(&mut recorder)?;
@@ -64,6 +67,19 @@ pub struct Cost {
     /// Input and output together.
     pub cost_per_million_tokens: f64,
     pub cost_per_million_output_tokens: f64,
+}
+
+/// Opens a scenario with `overrides` and the first of `tries` that makes it whole, as enough GPUs
+/// do a large model. An error is that of the first try.
+fn open_whole(
+    source: &Path,
+    overrides: &[String],
+    mut tries: impl Iterator<Item = Vec<String>>,
+) -> Result<Settings, InputError> {
+    let open = |more: Vec<String>| Settings::open(source, &[overrides, &more].concat());
+    let is_pipe = source == Path::new("-") || source.exists() && !source.is_file();
+    open(tries.next().unwrap_or_default())
+        .or_else(|error| tries.take_while(|_| !is_pipe).find_map(|it| open(it).ok()).ok_or(error))
 }
 
 /// Scenarios with one key have the same requests.

@@ -44,7 +44,7 @@ impl<'a> Links<'a> {
         let gpu = &deployment.gpu;
         let near =
             1.0 / (gpu.link_gigabytes_per_second.unwrap_or(32.0) * constants.link_efficiency);
-        let far = 1.0 / (gpu.network_gigabytes_per_second.unwrap_or(50.0) * NETWORK_EFFICIENCY);
+        let far = 1.0 / (gpu.network_speed() * NETWORK_EFFICIENCY);
         Self { deployment, constants, near, far: far.max(near) }
     }
 

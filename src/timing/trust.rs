@@ -11,6 +11,9 @@ use super::{Deployment, Timing};
 use crate::base::text::count;
 use crate::scenario::{Choice, EngineKind, Precision, TimingFile, TimingKind, TimingSettings};
 
+/// Past this many times the longest measured prompt, the measured errors say nothing.
+const FAR_LONGER: u32 = 2;
+
 pub static FIT: LazyLock<PublicFit> = LazyLock::new(|| {
     serde_json::from_str(include_str!("catalogue/fit.json")).expect("the built-in fit is valid")
 });
@@ -97,7 +100,10 @@ fn of_built_in_fit(placed: &Deployment, longest_prompt: u32) -> String {
     let pair = FIT.pairs.iter().filter(is_model).find(is_gpu);
     let family = FIT.families.iter().find(|it| Some(it.0) == placed.anatomy.family());
     let (model, gpu) = (placed.model_name, placed.gpu_name);
+    let (measured, longest) = (count(FIT.longest_prompt), count(longest_prompt));
+    let is_far_longer = longest_prompt > FAR_LONGER * FIT.longest_prompt;
     let evidence = match (pair, family) {
+        _ if is_far_longer => "No error is known for prompts as long as these.".into(),
         (Some(pair), _) => pair.errors.describe(&format!("{model} on {gpu}")),
         (None, Some((family, errors))) => errors.describe(family.describe()),
         (None, None) => format!("No measured model has the mix of layers that {model} has."),
@@ -123,7 +129,6 @@ fn of_built_in_fit(placed: &Deployment, longest_prompt: u32) -> String {
     let spans_nodes = placed.expert_gpus() * server.stages > placed.gpus_per_node();
     note(spans_nodes, "links between nodes".into());
     note(server.speculates, "speculation".into());
-    let (measured, longest) = (count(FIT.longest_prompt), count(longest_prompt));
     let prompts = format!("prompts over {measured} tokens (these reach {longest})");
     note(longest_prompt > FIT.longest_prompt, prompts);
 

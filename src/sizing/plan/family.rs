@@ -1,20 +1,48 @@
 //! Candidates that differ only in their size, or only in their load.
 
-use super::{Goal, Proposal, Setting};
+use super::{Goal, Proposal, Setting, Shape};
 use crate::input::{InputError, timing_sections};
-use crate::scenario::{Role, Scenario, TimingKind};
+use crate::scenario::{Scenario, TimingKind};
 use crate::sizing::search::{Candidate, Edge, Search, Sizes, Split, worker_cost};
 
 #[derive(Clone, Debug)]
 pub struct Family {
     /// The settings that they share.
     pub shared: Vec<String>,
+    /// Those of them that come from `--vary`, and those that change the engine's limits.
+    pub choice: Vec<String>,
+    pub limits: Vec<String>,
     pub sample: Candidate,
 }
 
 impl Family {
     pub fn new(search: &Search, shared: Vec<String>) -> Result<Self, InputError> {
-        Ok(Self { sample: search.candidate(&shared)?, shared })
+        Ok(Self { sample: search.candidate(&shared)?, shared, choice: vec![], limits: vec![] })
+    }
+
+    pub fn of_choice(search: &Search, choice: &[String]) -> Result<Self, InputError> {
+        Ok(Self { choice: choice.into(), ..Self::new(search, choice.into())? })
+    }
+
+    pub fn has_pools(&self) -> bool {
+        self.scenario().cluster.prefill.is_some()
+    }
+
+    /// Whether they differ in their limits at most.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let shapes =
+            |it: &Self| it.sample.settings.setup.groups.iter().map(Shape::of).collect::<Vec<_>>();
+        self.choice == other.choice && shapes(self) == shapes(other)
+    }
+
+    /// For each group, of what its `workers` counts: several workers, if its ranks are independent.
+    pub fn worker_costs(&self, is_priced: bool) -> Vec<f64> {
+        let parts = self.scenario().cluster.parts().into_iter();
+        let costs = parts.zip(&self.sample.settings.setup.groups).map(|((_, part), group)| {
+            worker_cost(group, is_priced)
+                * f64::from(group.workers / part.workers.unwrap_or(1).max(1))
+        });
+        costs.collect()
     }
 
     pub fn scenario(&self) -> &Scenario {
@@ -26,14 +54,15 @@ impl Family {
     }
 
     pub fn measure(&self, search: &Search, setting: Setting) -> Proposal {
-        Proposal::measure(search, setting, &self.set(setting))
+        let changes = [&self.choice[..], &self.limits].concat();
+        Proposal::measure(search, setting, &self.set(setting), changes)
     }
 
     /// `most` is the most workers in each pool, and `first` the size to try first.
     pub fn edge(&self, search: &Search, goal: Goal, first: u32, most: u32) -> Edge<Setting> {
         let workload = &self.scenario().workload;
         let sizes = Sizes { least: 1, first, most };
-        match (goal, &self.sample.settings.setup.groups[..]) {
+        match (goal, &self.worker_costs(self.sample.is_priced())[..]) {
             (Goal::Rate, _) if workload.concurrency.is_some() => search
                 .highest_concurrency(|clients| self.set(Setting::Concurrency(clients)))
                 .map(Setting::Concurrency),
@@ -42,9 +71,8 @@ impl Family {
                     self.set(Setting::Speedup(speedup))
                 })
                 .map(Setting::Speedup),
-            (_, [prefill, decode]) if prefill.role == Role::Prefill => {
-                let is_priced = self.sample.is_priced();
-                let costs = (worker_cost(prefill, is_priced), worker_cost(decode, is_priced));
+            (_, &[prefill, decode]) if self.has_pools() => {
+                let costs = (prefill, decode);
                 search
                     .cheapest_split(Split { costs, sizes }, |pools| self.set(Setting::pools(pools)))
                     .map(Setting::pools)

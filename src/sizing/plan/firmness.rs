@@ -3,9 +3,6 @@
 use crate::base::text::percent;
 use crate::sizing::search::{Judgement, Trial};
 
-/// Another seed is taken to fall within this many standard deviations of the mean.
-const DEVIATIONS: f64 = 2.0;
-
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Firmness {
     pub firm: bool,
@@ -38,7 +35,7 @@ impl Firmness {
                  traffic would be a harder test."
             ),
             _ => {
-                if likely_worst(&excesses) > 1.0 {
+                if answer.risk() > 1.0 {
                     doubts.insert(0, "the seeds differ enough that another may miss".into());
                 }
                 format!(
@@ -52,11 +49,4 @@ impl Firmness {
         };
         Self { firm: doubts.is_empty(), seeds, seeds_met, headroom, reason }
     }
-}
-
-fn likely_worst(samples: &[f64]) -> f64 {
-    let count = samples.len() as f64;
-    let mean = samples.iter().sum::<f64>() / count;
-    let squares: f64 = samples.iter().map(|sample| (sample - mean).powi(2)).sum();
-    mean + DEVIATIONS * (squares / (count - 1.0)).sqrt()
 }

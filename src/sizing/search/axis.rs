@@ -77,6 +77,15 @@ impl Search {
     pub fn least(&self, sizes: Sizes, set: impl Fn(u32) -> Vec<String> + Sync) -> Edge<u32> {
         least(sizes, &|size, depth| self.read(&set(size), depth))
     }
+
+    /// The least of `sizes` that does not miss widely on the first seed.
+    pub fn floor(&self, sizes: Sizes, set: impl Fn(u32) -> Vec<String> + Sync) -> Option<u32> {
+        let read = |size, _| {
+            let reading = self.read(&set(size), Depth::Screen);
+            Reading { is_met: !reading.is_wide_miss(), ..reading }
+        };
+        least(sizes, &read).best
+    }
 }
 
 pub fn least(sizes: Sizes, read: &(dyn Fn(u32, Depth) -> Reading + Sync)) -> Edge<u32> {

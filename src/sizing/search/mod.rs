@@ -4,9 +4,6 @@
 //! A *trial* runs it on one seed, and a *judgement* holds its trials. No trial is run twice. Trials
 //! use every core, yet neither the results nor the effort counted depend on how many there are.
 
-// `advise` is about to use the rest.
-#![allow(dead_code)]
-
 mod axis;
 mod candidate;
 mod effort;
@@ -125,9 +122,9 @@ impl Search {
         self.judge(set, Depth::Confirm).is_ok_and(|judgement| judgement.is_met())
     }
 
-    /// Runs a candidate to its end on the `seed`th seed, for the records that a trial drops.
-    pub fn replay(&self, candidate: &Candidate, seed: u32) -> Result<Finished, Unjudged> {
-        let (setup, workload) = self.prepare(candidate, seed)?;
+    /// Runs a candidate to its end on the first seed, for the records that a trial drops.
+    pub fn replay(&self, candidate: &Candidate) -> Result<Finished, Unjudged> {
+        let (setup, workload) = self.prepare(candidate, 0)?;
         Ok(trial::run(setup, workload, Until::End, &self.effort)?.0)
     }
 

@@ -25,9 +25,11 @@ pub fn rescale(before: &Setup, after: &Setup) -> Vec<String> {
     let (before, after) = (caches(before), caches(after));
     let mut set = Vec::new();
     for new in &after {
-        let same_group = before.iter().find(|old| old.section == new.section);
+        let is_same_size = |old: &&Cache| old.stated_size == new.stated_size;
+        let mut alike = before.iter().filter(is_same_size);
         // A pool takes after the workers that it replaces, and they after the decode pool.
-        if let Some(old) = same_group.or(before.last()) {
+        let same_group = alike.clone().find(|old| old.section == new.section);
+        if let Some(old) = same_group.or(alike.next_back()).or(before.last()) {
             set.extend(new.scaled_from(old));
         }
     }

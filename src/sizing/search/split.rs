@@ -27,6 +27,19 @@ impl Search {
     ) -> Edge<Pools> {
         split.cheapest(&|pools, depth| self.read(&set(pools), depth))
     }
+
+    /// Of the splits that cost less than `limit`, and whose pools are no smaller than `floors`.
+    pub fn cheapest_split_under(
+        &self,
+        split: Split,
+        limit: f64,
+        floors: Pools,
+        set: impl Fn(Pools) -> Vec<String> + Sync,
+    ) -> Edge<Pools> {
+        let best =
+            split.cheapest_under(limit, floors, &|pools, depth| self.read(&set(pools), depth));
+        best.map_or(Edge::none(None, false), |best| Edge::at(best, smaller(best)))
+    }
 }
 
 impl Split {
@@ -47,7 +60,6 @@ impl Split {
         Edge::at(best, smaller(best))
     }
 
-    /// Of those that cost less than `limit`, and whose pools are no smaller than `floors`.
     fn cheapest_under(self, mut limit: f64, floors: Pools, read: Read<'_>) -> Option<Pools> {
         let mut best = None;
         for prefill in floors.0..=self.sizes.most {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Effort, Unjudged};
 use crate::base::time::SECOND;
 use crate::cluster::{Setup, Simulation};
-use crate::report::{Recorder, Referee, Report};
+use crate::report::{Recorder, Referee, Report, Verdict};
 use crate::sizing::{Cost, Finished};
 use crate::workload::Workload;
 
@@ -56,7 +56,7 @@ impl Trial {
 
     /// The worst of its figures, as a multiple of its bound.
     pub fn excess(&self) -> f64 {
-        let excesses = self.report.verdicts.iter().map(|it| it.measured_ms / it.bound_ms);
+        let excesses = self.report.verdicts.iter().map(Verdict::excess);
         excesses.reduce(f64::max).unwrap_or(f64::INFINITY)
     }
 }

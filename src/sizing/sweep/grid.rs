@@ -1,5 +1,6 @@
 //! Which runs a sweep has, and how they are numbered and shared out.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -75,6 +76,20 @@ impl Grid {
             1..=MAX_RUNS => Ok(()),
             _ => Err(format!("a sweep has from 1 to {MAX_RUNS} runs")),
         }
+    }
+
+    /// `points` has a result for each point. A value that works in no combination is a mistake.
+    pub fn check_values<T, E: Clone>(&self, points: &[Result<T, E>]) -> Result<(), E> {
+        let values = |point| self.positions(point).enumerate();
+        let workable = (0..points.len()).filter(|&point| points[point].is_ok());
+        let workable: BTreeSet<(usize, usize)> = workable.flat_map(values).collect();
+        for (point, result) in points.iter().enumerate() {
+            let has_hopeless_value = values(point).any(|value| !workable.contains(&value));
+            if let (Err(error), true) = (result, has_hopeless_value || workable.is_empty()) {
+                return Err(error.clone());
+            }
+        }
+        Ok(())
     }
 
     pub fn points(&self) -> usize {

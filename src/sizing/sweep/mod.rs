@@ -22,7 +22,7 @@ use self::journal::{Entry, Header};
 #[cfg(test)]
 pub use self::summary::tests::summary_of;
 pub use self::summary::{Estimate, Point, Summary};
-use super::{Finished, traffic_key};
+use super::{Finished, open_whole, traffic_key};
 use crate::cluster::Setup;
 use crate::input::{InputError, Loaded, Settings, rewrite_paths};
 use crate::report::too_late;
@@ -30,6 +30,8 @@ use crate::scenario::Scenario;
 
 pub struct Sweep {
     pub grid: Grid,
+    /// Before any key is varied.
+    pub base: Settings,
     /// An error is a combination that cannot run, such as a model on too few GPUs.
     points: Vec<Result<Settings, InputError>>,
 }
@@ -38,28 +40,24 @@ pub struct Sweep {
 type SharedTraffic = Arc<OnceLock<Result<Loaded, InputError>>>;
 
 impl Sweep {
-    /// Checks every point. A value that works in no combination is a mistake, and an error.
+    /// Checks every point.
     pub fn open(source: &Path, overrides: &[String], grid: Grid) -> Result<Self, InputError> {
         grid.validate().map_err(InputError::new)?;
-        let base = open_base(source, overrides, &grid)?;
+        let tries = (0..grid.points()).map(|point| grid.overrides(point));
+        let base = open_whole(source, overrides, tries)?;
         let settle = |point| {
             let settings = base.with(&grid.overrides(point))?;
             settings.require_workload()?;
             Ok(settings)
         };
         let points: Vec<Result<_, InputError>> = (0..grid.points()).map(settle).collect();
-        let workable: BTreeSet<(usize, usize)> = (0..grid.points())
-            .filter(|&point| points[point].is_ok())
-            .flat_map(|point| grid.positions(point).enumerate())
-            .collect();
-        for (point, settled) in points.iter().enumerate() {
-            let has_hopeless_value =
-                grid.positions(point).enumerate().any(|value| !workable.contains(&value));
-            if let (Err(error), true) = (settled, has_hopeless_value || workable.is_empty()) {
-                return Err(error.clone());
-            }
-        }
-        Ok(Self { grid, points })
+        grid.check_values(&points)?;
+        Ok(Self { grid, base, points })
+    }
+
+    pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.points.iter().flatten().flat_map(Settings::input_files);
+        files.collect::<BTreeSet<_>>().into_iter()
     }
 
     pub fn settings(&self, point: usize) -> Result<&Settings, InputError> {
@@ -172,14 +170,6 @@ impl Sweep {
             [&loaded.warnings[..], &settings.warnings, &late, shortened.as_slice()].concat();
         Ok((Entry { run, metrics, slo_met, error: None, extrapolated }, warnings))
     }
-}
-
-/// The scenario may be whole only with a point's values, as a large model is with enough GPUs.
-fn open_base(source: &Path, overrides: &[String], grid: &Grid) -> Result<Settings, InputError> {
-    let open = |point| Settings::open(source, &[overrides, &grid.overrides(point)].concat());
-    let is_pipe = source == Path::new("-") || source.exists() && !source.is_file();
-    let others = 1..if is_pipe { 1 } else { grid.points() };
-    open(0).or_else(|error| others.into_iter().find_map(|point| open(point).ok()).ok_or(error))
 }
 
 fn hash_file(path: &Path, hash: &mut Xxh3) -> io::Result<()> {

@@ -91,6 +91,20 @@ impl Summary {
         self.mean(point, &self.cost).zip(self.mean(point, &self.latency))
     }
 
+    /// The cheapest that meets the objective, or else the quickest on the Pareto front.
+    pub fn best(&self) -> Option<usize> {
+        let [x_sign, y_sign] = [&self.cost, &self.latency].map(|key| sign_of_harm(key));
+        let rank = |point: usize| {
+            let (cost, latency) = self.place(point)?;
+            Some(match self.points[point].slo_met {
+                Some(true) => ([0.0, cost * x_sign, latency * y_sign], point),
+                _ => ([1.0 + self.lost(point), latency * y_sign, cost * x_sign], point),
+            })
+        };
+        let ranked = (0..self.points.len()).filter_map(rank);
+        ranked.reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|best| best.1)
+    }
+
     /// Lost requests count as a third cost, or turning traffic away would win.
     fn mark_pareto_front(&mut self) {
         let [x_sign, y_sign] = [&self.cost, &self.latency].map(|key| sign_of_harm(key));

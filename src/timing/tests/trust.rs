@@ -13,6 +13,14 @@ fn a_measured_case_gets_its_own_errors() {
 }
 
 #[test]
+fn no_error_is_claimed_for_far_longer_prompts() {
+    let json = json!({"model": "llama-3.1-70b", "tensor_parallel": 4, "precision": "fp8"});
+    let [near, far] = [9000, 123_000].map(|prompt| said(json.clone(), version_2(), prompt));
+    assert!(near.contains("% in TTFT") && near.contains("(these reach 9,000)"), "{near}");
+    assert!(!far.contains('%') && far.starts_with("No error is known"), "{far}");
+}
+
+#[test]
 fn whatever_was_not_measured_is_named() {
     let (usual, stages) = (version_2(), Server { stages: 2, ..version_2() });
     for (json, server, prompt, parts) in [

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::time::Nanos;
 use crate::cluster::Group;
-use crate::event::{Outcome, Phase, Role, Stage, WorkerState};
+use crate::event::{Activity, Outcome, Phase, Role, Stage, WorkerState};
 use crate::kv::KvUsage;
 use crate::live::{ListedRequest, Side};
 use crate::router::Place;
@@ -54,15 +54,13 @@ pub fn kv_bar(canvas: &mut Canvas, area: Rect, kv: KvUsage) {
 }
 
 pub fn phase_swatch(phase: Phase) -> Swatch {
-    use Phase::*;
-    match phase {
-        Frontend | NoWorker | RouterQueue | PassInProgress | PassAhead | BehindKv
-        | BehindBudget | BehindSlot | WaitKv | WaitBudget | WaitSlot | Reservation => WAITING,
-        Prefill => PREFILL,
-        Onboard | Transfer => MOVING,
-        Decode => DECODE,
-        DecodeSlowed | OffloadWait | RankWait | SlowWorker => SLOWED,
-        Preempted | Recompute | Retry => SET_BACK,
+    match phase.activity() {
+        Activity::Waiting => WAITING,
+        Activity::Prefill => PREFILL,
+        Activity::Moving => MOVING,
+        Activity::Decode => DECODE,
+        Activity::Slowed => SLOWED,
+        Activity::SetBack => SET_BACK,
     }
 }
 

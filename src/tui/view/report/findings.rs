@@ -19,9 +19,9 @@ fn verdict_lines(report: &Report, width: u16) -> Vec<Line<'_>> {
     }
     match &report.bottleneck {
         Some(it) => {
-            let setting = fact("  governed by", it.setting.fg(Ink::Accent));
+            let setting = fact("  governed by", it.setting.as_str().fg(Ink::Accent));
             lines.push([it.name.fg(Ink::Queue).bold()].into_iter().chain(setting).collect());
-            let finding = format::wrap(&it.finding, width.saturating_sub(4));
+            let finding = format::wrap(&it.finding(), width.saturating_sub(4));
             lines.extend(finding.into_iter().map(Line::from));
         }
         None => lines.push("no request has completed".fg(Ink::Dim).into()),

@@ -1,10 +1,13 @@
 //! `kvscope sweep`.
 
+mod page;
+
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use super::share::ShareArgs;
 use super::{console, dashboard};
 use crate::base::text::plural;
 use crate::input::InputError;
@@ -18,7 +21,7 @@ Examples:
   kvscope sweep mine.yaml --vary engine.max_num_seqs=64,256 --shard 1/2 --resume part1.jsonl
   kvscope sweep --merge part1.jsonl part2.jsonl --csv";
 
-/// Run a grid of settings on all cores, and compare cost with latency
+/// Run a grid of settings, and compare cost with latency
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -41,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     resume: Option<PathBuf>,
     /// Do one of N parts, for --merge; the runs go to stdout, or to the --resume file
-    #[arg(long, value_name = "I/N", conflicts_with = "output")]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["output", "html"])]
     shard: Option<Shard>,
     /// Show the result of finished shards, instead of running
     #[arg(long, value_name = "FILE", num_args = 1..)]
@@ -49,6 +52,8 @@ pub struct Args {
     merge: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    share: ShareArgs,
     #[command(flatten)]
     appearance: Appearance,
 }
@@ -80,15 +85,22 @@ struct Output {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Some(scenario) = &args.scenario else {
         let (grid, runs) = journal::merge(&args.merge)?;
-        return args.output.print(grid, &runs).map(drop);
+        let share = args.share.open(&args.merge)?;
+        let summary = args.output.print(grid, &runs)?;
+        return share.map_or(Ok(()), |it| page::write(it, &summary, &args.output.show, None));
     };
     let grid = Grid { axes: args.vary.clone(), seeds: args.seeds.get() };
     let sweep = Sweep::open(scenario, &args.set, grid)?;
+    let inputs = sweep.input_files().chain(args.resume.clone());
+    let share = args.share.open(&inputs.collect::<Vec<_>>())?;
     let runs = execute(&sweep, &args)?;
     if args.shard.is_some() {
         return Ok(());
     }
     let summary = args.output.print(sweep.grid.clone(), &runs)?;
+    if let Some(share) = share {
+        return page::write(share, &summary, &args.output.show, Some(&sweep));
+    }
     let Output { json, csv, plain, .. } = args.output;
     if !(json || csv || plain) && tui::has_terminal() && std::io::stdin().is_terminal() {
         let table = summary.to_table(&args.output.show).to_string();
