@@ -31,6 +31,8 @@ mod event;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod export;
 #[allow(clippy::disallowed_methods, clippy::disallowed_types)]
+mod import;
+#[allow(clippy::disallowed_methods, clippy::disallowed_types)]
 mod input;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

@@ -12,6 +12,7 @@ mod console;
 mod dashboard;
 mod explain;
 mod help;
+mod import;
 mod list;
 mod new;
 mod plan;
@@ -65,6 +66,7 @@ enum Command {
     Advise(advise::Args),
     Plan(plan::Args),
     Calibrate(calibrate::Args),
+    Import(import::Args),
     Watch(watch::Args),
     Serve(serve::Args),
     Schema(schema::Args),
@@ -86,7 +88,8 @@ impl Cli {
             Command::Advise(args) => advise::run(args),
             Command::Plan(args) => plan::run(args),
             Command::Calibrate(args) => calibrate::run(args),
-            Command::Watch(args) => watch::run(args),
+            Command::Import(args) => import::run(args),
+ Command::Watch(args) => watch::run(args),
             Command::Serve(args) => serve::run(args),
             Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),

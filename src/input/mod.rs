@@ -24,7 +24,7 @@ pub use builtin::{BUILTINS, Builtin, DEFAULT_SCENARIO};
 pub use error::InputError;
 pub use files::rewrite as rewrite_paths;
 pub use keys::{Key, keys_of};
-pub use save::{drop_nulls, resolved_yaml, to_flow, to_yaml};
+pub use save::{drop_nulls, path_from, resolved_yaml, to_flow, to_yaml};
 pub use settings::{Loaded, Settings};
 pub use sheet::{Row, Sheet};
 pub use source::{describe, label, open, read_utf8};

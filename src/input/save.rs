@@ -17,17 +17,20 @@ use crate::timing::{Server, deployment_on};
 /// that say something.
 pub fn to_yaml(scenario: &Scenario, folder: &Path) -> anyhow::Result<String> {
     let mut scenario = Scenario { version: Some(scenario.version()), ..scenario.clone() };
-    let folder = Path::new(".").join(folder);
-    let folder = folder.canonicalize().or_else(|_| std::path::absolute(&folder))?;
     let mut lost = None;
-    files::rewrite(&mut scenario, |_, path| match path.canonicalize() {
-        Ok(file) if file.is_file() && !source::is_stdin(path) => relative(&file, &folder),
-        _ => lost.insert(path.to_owned()).clone(),
-    });
+    files::rewrite(&mut scenario, |_, path| path_from(folder, path).unwrap_or_else(|| lost.insert(path.to_owned()).clone()));
     if let Some(path) = lost {
         anyhow::bail!("{} is not a file that a saved scenario could read", source::label(&path));
     }
     tidy(&scenario)
+}
+
+/// The way from `folder` to a file. None if `path` is no file.
+pub fn path_from(folder: &Path, path: &Path) -> Option<PathBuf> {
+    let folder = Path::new(".").join(folder);
+    let folder = folder.canonicalize().or_else(|_| std::path::absolute(&folder)).ok()?;
+    let file = path.canonicalize().ok().filter(|file| file.is_file() && !source::is_stdin(path))?;
+    Some(relative(&file, &folder))
 }
 
 /// A part of a scenario on one line, as an override takes it.

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::scenario::{EngineKind, RouterSettings};
+use super::quoted;
+use crate::router::Rules;
+use crate::scenario::{EngineKind, Role, RouterSettings};
 
 pub struct Router {
     pub name: &'static str,
@@ -10,8 +12,8 @@ pub struct Router {
     pub flag: &'static str,
     /// Pairs of that flag's word and `router.kind`.
     pub policies: &'static [(&'static str, &'static str)],
-    /// Pairs of a flag and the key of `router` that takes its value.
-    pub keys: &'static [(&'static str, &'static str)],
+    /// A flag, the key of `router` that takes its value, and the kind that has that key.
+    pub keys: &'static [(&'static str, &'static str, &'static str)],
 }
 
 pub const SGLANG_GATEWAY: Router = Router {
@@ -23,14 +25,14 @@ pub const SGLANG_GATEWAY: Router = Router {
         ("cache_aware", "cache_aware"),
         ("power_of_two", "power_of_two"),
     ],
-    keys: &[],
+    keys: &[("--cache-threshold","cache_threshold","cache_aware"),("--balance-abs-threshold","balance_abs_threshold","cache_aware"),("--balance-rel-threshold","balance_rel_threshold","cache_aware"),("--eviction-interval-secs","eviction_interval_secs","cache_aware"),("--max-tree-size","max_tree_size","cache_aware")],
 };
 
 pub const PRODUCTION_STACK: Router = Router {
     name: "the router of vLLM's production stack",
     flag: "--routing-logic",
     policies: &[("roundrobin", "round_robin"), ("session", "session")],
-    keys: &[],
+    keys: &[("--session-key","session_key","session")],
 };
 
 pub const DYNAMO: Router = Router {
@@ -42,7 +44,7 @@ pub const DYNAMO: Router = Router {
         ("random", "random"),
         ("least-loaded", "least_loaded"),
     ],
-    keys: &[],
+    keys: &[("--router-temperature","temperature","kv"),("--router-queue-threshold","queue_threshold","kv")],
 };
 
 impl Router {
@@ -63,11 +65,12 @@ impl Router {
 
     /// Each with the key of `router` that it stands for.
     pub fn flags(&self, policy: &str, settings: &RouterSettings) -> Vec<(&'static str, String)> {
-        let settings = json!(settings);
-        let tuning = self
-            .keys
-            .iter()
-            .filter_map(|(flag, key)| Some((*key, format!("{flag} {}", settings[key].as_f64()?))));
+        let bare = RouterSettings { kind: settings.kind, ..RouterSettings::default() };
+        let (settings, usual) = (json!(settings), json!(Rules::new(&bare, Role::Aggregated).settings()));
+        let value = |key: &str| settings[key].as_f64().map(|it| it.to_string()).or(settings[key].as_str().map(quoted));
+        let is_telling = |key: &str| settings[key].is_string() || settings[key] != usual[key];
+        let keys = self.keys.iter().filter(|(_, key, kind)| settings["kind"] == *kind && is_telling(key));
+        let tuning = keys.filter_map(|(flag, key, _)| Some((*key, format!("{flag} {}", value(key)?))));
         [("kind", format!("{} {policy}", self.flag))].into_iter().chain(tuning).collect()
     }
 }

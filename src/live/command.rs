@@ -55,6 +55,12 @@ pub enum Command {
     Fork,
     /// Keeps only the focused side.
     Unfork,
+    /// Asks for advice on the focused side, with its edits.
+    Advise,
+    /// Plays a fix of that advice, by its index, beside the side that it is for.
+    TryFix(usize),
+    /// From real servers to a simulation of what they have shown, or back.
+    ToggleTwin,
     Focus(Focus),
 }
 

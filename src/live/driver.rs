@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use super::loader::{LoadUpdate, Loadable, Loaded, Loader};
 use super::real::{Heard, Watcher};
 use super::session::{Feed, Session};
-use super::{Command, Options, Player, Snapshot};
+use super::{Command, Focus, Options, Player, Snapshot};
 use crate::report::Report;
 
 const FRAME: Duration = Duration::from_millis(25);
@@ -24,6 +24,8 @@ pub(super) enum Message {
     Load(LoadUpdate),
     Feed(Feed),
     Heard(Heard),
+    /// The session has an answer to show.
+    Advised,
     Reports(std::sync::mpsc::Sender<Vec<(String, Report)>>),
     Publish(oneshot::Sender<()>),
     Quit,
@@ -74,14 +76,16 @@ impl Handle {
         let (messages, inbox) = mpsc::unbounded_channel();
         let (publisher, snapshots) = watch::channel(Arc::default());
         let loader = Loader::new(messages.clone());
-        let early_commands = Vec::new();
+let (early_commands, focus) = Default::default();
         let driver = Driver {
             session,
             watcher,
             options,
             loader,
             early_commands,
-            inbox,
+focus,
+outbox: messages.clone(),
+inbox,
             publisher,
             changed: true,
         };
@@ -134,6 +138,9 @@ struct Driver {
     loader: Loader,
     /// Those that came before there was a session to take them.
     early_commands: Vec<Command>,
+    /// The latest, for whatever comes on screen next.
+    focus: Focus,
+    outbox: mpsc::UnboundedSender<Message>,
     inbox: mpsc::UnboundedReceiver<Message>,
     publisher: watch::Sender<Arc<Snapshot>>,
     /// Since the last snapshot.
@@ -167,7 +174,7 @@ impl Driver {
                     self.publish();
                 }
             }
-            self.changed |= busy;
+            self.changed |= busy || self.session.as_ref().is_some_and(Session::is_advising);
             let frame = (self.changed || playing_since.is_some()).then_some(next_frame);
             let mut message = if busy { None } else { self.wait(frame).await };
             self.loader.check_files(|| self.session.iter().flat_map(Session::variants).collect());
@@ -193,8 +200,12 @@ impl Driver {
     /// False: it is time to end.
     fn take(&mut self, message: Message) -> bool {
         self.changed |= !matches!(message, Message::Heard(_));
+        if let Message::Command(Command::Focus(focus)) = &message {
+            self.focus = focus.clone();
+        }
         match (message, &mut self.session) {
             (Message::Quit, _) => return false,
+            (Message::Command(Command::ToggleTwin), _) if self.watcher.is_some() => self.toggle_twin(),
             (Message::Reports(reply), session) => {
                 _ = reply.send(session.as_ref().map(Session::reports).unwrap_or_default());
             }
@@ -210,6 +221,13 @@ impl Driver {
             (Message::Feed(feed), Some(session)) => session.feed(feed),
             (Message::Command(command), Some(session)) => {
                 session.apply(command);
+                if let Some(inquiry) = session.take_inquiry() {
+                    let outbox = self.outbox.clone();
+                    rayon::spawn(move || {
+                        inquiry();
+                        _ = outbox.send(Message::Advised);
+                    });
+                }
                 match session.take_variation() {
                     Some(_) if self.loader.loading.is_some() => {
                         session.refuse("a scenario is still loading; try again after it")
@@ -228,7 +246,7 @@ impl Driver {
                 let is_news = self.watcher.as_mut().is_some_and(|watcher| watcher.hear(heard));
                 self.changed |= is_news && session.is_none();
             }
-            (Message::Feed(_), None) => {}
+            (Message::Feed(_), None) | (Message::Advised, _) => {}
         }
         true
     }
@@ -246,6 +264,10 @@ impl Driver {
         let mut session = Session::new(subject, versus, &self.options);
         if let Some(old) = self.session.take() {
             session.take_over(old, variants);
+        } else if let Some(watcher) = &self.watcher {
+            session.serial += watcher.serial;
+            session.apply(Command::Focus(self.focus.clone()));
+            session.tell("this is a simulation of what was seen; w changes it, A advises, I goes back");
         }
         self.session = Some(session);
         for command in std::mem::take(&mut self.early_commands) {
@@ -253,12 +275,21 @@ impl Driver {
         }
     }
 
+    fn toggle_twin(&mut self) {
+        let Some(watcher) = &mut self.watcher else { return };
+        let Some(twin) = self.session.take() else { return self.loader.open(watcher.twin()) };
+        watcher.serial += twin.serial;
+        watcher.perform(Command::Focus(self.focus.clone()));
+        self.loader.close();
+    }
+
     fn publish(&mut self) {
         let mut snapshot = match &mut self.session {
             Some(session) => session.snapshot(),
             None => self.watcher.as_mut().map(Watcher::snapshot).unwrap_or_default(),
         };
-        snapshot.loading.clone_from(&self.loader.loading);
+        snapshot.is_twin = self.session.is_some() && self.watcher.is_some();
+snapshot.loading.clone_from(&self.loader.loading);
         snapshot.load_error.clone_from(&self.loader.error);
         self.changed = false;
         self.publisher.send_replace(Arc::new(snapshot));

@@ -101,6 +101,12 @@ impl Loader {
         self.start(source.name, move |progress| (source.load)(progress).map(Loaded::Opened));
     }
 
+    /// Abandons the source, and any load under way.
+    pub fn close(&mut self) {
+        self.loads += 1;
+        (self.current, self.opening, self.loading, self.error) = Default::default();
+    }
+
     pub fn vary(&mut self, side: usize, variation: Variation) {
         self.start(variation.settings.title(), move |progress| {
             Ok(Loaded::Variant(side, variation.load(&mut |share| progress(share))?))

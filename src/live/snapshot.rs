@@ -15,6 +15,8 @@ use crate::kv::{KvUsage, TierStatus};
 use crate::report::{Explained, Metric, Report};
 use crate::router::{Candidate, Reason};
 use crate::scenario::{Scenario, ScheduleSettings, TimedEvent, View};
+use crate::sizing::advise::{Advice, Fix};
+use crate::sizing::search;
 use crate::workload::RequestId;
 
 #[derive(Clone, Debug, Default)]
@@ -44,12 +46,28 @@ pub struct Snapshot {
     pub is_edit_pending: bool,
     /// The Compare view counts from here: the edit at which two runs part, once it has happened.
     pub compared_since: Option<Nanos>,
+    pub advice: Option<Advising>,
+    /// Real servers are still watched behind this simulation.
+    pub is_twin: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Advising {
+    /// With the runs so far.
+    Working(search::Stage, u64),
+    Failed(String),
+    Done(Arc<Advice>),
 }
 
 impl Snapshot {
     /// The focused side.
     pub fn side(&self) -> Option<&Side> {
         self.sides.get(self.focus.side)
+    }
+
+    /// Those of the advice, once it has come.
+    pub fn fixes(&self) -> &[Fix] {
+        if let Some(Advising::Done(advice)) = &self.advice { &advice.fixes } else { &[] }
     }
 
     /// If it shows real servers.

@@ -21,7 +21,7 @@ mod sample;
 #[cfg(test)]
 mod tests;
 
-pub use endpoint::{Endpoint, TOKEN_VARIABLE, is_url};
+pub use endpoint::{Endpoint, is_url};
 pub use figures::{Counter, Figures, Gauge, Measure};
 pub use file::{MOST_SOURCES, ScrapeFile, looks_like_scrapes};
 pub use histogram::Histogram;

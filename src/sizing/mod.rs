@@ -91,6 +91,6 @@ fn traffic_key(scenario: &Scenario) -> String {
 }
 
 /// The nearest number that three significant digits can write.
-fn three_digits(value: f64) -> f64 {
+pub fn three_digits(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }

@@ -55,6 +55,7 @@ pub enum Play {
     ClearBreakpoints,
     Fork,
     Unfork,
+    Twin,
 }
 
 /// What to run to.
@@ -144,6 +145,7 @@ pub enum Dialog {
     Scenarios,
     Breakpoints,
     WhatIf,
+    Advice,
     GoTo,
     Speed,
     Filter,

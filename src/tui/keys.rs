@@ -62,7 +62,9 @@ pub const SECTIONS: &[(&str, &[Binding])] = {
     ]),
     ("What if", &[
         key("w", Open(WhatIf), "what if", "Change any setting, or add a fault"),
-        key("f", Play(Fork), "fork", "Fork: run two futures side by side"),
+        key("A", Open(Advice), "advise", "Advice: the cause, and fixes"),
+            key("I", Play(Twin), "twin", "Twin of the real servers, or back"),
+            key("f", Play(Fork), "fork", "Fork: run two futures side by side"),
         key("d", Arrange(OtherSide), "other side", "Switch to the other side"),
         key("F", Play(Unfork), "keep", "Keep this side, drop the other"),
         key("U", Play(DiscardChanges), "discard", "Start again without edits"),
@@ -146,6 +148,7 @@ const REAL_HELP: [(Action, &str); 5] = [
 pub fn is_offered(action: Action, snapshot: &Snapshot) -> bool {
     use Action::*;
     let is_for_both = match action {
+        Play(Twin) => return snapshot.real().is_some() || snapshot.is_twin,
         Play(ToNext(target) | ToPrevious(target)) => {
             matches!(target, Preemption | Rejection | Breakpoint)
         }

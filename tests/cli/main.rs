@@ -1,10 +1,13 @@
 //! Tests of the real binary, as one crate so that there is one link step.
 
+mod advise;
 mod bad_input;
 mod calibrate;
 #[cfg(unix)]
 mod dashboard;
 mod exports;
+mod html;
+mod import;
 mod layers;
 mod plan;
 #[cfg(unix)]

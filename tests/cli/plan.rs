@@ -49,6 +49,22 @@ fn the_fewest_workers_pass_and_any_fewer_fail() {
 }
 
 #[test]
+fn a_layout_meets_the_objective_and_its_commands_import_as_itself() {
+    let sandbox = sandbox();
+    let plan = sandbox.run("plan s.yaml --find layout --seeds 2 --json --set version=2 --vary timing.precision=bf16,fp8").json();
+    assert!(plan["set"].to_string().contains("timing.precision=fp8"), "{}", plan["set"]);
+    let others = plan["alternatives"].as_array().unwrap();
+    assert!(!others.is_empty());
+    for layout in others.iter().chain([&plan]) {
+        assert!(number(layout, "gpus") >= number(&plan, "gpus"));
+        assert_eq!(crate::advise::followed(&sandbox, "s.yaml --set version=2", layout)["slo_met"], true);
+    }
+    sandbox.write("start.sh", plan["launch"][0].as_str().unwrap());
+    sandbox.run("import start.sh -o twin.yaml").ok();
+    assert_eq!(sandbox.run("check twin.yaml --json").json()["timing"]["precision"], "fp8");
+}
+
+#[test]
 fn the_highest_rate_is_the_edge() {
     let sandbox = sandbox();
     for (load, key) in [("", "speedup"), ("--set workload.concurrency=50", "concurrency")] {

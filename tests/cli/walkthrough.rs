@@ -2,34 +2,39 @@
 
 use crate::support::Sandbox;
 
-const MANUAL: &str = include_str!("../../docs/sizing.md");
+const SIZING: &str = include_str!("../../docs/sizing.md");
 const TRACE: &str = "azure_2023_code.csv";
 
-fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
-    MANUAL.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
+fn blocks(page: &'static str, language: &str) -> impl Iterator<Item = &'static str> {
+    page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language))
 }
 
-/// What a reader would act on: the answer of a plan, and which points of a sweep meet the objective.
-fn conclusions(output: &str) -> Vec<&str> {
-    let conclusion = |line: &'_ str| line.starts_with("answer") || line.ends_with(" met");
-    let lines = output.lines().filter(|line| conclusion(line));
-    lines.filter_map(|line| line.strip_prefix("answer").or(line.split([' ', '*']).next())).collect()
+/// Each line that the page shows is printed, in that order. A line of `…` stands for some left out.
+fn run_examples(sandbox: &Sandbox, page: &'static str) -> usize {
+    let run = |example: &str| {
+        let (arguments, shown) = example.split_once('\n').expect("a command and its output");
+        let printed = sandbox.run(arguments).ok().stdout;
+        let mut lines = printed.lines();
+        for line in shown.lines().filter(|line| *line != "…") {
+            assert!(lines.any(|it| it == line), "no {line:?}: {arguments} now prints\n{printed}");
+        }
+    };
+    blocks(page, "console\n$ kvscope ").map(run).count()
 }
 
 #[test]
 #[ignore = "needs ../shared"]
-fn shared_walkthrough_reaches_the_manuals_conclusions() {
+fn shared_sizing_prints_what_the_manual_shows() {
     let sandbox = Sandbox::new();
     let trace = format!("{}/../shared/traces/{TRACE}", env!("CARGO_MANIFEST_DIR"));
     sandbox.write(TRACE, std::fs::read(trace).unwrap());
-    sandbox.write("code.yaml", blocks("yaml\n").next().unwrap());
-    let examples: Vec<&str> = blocks("console\n$ kvscope ").collect();
-    assert!(examples.len() >= 3);
-    for example in examples {
-        let (arguments, shown) = example.split_once('\n').unwrap();
-        let printed = sandbox.run(arguments).ok().stdout;
-        assert_eq!(conclusions(&printed), conclusions(shown), "{arguments} now prints\n{printed}");
-    }
+    sandbox.write("code.yaml", blocks(SIZING, "yaml\n").next().unwrap());
+    assert_eq!(run_examples(&sandbox, SIZING), 2);
+}
+
+#[test]
+fn advice_prints_what_the_manual_shows() {
+    assert_eq!(run_examples(&Sandbox::new(), include_str!("../../docs/advice.md")), 1);
 }
 
 #[test]

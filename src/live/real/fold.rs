@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::frame::{Counts, EngineFrame, Frame, Levels};
 use super::log::{Entry, What};
+use super::side::address;
 use crate::base::time::{Nanos, to_seconds};
+use crate::import::Seen;
 use crate::scenario::EngineKind;
 use crate::scrape::{Counter, EngineReading, Figures, Gauge, Histogram, Measure, Reading};
 
@@ -33,6 +35,8 @@ pub struct Fold {
 
 pub struct Server {
     pub name: String,
+    /// For a twin.
+    pub seen: Seen,
     /// By engine number.
     pub slots: Vec<usize>,
     /// Its latest reading, and when that was.
@@ -87,9 +91,7 @@ impl Fold {
         let (server, slots) = (self.servers.len(), vec![self.engines.len()]);
         self.engines.push(Engine { server, ..Engine::default() });
         let (latest, heard_in, failure, tokens_per_second, trouble) = Default::default();
-        self.servers.push(Server {
-            name,
-            slots,
+        self.servers.push(Server { seen: Seen::new(address(&name).into()), name, slots,
             latest,
             heard_in,
             failure,
@@ -111,6 +113,7 @@ impl Fold {
         self.servers[server].failure = reading.as_ref().err().map(|why| why.as_str().into());
         if let Ok(reading) = reading {
             self.count(server, at, &reading);
+self.servers[server].seen.hear(Some(at), &reading);
             self.servers[server].latest = Some((at, reading));
         }
     }

@@ -16,6 +16,7 @@ mod past;
 mod poll;
 mod replay;
 mod side;
+mod twin;
 mod watcher;
 
 pub use self::breakpoints::refusal;

@@ -12,7 +12,7 @@ pub enum Heard {
     Scrape {
         server: usize,
         at: f64,
-        reading: Result<Reading, String>,
+        reading: Result<Box<Reading>, String>,
     },
     /// It is this time now, whether or not anybody answers.
     Time(f64),
@@ -120,7 +120,7 @@ impl Shared {
             *recording = Recording::Failed(error);
         }
         drop(recording);
-        tell(Heard::Scrape { server, at, reading });
+        tell(Heard::Scrape { server, at, reading: reading.map(Box::new) });
     }
 
     fn end(&self) -> Recording {

@@ -13,7 +13,7 @@ use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
 use crate::condition::Scope;
 use crate::live::session::any_of;
 use crate::live::{
-    Command, Condition, Cue, Focus, Notice, Options, Playback, Player, Snapshot, Speed, Stop,
+    Command, Condition, Cue, Focus, Loadable, Notice, Options, Playback, Player, Snapshot, Speed, Stop,
     Timeline,
 };
 use crate::scrape::Reading;
@@ -102,12 +102,17 @@ impl Watcher {
         Arc::make_mut(&mut self.heading.setup).warnings = warnings;
     }
 
+    pub fn twin(&self) -> Loadable {
+        let seen = self.fold.servers.iter().map(|server| server.seen.clone());
+        super::twin::loadable(&self.heading.name, seen.collect())
+    }
+
     /// Says whether there is something new to show.
     pub fn hear(&mut self, heard: Heard) -> bool {
         let before = (self.past.frames.len(), self.past.end(), self.serial);
         match heard {
             Heard::Scrape { server, at, reading } => {
-                self.take_scrape(server, at, reading);
+                self.take_scrape(server, at, reading.map(|it| *it));
                 self.fold.close_if_complete(at);
             }
             Heard::Time(now) => self.fold.advance(now),

@@ -3,6 +3,7 @@
 //! Whoever drives a session tells it how much real time has passed, and then calls `work` until
 //! that says to stop. Each call does a few milliseconds' worth, so commands never wait long.
 
+mod advice;
 mod captions;
 mod commands;
 mod mirror;
@@ -12,6 +13,7 @@ mod sides;
 mod state;
 mod talk;
 
+use self::advice::Consultation;
 use self::captions::Captions;
 pub use self::mirror::{Feed, Mirror};
 use self::motion::Mode;
@@ -44,10 +46,11 @@ pub struct Session {
     is_cue_sent: bool,
     notice: Option<Notice>,
     /// Numbers cues and notices.
-    serial: u64,
+    pub(super) serial: u64,
     mirror: Option<Mirror>,
     /// A variant for this side, whose traffic the driver is to read.
     variation: Option<(usize, Variation)>,
+    consultation: Option<Consultation>,
 }
 
 #[derive(Clone)]
@@ -89,6 +92,7 @@ impl Session {
             serial: 0,
             mirror,
             variation: None,
+consultation: None,
             subjects,
         };
         breakpoints.into_iter().for_each(|condition| session.add_breakpoint(condition));
@@ -192,7 +196,7 @@ impl Session {
         (self.cue, self.is_cue_sent) = (Some(Cue { serial: self.serial, ..cue }), false);
     }
 
-    fn tell(&mut self, text: impl Into<String>) {
+    pub(super) fn tell(&mut self, text: impl Into<String>) {
         self.serial += 1;
         self.notice = Some(Notice { serial: self.serial, text: text.into(), is_error: false });
     }
@@ -238,6 +242,8 @@ impl Session {
             notice: self.notice.clone(),
             loading: None,
             load_error: None,
+advice: self.consultation.as_ref().map(Consultation::status),
+is_twin: false,
             serving: self.mirror.as_ref().map(|mirror| mirror.address.clone()),
             is_edit_pending: self.mirror.as_ref().is_some_and(|mirror| mirror.pending_edits > 0),
             compared_since,
@@ -266,6 +272,7 @@ impl Session {
     /// Obeys to the end.
     pub fn perform(&mut self, command: super::Command) {
         self.apply(command);
+        self.take_inquiry().into_iter().for_each(|inquiry| inquiry());
         if let Some((side, variation)) = self.take_variation() {
             match variation.load(&mut |_| ()) {
                 Ok(variant) => self.add_variant(side, variant),

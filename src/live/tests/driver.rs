@@ -43,3 +43,17 @@ fn a_session_on_its_thread_obeys_reloads_and_survives_a_bad_file() {
     when(&handle, |snapshot| snapshot.playback.finished);
     assert_eq!(json(&handle.reports()[0].1), headless(&storm(&["cluster.workers=5"])));
 }
+
+#[test]
+fn a_session_obeys_while_it_seeks_advice() {
+    let load = |_: &(dyn Fn(f64) + Sync)| {
+        let settings = crate::input::Settings::open("preemption-storm".as_ref(), &[]).unwrap();
+        Ok((Subject::load(&settings, &mut |_| ()).unwrap(), None))
+    };
+    let source = Loadable { name: "storm".into(), load: Arc::new(load), watch: Vec::new() };
+    let handle = Handle::start(source, Options { paused: true, ..Options::default() }).unwrap();
+    [Command::Advise, Command::StepPass(None)].into_iter().for_each(|it| handle.send(it));
+    when(&handle, |it| it.side().is_some_and(|side| side.passes == 1) && !it.fixes().is_empty());
+    handle.send(Command::TryFix(0));
+    when(&handle, |snapshot| snapshot.sides.len() == 2);
+}

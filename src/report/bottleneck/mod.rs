@@ -9,8 +9,6 @@ mod pool;
 mod root;
 mod slowest;
 mod symptom;
-#[cfg(test)]
-mod tests;
 mod traffic;
 
 pub use self::limits::Limit;

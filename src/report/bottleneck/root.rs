@@ -230,6 +230,8 @@ impl<'a> Case<'a> {
                     && router.temperature <= Some(0.0)
                     && router.kv_event_delay.is_none_or(|delay| delay.0 == 0)
             }
+            RouterKind::CacheAware => router.cache_threshold <= Some(0.5),
+            RouterKind::LlmD => router.prefix_weight > router.queue_weight,
             _ => false,
         };
         if follows || !has_choice || !group.config.prefix_caching {

@@ -166,7 +166,9 @@ fn split(record: &RequestRecord, metric: Metric, mut charge: impl FnMut(Phase, f
             spread(whole - before, &|phase| phase > Phase::DecodeSlowed)
         }
         Metric::Itl => spread(whole, &|phase| phase >= Phase::Decode),
-        Metric::MaxGap => return charge(stall_of(record), whole),
+        Metric::MaxGap => {
+ charge(stall_of(record), whole);
+ whole }
     };
 }
 

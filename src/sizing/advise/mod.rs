@@ -9,11 +9,11 @@ mod fix;
 mod inquiry;
 mod lever;
 mod objective;
+#[cfg(test)]
+mod planted;
 mod remedies;
 mod room;
 mod sizes;
-#[cfg(test)]
-mod tests;
 mod words;
 
 use std::sync::Arc;

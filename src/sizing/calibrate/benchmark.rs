@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::base::time::{MILLISECOND, Nanos, to_ms};
 use crate::cluster::Setup;
+use crate::event::Phase;
 use crate::input::timing_sections;
-use crate::scenario::{Scenario, TimingSettings};
+use crate::scenario::{Scenario, SharedPrefix, TimingSettings};
 use crate::sizing::Finished;
 use crate::timing::{PassShape, Timing};
 use crate::workload::{Interner, RequestId, RequestSpec, Sharing, TokenPath, Workload};
@@ -49,6 +50,11 @@ pub enum Figure {
     LongTtft,
     MeanTpot,
     MedianItl,
+    MeanItl,
+    /// From a request's admission to its first token.
+    MeanPrefill,
+    /// From its arrival until a scheduler has it: the front end, and the pass under way.
+    MeanLead,
 }
 
 /// What a client saw of one request.
@@ -70,6 +76,9 @@ impl Figure {
             Self::LongTtft => "TTFT, long prompts",
             Self::MeanTpot => "mean TPOT",
             Self::MedianItl => "median ITL",
+Self::MeanItl => "mean ITL",
+Self::MeanPrefill => "mean prefill time",
+Self::MeanLead => "mean time to the queue",
         }
     }
 
@@ -90,7 +99,7 @@ impl Figure {
             Self::ShortTtft => third_by_length(false),
             Self::LongTtft => third_by_length(true),
             Self::MeanTpot => mean(requests.iter().filter_map(|request| request.tpot_ms)),
-            Self::Prefill | Self::DecodeStep | Self::MedianItl => None,
+            _ => None,
         }
     }
 }
@@ -117,6 +126,16 @@ impl Load {
         Self::Served(Arc::new(Workload { requests, ..Workload::default() }))
     }
 
+    /// None for a batch.
+    pub fn requests(&self) -> &[RequestSpec] {
+        if let Self::Served(workload) = self { &workload.requests } else { &[] }
+    }
+
+    /// As a trace's `shared_prefix` does.
+    pub fn share_in_turns(&mut self, prefix: SharedPrefix) {
+        self.share(|index, input| (index as u32 % prefix.groups.unwrap_or(1), prefix.length(input)));
+    }
+
     /// Makes prompts start alike. From a request's position and its prompt's length, `prefix` gives
     /// its group and how many tokens it shares with that.
     pub fn share(&mut self, prefix: impl Fn(usize, u32) -> (u32, u32)) {
@@ -135,8 +154,7 @@ impl Load {
 }
 
 impl Benchmark {
-    /// Its measurements as a simulation with `timing` gives them, in ms.
-    pub fn simulate(&self, timing: TimingSettings) -> Result<Vec<f64>, String> {
+    fn setup(&self, timing: TimingSettings) -> Result<Setup, String> {
         let (kind, calibration) = (timing.kind.unwrap_or_default(), timing.calibration);
         let mut scenario = Scenario { timing, ..self.scenario.clone() };
         for (_, own) in timing_sections(&mut scenario) {
@@ -144,17 +162,23 @@ impl Benchmark {
                 own.calibration = calibration;
             }
         }
-        let setup = Setup::new(&scenario).map_err(|invalid| invalid.to_string())?;
+        Setup::new(&scenario).map_err(|invalid| invalid.to_string())
+    }
+
+    pub fn run(&self, timing: TimingSettings) -> Result<Finished, String> {
+        let Load::Served(workload) = &self.load else { return Err("a batch is not served".into()) };
+        Finished::run(self.setup(timing)?, workload).map_err(|stall| stall.to_string())
+    }
+
+    /// Its measurements as a simulation with `timing` gives them, in ms.
+    pub fn simulate(&self, timing: TimingSettings) -> Result<Vec<f64>, String> {
         let figures = self.measurements.iter().map(|measurement| measurement.figure);
-        let workload = match self.load {
-            Load::Served(ref workload) => workload,
-            Load::Batch { size, input_tokens, output_tokens } => {
-                let timing = &setup.groups[0].timing;
-                let ms = |figure| batch_ms(timing, figure, size, input_tokens, output_tokens);
-                return Ok(figures.map(ms).collect());
-            }
-        };
-        let run = Finished::run(setup, workload).map_err(|stall| stall.to_string())?;
+        if let Load::Batch { size, input_tokens, output_tokens } = self.load {
+            let timing = &self.setup(timing)?.groups[0].timing;
+            return Ok(figures.map(|it| batch_ms(timing, it, size, input_tokens, output_tokens)).collect());
+        }
+        let run = self.run(timing)?;
+        let spent_in = |phases: &[Phase]| run.report.phases.iter().filter(|it| phases.contains(&it.0)).map(|it| it.1).sum();
         let mut records = run.recorder.records().to_vec();
         if let Some(why) = records.iter().find_map(|record| record.outcome.reason()) {
             return Err(format!("the scenario's engine cannot serve one of its requests: {why}"));
@@ -171,6 +195,9 @@ impl Benchmark {
         figures
             .map(|figure| match figure {
                 Figure::MedianItl => Ok(run.report.itl.median),
+Figure::MeanItl => Ok(run.report.itl.mean),
+Figure::MeanPrefill => Ok(spent_in(&[Phase::PassAhead, Phase::Prefill])),
+Figure::MeanLead => Ok(spent_in(&[Phase::Frontend, Phase::PassInProgress])),
                 _ => figure.of(&served).ok_or(format!("its requests give no {}", figure.name())),
             })
             .collect()

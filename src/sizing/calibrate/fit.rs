@@ -6,7 +6,7 @@ use super::benchmark::{Benchmark, Figure};
 use super::solver::{Problem, Unknown};
 use crate::cluster::Setup;
 use crate::scenario::{Calibration, Scenario, TimingSettings};
-use crate::sizing::three_digits;
+use crate::sizing::{Finished, three_digits};
 use crate::timing::{Constants, Deployment};
 
 /// For measurements that can be matched exactly: it only settles what they leave open.
@@ -34,6 +34,17 @@ enum Knob {
     Request,
     Launch,
     Skew,
+}
+
+/// What a fit may change.
+#[derive(Clone, Copy)]
+pub struct Freedom {
+    pub passes: bool,
+    pub front_end: bool,
+}
+
+impl Freedom {
+    pub const ALL: Self = Self { passes: true, front_end: true };
 }
 
 /// Which knobs a search turns, and which built-in values stand for the rest.
@@ -94,29 +105,33 @@ impl Knob {
 
 /// A close fit to noisy measurements buys its last percent with absurd constants. So what the
 /// closest cannot explain is taken as the noise, and sets how much evidence a last one asks for.
-pub fn best_fit(benchmarks: &[Benchmark]) -> Fit {
-    let (search, close, error) = closest_fit(benchmarks);
+pub fn best_fit(benchmarks: &[Benchmark], freedom: Freedom) -> Fit {
+    if !freedom.passes {
+        let values = Vec::from_iter(freedom.front_end.then_some((Knob::Request, 0.0)));
+        return Fit { revision: None, values }.improve(benchmarks, LEAST_INERTIA);
+    }
+    let (search, close, error) = closest_fit(benchmarks, freedom);
     let inertia = error / (LIKELY_DRIFT * LIKELY_DRIFT);
     if inertia < 10.0 * LEAST_INERTIA {
         return close;
     }
-    Fit::start(benchmarks, search).improve(benchmarks, inertia.min(MOST_INERTIA))
+    Fit::start(benchmarks, search, freedom).improve(benchmarks, inertia.min(MOST_INERTIA))
 }
 
 /// With its search and its mean square error.
-fn closest_fit(benchmarks: &[Benchmark]) -> (Search, Fit, f64) {
+fn closest_fit(benchmarks: &[Benchmark], freedom: Freedom) -> (Search, Fit, f64) {
     let finish = |search, from: Fit| {
         let fit = from.improve(benchmarks, LEAST_INERTIA);
         let error = fit.mean_square_error(benchmarks);
         (search, fit, error)
     };
     let rough = |search| {
-        Fit::start(benchmarks, search).improve(&playing_down_ttft(benchmarks), LEAST_INERTIA)
+        Fit::start(benchmarks, search, freedom).improve(&playing_down_ttft(benchmarks), LEAST_INERTIA)
     };
     let mut best = finish(Search::Usual, rough(Search::Usual));
     // More knobs must earn their place, and dropping terms that real servers have must do so amply.
     if best.2 > EXACT {
-        let mut wide = Fit::start(benchmarks, Search::Wide);
+        let mut wide = Fit::start(benchmarks, Search::Wide, freedom);
         wide.values.retain(|(knob, _)| best.1.values.iter().all(|known| known.0 != *knob));
         wide.values.extend(&best.1.values);
         best = Some(finish(Search::Wide, wide)).filter(|it| it.2 < 0.8 * best.2).unwrap_or(best);
@@ -155,7 +170,7 @@ pub struct Fit {
 
 impl Fit {
     /// The knobs that bear on these benchmarks, with the values that their scenarios give or imply.
-    fn start(benchmarks: &[Benchmark], search: Search) -> Self {
+    fn start(benchmarks: &[Benchmark], search: Search, freedom: Freedom) -> Self {
         let revision = Some(if search == Search::Plain { 1 } else { 2 });
         let (unturned, mut values) = (Self { revision, values: Vec::new() }, Vec::new());
         for Benchmark { scenario, .. } in benchmarks {
@@ -166,7 +181,8 @@ impl Fit {
                 }
             }
         }
-        Self { revision, values }.slowed_to(benchmarks)
+        values.retain(|&(knob, _)| freedom.front_end || knob != Knob::Request);
+ Self { revision, values }.slowed_to(benchmarks)
     }
 
     /// For a server several times slower than these values say, slows every part of it alike. Left
@@ -206,6 +222,10 @@ impl Fit {
         timing
     }
 
+    pub fn run(&self, benchmark: &Benchmark) -> Result<Finished, String> {
+        benchmark.run(self.timing_of(&benchmark.scenario))
+    }
+
     pub fn simulate(&self, benchmark: &Benchmark) -> Result<Vec<f64>, String> {
         benchmark.simulate(self.timing_of(&benchmark.scenario))
     }
@@ -240,7 +260,7 @@ impl Fit {
     }
 
     /// Of the logarithms of simulated over measured, by their weights.
-    fn mean_square_error(&self, benchmarks: &[Benchmark]) -> f64 {
+    pub fn mean_square_error(&self, benchmarks: &[Benchmark]) -> f64 {
         let errors = benchmarks.iter().flat_map(|b| b.measurements.iter().zip(self.log_errors(b)));
         let (sum, weight) = errors.fold((0.0, 0.0), |(sum, weight), (measured, error)| {
             (sum + measured.weight * error * error, weight + measured.weight)

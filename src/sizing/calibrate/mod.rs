@@ -13,8 +13,10 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use self::benchmark::{Benchmark, median};
-use self::fit::{Fit, best_fit};
+use self::benchmark::median;
+pub use self::benchmark::{Benchmark, Figure, Load, Measurement};
+pub use self::fit::{Fit, Freedom, best_fit};
+pub use self::results::{Observed, observe};
 use crate::base::text::plural;
 use crate::input::{InputError, Settings, read_measurements};
 use crate::scenario::{EngineKind, Invalid, Scenario, SharedPrefix, TimingSettings};
@@ -88,10 +90,7 @@ impl Evidence {
                 .extend(read.map_err(|why| InputError::new(format!("{}: {why}", file.display())))?);
         }
         if let Some(prefix) = prefix {
-            let group = |index: usize| index as u32 % prefix.groups.unwrap_or(1);
-            for benchmark in &mut benchmarks {
-                benchmark.load.share(|index, input| (group(index), prefix.length(input)));
-            }
+            benchmarks.iter_mut().for_each(|benchmark| benchmark.load.share_in_turns(prefix));
         }
         let workers: u32 = settings.setup.groups.iter().map(|group| group.workers).sum();
         if workers > 1
@@ -122,7 +121,7 @@ impl Evidence {
     }
 
     pub fn calibrate(&self) -> Result<Calibrated, String> {
-        let (before, after) = (Fit::default(), best_fit(&self.benchmarks));
+        let (before, after) = (Fit::default(), best_fit(&self.benchmarks, Freedom::ALL));
         let compare = |benchmark: &Benchmark| -> Result<Vec<Comparison>, String> {
             let simulated = before.simulate(benchmark)?.into_iter().zip(after.simulate(benchmark)?);
             let pairs = benchmark.measurements.iter().zip(simulated);

@@ -23,7 +23,7 @@ use rayon::prelude::*;
 
 pub use self::axis::{Edge, Sizes};
 pub use self::candidate::{Candidate, worker_cost};
-pub use self::effort::Effort;
+pub use self::effort::{Effort, Stage};
 pub use self::judgement::{Judgement, Unjudged};
 pub use self::load::speedup_settings;
 use self::reading::Reading;
@@ -106,15 +106,6 @@ impl Search {
             done.extend(trials(1..self.seeds)?);
         }
         Ok(Judgement { candidate, trials: done })
-    }
-
-    /// In the order given.
-    pub fn judge_all(
-        &self,
-        sets: &[Vec<String>],
-        depth: Depth,
-    ) -> Vec<Result<Judgement, Unjudged>> {
-        sets.par_iter().map(|set| self.judge(set, depth)).collect()
     }
 
     /// Whether it meets the objective on every seed.

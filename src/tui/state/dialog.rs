@@ -53,6 +53,14 @@ pub enum MenuKind {
     Breakpoints,
     WhatIf(Arc<[ScenarioKey]>),
     Panels,
+    /// Its entries are the fixes.
+    Advice,
+}
+
+impl MenuKind {
+    pub fn is_searched(&self) -> bool {
+        !matches!(self, Self::Panels | Self::Advice)
+    }
 }
 
 pub struct Entry {
@@ -73,6 +81,7 @@ pub enum Choice {
     /// `key=value`, typed whole.
     Assign(String),
     Panel(&'static str),
+    Fix(usize),
 }
 
 impl Menu {
@@ -106,7 +115,7 @@ impl Menu {
                 MenuKind::WhatIf(_) if query.contains('=') => {
                     entries.insert(0, entry(query, "set this", Choice::Assign(query.into())));
                 }
-                MenuKind::Palette | MenuKind::WhatIf(_) | MenuKind::Panels => {}
+                _ => {}
             }
         }
         entries
@@ -152,7 +161,11 @@ impl Menu {
                     .map(|(text, about)| entry(text, about, Choice::AddBreakpoint(text.into())));
                 set.chain(examples).collect()
             }
-            MenuKind::Panels => {
+            MenuKind::Advice => {
+let fixes = snapshot.fixes().iter().enumerate();
+fixes.map(|(index, fix)| entry(&fix.title, &fix.label(index + 1), Choice::Fix(index))).collect()
+}
+MenuKind::Panels => {
                 let panel = |&(name, shown): &(&'static str, Shown)| {
                     let status = match shown {
                         Shown::Hidden => "hidden",

@@ -1,5 +1,6 @@
 //! The dashboard driven by keys and clicks, and judged by what it shows.
 
+mod advice;
 mod blocks;
 mod captions;
 mod debugger;

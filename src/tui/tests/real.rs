@@ -56,7 +56,7 @@ impl Servers {
         let (mut watcher, at) = (self.watcher.borrow_mut(), NOON + f64::from(self.seconds));
         for (server, reply) in replies.iter().enumerate() {
             let reading = Reading::parse(reply.as_ref());
-            watcher.hear(Heard::Scrape { server, at: at + 0.01, reading });
+            watcher.hear(Heard::Scrape { server, at: at + 0.01, reading: reading.map(Box::new) });
         }
         watcher.hear(Heard::Time(at + 0.55));
         drop(watcher);

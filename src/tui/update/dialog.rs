@@ -7,7 +7,7 @@ use crate::base::text::sanitize;
 use crate::base::time::{Duration, Nanos, SECOND, round_nanos};
 use crate::export::atomic::Existing;
 use crate::input::BUILTINS;
-use crate::live::Command;
+use crate::live::{Command, Side};
 use crate::tui::action::{Action, Dialog, Document, Effect, Explore, Play, Select};
 use crate::tui::state::{Choice, Menu, MenuKind, Overlay, Prompt, Question, ScenarioKey, View};
 
@@ -36,6 +36,13 @@ impl Update<'_> {
                 let keys =
                     self.snapshot.side().map(|side| ScenarioKey::all(side, self.state.worker));
                 menu(MenuKind::WhatIf(keys.unwrap_or_default().into()), false)
+            }
+            Dialog::Advice if self.snapshot.serving.is_some() => {
+                return self.state.complain("Advice needs traffic to replay; --record it, and advise on that.");
+            }
+            Dialog::Advice => {
+                self.send(Command::Advise);
+                menu(MenuKind::Advice, false)
             }
             Dialog::Panels => {
                 self.state.panels.enlarged = None;
@@ -174,8 +181,7 @@ impl Update<'_> {
                 }
             }
             (Overlay::Menu(menu), Action::Open(Dialog::Filter))
-                if menu.kind != MenuKind::Panels =>
-            {
+                if menu.kind.is_searched() => {
                 menu.query = Some(String::new())
             }
             (Overlay::Menu(menu), Action::Inspect) => return self.choose(menu, menu.selected),
@@ -222,6 +228,15 @@ impl Update<'_> {
                 self.state.overlay = Some(Overlay::Prompt(Prompt::new(Question::Key(key), value)));
             }
             Some(Choice::Assign(assignment)) => self.send(Command::Set(assignment)),
+            Some(Choice::Fix(index)) => {
+                // The side that was advised on stays. A fix that was being tried is no loss.
+                let is_fix = |side: &Side| self.snapshot.fixes().iter().any(|it| side.overrides.ends_with(&it.set));
+                match self.snapshot.sides.last().is_some_and(|side| is_fix(side) && side.edits.is_empty()) {
+                    true => self.send(Command::TryFix(index)),
+                    false => self.ask_before_losing(self.snapshot.side(), Effect::Send(Command::TryFix(index))),
+                }
+            }
+            None if menu.kind == MenuKind::Advice => self.state.overlay = Some(Overlay::Menu(menu.clone())),
             Some(Choice::Panel(name)) => self.explore(Explore::Enlarge(name)),
             None => {}
         }
@@ -253,7 +268,7 @@ impl Update<'_> {
 /// In a list, a letter starts a search unless it is a key for moving or quitting.
 fn starts_search(menu: &Menu, letter: char) -> bool {
     match letter {
-        _ if menu.kind == MenuKind::Panels => false,
+        _ if !menu.kind.is_searched() => false,
         'j' => false,
         // The list of scenarios opens on the tour, not at its top.
         'k' => menu.selected <= usize::from(matches!(menu.kind, MenuKind::Scenarios(_))),

@@ -70,7 +70,7 @@ pub fn on_snapshot(state: &mut State, snapshot: &Snapshot) {
     }
     match (std::mem::replace(&mut state.seen.sides, snapshot.sides.len()), snapshot.sides.len()) {
         (..2, 2) => state.show(View::Compare),
-        (_, ..2) if state.view == View::Compare => state.show(View::Cluster),
+        _ if !View::available(snapshot).contains(&state.view) => state.show(View::Cluster),
         _ => {}
     }
     state.side = state.side.min(snapshot.sides.len().saturating_sub(1));
@@ -138,6 +138,7 @@ impl Update<'_> {
             return;
         }
         match action {
+            Action::Play(Play::Twin) => self.run(Play::Twin),
             _ if !keys::is_offered(action, self.snapshot) => {
                 self.state.say("That needs a simulation: these are real servers' metrics.");
             }

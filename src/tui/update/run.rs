@@ -13,7 +13,7 @@ impl Update<'_> {
         let (sides, kept) = (&self.snapshot.sides[..], self.state.side);
         match (self.command_for(run), run) {
             (Err(why), _) => return self.state.complain(why),
-            (Ok(command), Play::DiscardChanges) => {
+            (Ok(command), Play::DiscardChanges | Play::Twin) => {
                 self.ask_before_losing(None, Effect::Send(command))
             }
             (Ok(command), Play::Unfork) => {
@@ -26,7 +26,7 @@ impl Update<'_> {
         log.scroll = 0;
         log.stepping = matches!(run, Play::StepPass | Play::StepBack | Play::StepEvent);
         match run {
-            Play::Restart | Play::DiscardChanges => self.forget_selection(),
+            Play::Restart | Play::DiscardChanges | Play::Twin => self.forget_selection(),
             // Two futures are the same until one is changed.
             Play::Fork if self.snapshot.serving.is_none() && self.snapshot.sides.len() < 2 => {
                 self.open(Dialog::WhatIf)
@@ -84,6 +84,7 @@ impl Update<'_> {
             Play::ClearBreakpoints => Command::ClearBreakpoints,
             Play::Fork => Command::Fork,
             Play::Unfork => Command::Unfork,
+Play::Twin => Command::ToggleTwin,
         })
     }
 

@@ -121,7 +121,7 @@ fn https_needs_a_trusted_certificate_and_the_token_goes_only_to_the_server() {
     watch("refused", None).shows("certificate").press("q").ends(0);
     assert!(front.requests().is_empty());
 
-    server.sandbox.write("authority.pem", &IDENTITY.cert.pem());
+    server.sandbox.write("authority.pem", IDENTITY.cert.pem());
     let mut screen = watch("kept", Some("authority.pem"));
     screen.shows("in flight 5  queued 4").press("2").shows("100 blocks of 4");
     front.answer(Answer::With("401 Unauthorized".into(), format!("bad token {TOKEN}")));
@@ -172,4 +172,12 @@ fn bad_sources_are_refused_before_anything_is_read() {
     }
     sandbox.run(&format!("render {RECORDING} --view router -o -")).refused(&["cluster and worker"]);
     assert!(front.requests().is_empty());
+}
+
+#[test]
+fn one_key_opens_a_twin_for_advice_and_goes_back() {
+    let mut screen = Pty::kvscope(&Sandbox::new(), &format!("watch {RECORDING} --paused"));
+    screen.shows(" REAL ").press("I").shows("twin of").press("A").shows("KV cache capacity");
+    screen.press("\r").shows("side B has the fix").press("I").shows("Lose your changes?");
+    screen.press("y").shows(" REAL ").press("q").ends(0);
 }

@@ -9,7 +9,7 @@ use crate::base::text::{number, plural};
 use crate::cluster::Group;
 use crate::event::Role;
 use crate::report::slower_groups;
-use crate::scenario::{FailurePolicy, RouterKind, TransferMode, given};
+use crate::scenario::{EngineKind, FailurePolicy, RouterKind, TransferMode, given};
 
 /// In GB/s: Ethernet and InfiniBand of 100 to 800 Gb/s, and NVLink.
 const LINKS: [f64; 5] = [12.5, 25.0, 50.0, 100.0, 450.0];
@@ -34,6 +34,15 @@ impl Situation<'_> {
             ],
         };
         let scenario = &self.write.setup.scenario;
+        // What the gateway in use can do comes before another gateway.
+        let is_sglang = self.groups()[0].config.kind == EngineKind::Sglang;
+        let own = match (scenario.router.kind.unwrap_or_default(), self.shares_prefixes()) {
+            (LlmD, _) => Some((LlmD, "score the workers as llm-d does")),
+            (CacheAware | PowerOfTwo, true) => Some((CacheAware, "route by prefix in SGLang's gateway")),
+            (RoundRobin | Random, true) if is_sglang => Some((CacheAware, "route by prefix in SGLang's gateway")),
+            (RoundRobin | Random, true) if self.has_sessions() => Some((Session, "keep each session on one worker")),
+            _ => None,
+        };
         // A delay of events is a fact of the network, and the queue is no part of the choice.
         let is_tuning =
             |key: &String| key != "kind" && key != "kv_event_delay" && !key.starts_with("queue_");
@@ -43,12 +52,12 @@ impl Situation<'_> {
         let choose = |&(kind, title): &(RouterKind, &str)| {
             let defaults = tuning.iter().map(|key| format!("router.{key}=null")).collect();
             if in_use.clone().all(|used| used == kind) {
-                return Change::new("give the router its default weights", defaults);
+                return Change::new("give the router its default settings", defaults);
             }
             let set = self.write.router("kind", json!(kind).as_str().unwrap_or_default());
             Change::new(title, [set, defaults].concat())
         };
-        let mut changes: Vec<_> = kinds.iter().map(choose).collect();
+        let mut changes: Vec<_> = own.iter().chain(kinds).map(choose).collect();
         let unqueued =
             scenario.router.queue_threshold.map(|_| "router.queue_threshold=null".into());
         changes.push(Change::new("hold no request at the router", Vec::from_iter(unqueued)));

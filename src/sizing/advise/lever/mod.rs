@@ -80,6 +80,10 @@ impl<'a> Situation<'a> {
         self.report.verdicts.iter().any(|verdict| verdict.metric == metric && !verdict.met)
     }
 
+    fn has_sessions(&self) -> bool {
+        self.workload.requests.iter().any(|request| request.turn.is_some())
+    }
+
     fn shares_prefixes(&self) -> bool {
         self.workload.requests.iter().any(|request| request.path.segments().len() > 1)
     }

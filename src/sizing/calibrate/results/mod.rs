@@ -11,7 +11,7 @@ use jiter::serde::JiterDeserializer;
 use jiter::{Jiter, JiterResult, Peek};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use self::observed::Observed;
+pub use self::observed::Observed;
 use super::benchmark::Benchmark;
 use crate::scenario::Scenario;
 
@@ -22,7 +22,7 @@ pub fn parse(
     server: &Scenario,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Benchmark>, String> {
-    let observed = observe(&objects(text)?)?;
+    let observed = observe(text)?;
     let is_alone = observed.len() == 1;
     let mut benchmarks = Vec::new();
     for (number, observed) in (1..).zip(observed) {
@@ -37,7 +37,8 @@ pub fn parse(
 }
 
 /// Each benchmark in the file, or why it cannot be used.
-fn observe(objects: &[&str]) -> Result<Vec<Result<Observed, String>>, String> {
+pub fn observe(text: &str) -> Result<Vec<Result<Observed, String>>, String> {
+    let objects = objects(text)?;
     let first = objects.first().ok_or("it holds no result")?;
     let keys: BTreeMap<String, IgnoredAny> = decode(first)?;
     let has = |names: &[&str]| names.iter().any(|name| keys.contains_key(*name));

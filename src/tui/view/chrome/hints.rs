@@ -23,7 +23,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
         let (key, word) = match (keys::hint(action), action) {
             ((key, _), Action::Play(Play::TogglePause)) if playback.paused => (key, "resume"),
             ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
-            ((key, _), Action::Play(Play::Latest)) => (key, "live"),
+            ((key, _), Action::Play(Play::Twin)) if scene.snapshot.is_twin => (key, "real servers"),
+((key, _), Action::Play(Play::Latest)) => (key, "live"),
             ((key, _), Action::Move(Move::Left)) => (key, "earlier pass"),
             ((key, _), Action::Arrange(Arrange::WholeRun)) => (key, "whole run"),
             ((key, _), Action::Inspect) if has_cursor => (key, "go there"),
@@ -86,11 +87,16 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
         let is_moving = is_past && !snapshot.playback.paused && !snapshot.playback.finished;
         actions.extend(if is_moving { speeds } else { [steps[1], Open(Dialog::Breakpoints)] });
         actions.extend((is_past && !is_moving).then_some(steps[0]));
-        actions.push(if state.view == View::Cluster { Inspect } else { Back });
+        actions.extend([run(Play::Twin), if state.view == View::Cluster { Inspect } else { Back }]);
         actions.extend([run(Play::ToNext(Target::Preemption)), cursor, enlarge]);
         actions.extend([arrange(Arrange::WholeRun), Open(Dialog::GoTo), Open(Dialog::Palette)]);
         return actions;
     }
+    // Advice is offered once there is something to ask about.
+    let is_wanted = side.totals.misses > 0 || snapshot.is_twin || state.view == View::Report;
+    let may_advise = snapshot.serving.is_none() && snapshot.caption.is_none() && snapshot.sides.len() < 2;
+    actions.extend((is_wanted && may_advise && state.inspector.is_none()).then_some(Open(Dialog::Advice)));
+    actions.extend(snapshot.is_twin.then_some(run(Play::Twin)));
     match state.view {
         _ if state.inspector.is_some() => actions.extend([Inspect, Back, track]),
         View::Cluster => {

@@ -18,7 +18,7 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, menu: &Menu, entries: &[Entry]) {
         }
         MenuKind::Breakpoints => ("Breakpoints", "type a condition", (66, 10)),
         MenuKind::WhatIf(_) => ("What if", "type any scenario key; tab completes", (76, 19)),
-        MenuKind::Panels => {
+        MenuKind::Panels | MenuKind::Advice => {
             ("Panels", "enter enlarges · space hides or shows", (56, entries.len().max(1)))
         }
     };

@@ -1,5 +1,6 @@
 //! What is drawn over the view.
 
+mod advice;
 mod glossary;
 mod help;
 mod menu;
@@ -9,7 +10,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use crate::live::Snapshot;
-use crate::tui::state::{Message, Overlay, State};
+use crate::tui::state::{MenuKind, Message, Overlay, State};
 use crate::tui::theme::Ink;
 use crate::tui::widget::rect::{Cut, cells};
 use crate::tui::widget::{Canvas, format};
@@ -20,7 +21,8 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, state: &State, snapshot: &Snapsho
     area.cut_top(1);
     match &state.overlay {
         Some(Overlay::Help { scroll }) => help::draw(canvas, area, snapshot, *scroll),
-        Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
+        Some(Overlay::Menu(it)) if it.kind == MenuKind::Advice => advice::draw(canvas, area, snapshot, it.selected),
+Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
         Some(Overlay::Prompt(it)) => prompt::draw(canvas, area, it),
         Some(Overlay::Confirm { title, text, .. }) => prompt::confirm(canvas, area, title, text),
         None => {}
