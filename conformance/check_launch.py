@@ -12,6 +12,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 
 BASE = {
@@ -45,15 +46,14 @@ OWN = {
 }
 
 
-def commands(binary: str, engine: str) -> Iterator[str]:
+def commands(binary: str, engine: str, scenario: str) -> Iterator[str]:
     """Give the commands of each case's answer and runners-up."""
     for case in OF_BOTH + OWN[engine]:
         settings = [f"--set={it}" for it in [f"engine.kind={engine}", *case.split()]]
         for pools in [], ["--set=slo.max_gap_ms=18", "--set=workload.synthetic.input_tokens=3000"]:
-            plan = [binary, "plan", "-", "--find=layout", "--seeds=1", "--max-workers=4", "--json"]
+            plan = [binary, "plan", scenario, "--find=layout", "--seeds=1", "--json"]
             printed = subprocess.run(
                 plan + settings + pools,
-                input=json.dumps(BASE),
                 capture_output=True,
                 text=True,
                 check=False,
@@ -95,7 +95,10 @@ def main() -> None:
     options.add_argument("binary")
     given = options.parse_args()
     parse = vllm_parser() if given.engine == "vllm" else sglang_parser()
-    lines = sorted(set(commands(given.binary, given.engine)))
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as scenario:
+        json.dump(BASE, scenario)
+        scenario.flush()
+        lines = sorted(set(commands(given.binary, given.engine, scenario.name)))
     for line in lines:
         print(line)
         parse(shlex.split(line))

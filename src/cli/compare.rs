@@ -10,7 +10,7 @@ use crate::cluster::Setup;
 use crate::export::comparison::{self, Comparison};
 use crate::export::html::{Page, Run};
 use crate::input::Settings;
-use crate::sizing::Finished;
+use crate::report::Finished;
 use crate::tui::{self, Recipe};
 
 const EXAMPLES: &str = "\

@@ -17,7 +17,7 @@ Examples:
 
 Files are read, never run. A bearer token for a URL is read from KVSCOPE_TOKEN.";
 
-/// Make a scenario from a server's command, log, metrics or benchmark
+/// Make a scenario from a real server's command, log and metrics
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -39,7 +39,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let requests_path = output.with_extension("requests.csv");
     let is_source = |path: &Path| args.sources.iter().any(|it| same_file(Path::new(it), path));
     if output == "-" || is_source(output) || is_source(&requests_path) {
-        return Err(InputError::new("-o needs the name of a file that is not one of the sources").into());
+        return Err(
+            InputError::new("-o needs the name of a file that is not one of the sources").into()
+        );
     }
     let mut file = AtomicFile::create(output, Existing::Replace).map_err(InputError::new)?;
     let spinner = console::spinner("importing");
@@ -67,7 +69,11 @@ fn notes(twin: &Twin) -> String {
         text += &format!("{}:\n", topic.title());
         for note in twin.notes.about(topic) {
             text += &format!("  - {}\n", wrap(&note.text, 76).join("\n    "));
-            text.extend(note.setting.iter().map(|it| format!("      {}\n", set_arguments(std::slice::from_ref(it)))));
+            text.extend(
+                note.setting
+                    .iter()
+                    .map(|it| format!("      {}\n", set_arguments(std::slice::from_ref(it)))),
+            );
         }
         text.push('\n');
     }
@@ -82,5 +88,7 @@ fn verdict(likeness: &Likeness) -> String {
             misses.join(", and ")
         ),
     };
-    format!("{}\n{}", likeness.table, wrap(&sentence, 80).join("\n")).trim_start_matches('\n').into()
+    format!("{}\n{}", likeness.table, wrap(&sentence, 80).join("\n"))
+        .trim_start_matches('\n')
+        .into()
 }

@@ -89,7 +89,7 @@ impl Cli {
             Command::Plan(args) => plan::run(args),
             Command::Calibrate(args) => calibrate::run(args),
             Command::Import(args) => import::run(args),
- Command::Watch(args) => watch::run(args),
+            Command::Watch(args) => watch::run(args),
             Command::Serve(args) => serve::run(args),
             Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),

@@ -18,9 +18,8 @@ use crate::export::requests::{self, Format};
 use crate::export::series::Series;
 use crate::export::summary::{self, Summary};
 use crate::input::{InputError, Settings};
-use crate::report::Report;
+use crate::report::{Finished, Report};
 use crate::scenario::Invalid;
-use crate::sizing::Finished;
 
 const EXAMPLES: &str = "\
 A FILE of - is stdout, which then carries nothing else.

@@ -31,6 +31,11 @@ impl Simulation {
         &self.fleet.groups
     }
 
+    /// The bursts, slowdowns and changes of load or limits so far, be they events or edits.
+    pub fn past_events(&self) -> impl Iterator<Item = &TimedEvent> {
+        self.script.past.iter().map(|event| &**event)
+    }
+
     pub fn speedup(&self) -> f64 {
         self.requests.source.speedup()
     }

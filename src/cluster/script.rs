@@ -15,6 +15,8 @@ use crate::scenario::{Change, EngineSettings, RouterSettings, TimedEvent};
 #[derive(Clone, Debug)]
 pub struct Script {
     events: VecDeque<Arc<TimedEvent>>,
+    /// Those that have happened and can explain a slow request, edits included.
+    pub past: Vec<Arc<TimedEvent>>,
     pub bursts_to_come: usize,
     pub scalers: Scalers,
 }
@@ -24,7 +26,12 @@ impl Script {
         let mut events: Vec<_> = setup.scenario.events.iter().cloned().map(Arc::new).collect();
         events.sort_by_key(|event| event.at);
         let bursts_to_come = events.iter().filter(|event| event.burst.is_some()).count();
-        Self { events: events.into(), bursts_to_come, scalers: Scalers::new(&setup.groups) }
+        Self {
+            events: events.into(),
+            past: Vec::new(),
+            bursts_to_come,
+            scalers: Scalers::new(&setup.groups),
+        }
     }
 
     pub fn add(&mut self, event: TimedEvent) {
@@ -56,10 +63,16 @@ impl Script {
                 cx.out.emit(Event::Ignored { why: &why });
             }
         }
+        // A server's disconnects are events too, and would pile up.
+        let is_telling = event.burst.is_some()
+            || event.speedup.is_some()
+            || event.slow_worker.is_some()
+            || event.engine.is_some();
+        self.past.extend(is_telling.then_some(event));
     }
 
     pub fn size_in_bytes(&self) -> usize {
-        self.events.len() * size_of::<Arc<TimedEvent>>()
+        (self.events.len() + self.past.len()) * size_of::<Arc<TimedEvent>>()
     }
 }
 

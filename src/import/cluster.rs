@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::draft::{Draft, Overrides};
 use super::engine::{self, Hardware};
 use super::facts::*;
+use super::model;
 use super::notes::{Notes, Topic};
 use super::sources::Sources;
-use super::model;
 use crate::input::{InputError, Settings};
 
 /// One 400 Gb/s port.
@@ -16,20 +16,33 @@ const ASSUMED_LINK: f64 = 50.0;
 const OF_FITTING: [&str; 4] = [MODEL, GPU, "timing.tensor_parallel", "engine.pipeline_parallel"];
 
 /// The scenario without its traffic, and how many servers take each request's output.
-pub fn draft(sources: &Sources, overrides: &Overrides, notes: &mut Notes) -> Result<(Draft, f64), InputError> {
+pub fn draft(
+    sources: &Sources,
+    overrides: &Overrides,
+    notes: &mut Notes,
+) -> Result<(Draft, f64), InputError> {
     let mut parts = parts(sources, notes);
     for part in &mut parts {
         overrides.apply(part, |key| key.starts_with("engine.") || key.starts_with("timing."));
     }
     let serving = parts.iter().filter(|part| part.text(ROLE) != Some("prefill"));
-    let servers = overrides.number("cluster.workers").unwrap_or(serving.map(|part| part.count(REPLICAS)).sum());
-    let choices: Vec<_> = parts.iter().map(|it| engine::hardware(it, sources.model_config.as_deref())).collect();
+    let servers = overrides
+        .number("cluster.workers")
+        .unwrap_or(serving.map(|part| part.count(REPLICAS)).sum());
+    let choices: Vec<_> =
+        parts.iter().map(|it| engine::hardware(it, sources.model_config.as_deref())).collect();
     let mut first_error = None;
     // A share of memory that suits the real model may not hold its stand-in, so that goes last.
     for may_drop_memory in [false, true] {
         for attempt in 0..choices.iter().map(Vec::len).max().unwrap_or(0) {
-            let hardware: Vec<_> = choices.iter().map(|it| &it[attempt.min(it.len() - 1)]).collect();
-            let mut assembly = Assembly { router: &sources.router, overrides, may_drop_memory, notes: notes.clone() };
+            let hardware: Vec<_> =
+                choices.iter().map(|it| &it[attempt.min(it.len() - 1)]).collect();
+            let mut assembly = Assembly {
+                router: &sources.router,
+                overrides,
+                may_drop_memory,
+                notes: notes.clone(),
+            };
             match assembly.on(&parts, &hardware) {
                 Ok(draft) => {
                     *notes = assembly.notes;
@@ -89,15 +102,23 @@ fn parts(sources: &Sources, notes: &mut Notes) -> Vec<Facts> {
     as_pools_or_groups(parts, notes)
 }
 
-fn benchmark_facts(name: &str, observed: &crate::sizing::calibrate::Observed, part: &Facts) -> Facts {
+fn benchmark_facts(
+    name: &str,
+    observed: &crate::sizing::calibrate::Observed,
+    part: &Facts,
+) -> Facts {
     let mut facts = Facts::default();
     // A benchmark may ask for the model by the name that it is served under.
-    let is_alias = |it: &&str| part.text(SERVED_NAME).is_some_and(|served| model::is_same(served, it));
+    let is_alias =
+        |it: &&str| part.text(SERVED_NAME).is_some_and(|served| model::is_same(served, it));
     if let Some(given) = observed.model.as_deref().filter(|it| !it.is_empty() && !is_alias(it)) {
         facts.set(MODEL, model::name_of(given), name, Trust::Benchmark);
     }
     observed.engine.into_iter().for_each(|kind| facts.imply(KIND, serde_json::json!(kind), name));
-    observed.tensor_parallel.into_iter().for_each(|gpus| facts.imply("timing.tensor_parallel", gpus, name));
+    observed
+        .tensor_parallel
+        .into_iter()
+        .for_each(|gpus| facts.imply("timing.tensor_parallel", gpus, name));
     facts
 }
 
@@ -118,7 +139,12 @@ fn replicated(servers: &[Facts]) -> Vec<Facts> {
     let counted = |(_, mut facts, commands): (_, Facts, f64)| {
         let servers = (commands / facts.count(NODES)).ceil();
         if servers != facts.count(REPLICAS) {
-            facts.set(REPLICAS, servers, format!("{}: its commands", facts.origin(KIND)), Trust::Command);
+            facts.set(
+                REPLICAS,
+                servers,
+                format!("{}: its commands", facts.origin(KIND)),
+                Trust::Command,
+            );
         }
         facts
     };
@@ -128,9 +154,12 @@ fn replicated(servers: &[Facts]) -> Vec<Facts> {
 /// Of the parts that may have its role, the one that it differs from least.
 fn best_match(parts: &[Facts], facts: &Facts) -> Option<usize> {
     let is_prefill = |facts: &Facts| facts.text(ROLE) == Some("prefill");
-    let may_be = |part: &Facts| is_prefill(part) == is_prefill(facts) || parts.len() > 1 && !facts.has(ROLE);
+    let may_be =
+        |part: &Facts| is_prefill(part) == is_prefill(facts) || parts.len() > 1 && !facts.has(ROLE);
     let differences = |part: &Facts| {
-        let differs = |(key, fact): &(&String, &Fact)| part.has(key) && !agree(key, part.value(key), &fact.value);
+        let differs = |(key, fact): &(&String, &Fact)| {
+            part.has(key) && !agree(key, part.value(key), &fact.value)
+        };
         (facts.0.iter().filter(differs).count(), is_prefill(part))
     };
     (0..parts.len()).filter(|&at| may_be(&parts[at])).min_by_key(|&at| differences(&parts[at]))
@@ -140,7 +169,8 @@ fn best_match(parts: &[Facts], facts: &Facts) -> Option<usize> {
 fn join(part: &mut Facts, facts: Facts, notes: &mut Notes) {
     match (part.0.get(KIND), facts.0.get(KIND)) {
         (Some(ours), Some(theirs)) if ours.value != theirs.value => {
-            let text = format!("{KIND}: took {}, and no setting from {}", ours.told(), theirs.told());
+            let text =
+                format!("{KIND}: took {}, and no setting from {}", ours.told(), theirs.told());
             notes.add(Topic::Disagreement, text);
         }
         _ => part.merge(facts, notes),
@@ -153,7 +183,10 @@ fn as_pools_or_groups(mut parts: Vec<Facts>, notes: &mut Notes) -> Vec<Facts> {
     let prefills = parts.iter().filter(|part| is_prefill(part)).count();
     if prefills == 0 || prefills == parts.len() {
         for role in parts.iter_mut().filter_map(|part| part.remove(ROLE)) {
-            let text = format!("only one pool is described, {}, so it serves whole requests here; give the other's sources too", role.told());
+            let text = format!(
+                "only one pool is described, {}, so it serves whole requests here; give the other's sources too",
+                role.told()
+            );
             notes.add(Topic::Unmodelled, text);
         }
         return parts;
@@ -164,7 +197,10 @@ fn as_pools_or_groups(mut parts: Vec<Facts>, notes: &mut Notes) -> Vec<Facts> {
         if is_same_pool {
             let servers = first.count(REPLICAS) + later.count(REPLICAS);
             first.set(REPLICAS, servers, first.origin(KIND), Trust::Command);
-            notes.add(Topic::Unmodelled, "servers of one pool differ; all are given the first one's settings");
+            notes.add(
+                Topic::Unmodelled,
+                "servers of one pool differ; all are given the first one's settings",
+            );
         }
         is_same_pool
     });
@@ -187,7 +223,8 @@ impl Assembly<'_> {
             engine::settle(part, hardware, self.overrides.drop_model(), &mut self.notes);
         }
         let (_, settings) = self.checked(&parts)?;
-        for ((part, hardware), group) in parts.iter_mut().zip(hardware).zip(&settings.setup.groups) {
+        for ((part, hardware), group) in parts.iter_mut().zip(hardware).zip(&settings.setup.groups)
+        {
             engine::complete(part, hardware, group, &mut self.notes);
         }
         Ok(self.checked(&parts)?.0)
@@ -203,7 +240,8 @@ impl Assembly<'_> {
             };
             let message = error.to_string();
             let (key, why) = message.split_once(": ").unwrap_or_default();
-            let is_memory = |key: &str| key.ends_with("memory_utilization") || key.ends_with("memory_gib");
+            let is_memory =
+                |key: &str| key.ends_with("memory_utilization") || key.ends_with("memory_gib");
             let key = match is_memory(key) || OF_FITTING.iter().any(|it| key.ends_with(it)) {
                 true => draft.0.0.keys().find(|it| self.may_drop_memory && is_memory(it)).cloned(),
                 false => Some(key.to_owned()),
@@ -228,30 +266,42 @@ impl Assembly<'_> {
                 None if parts.len() > 1 => format!("cluster.groups.{index}"),
                 None => "cluster".into(),
             };
-            let origin = part.0.get(REPLICAS).map_or("no source tells of more servers", |it| &it.origin);
+            let origin =
+                part.0.get(REPLICAS).map_or("no source tells of more servers", |it| &it.origin);
             draft.put(&format!("{section}.workers"), part.count(REPLICAS), origin);
             for (key, fact) in part.0.iter().filter(|(key, _)| key.contains('.')) {
                 let is_router = key.starts_with("router.");
                 if is_router && !self.router.0.is_empty() {
-                    self.notes.add(Topic::Unmodelled, "a server's own balancer: the router picks its engine too");
+                    self.notes.add(
+                        Topic::Unmodelled,
+                        "a server's own balancer: the router picks its engine too",
+                    );
                     continue;
                 }
-                let may_be_own = key.starts_with("engine.") || key.starts_with("timing.") || is_router && has_pools;
-                let is_own = may_be_own && parts.iter().any(|other| *other.value(key) != fact.value);
+                let may_be_own = key.starts_with("engine.")
+                    || key.starts_with("timing.")
+                    || is_router && has_pools;
+                let is_own =
+                    may_be_own && parts.iter().any(|other| *other.value(key) != fact.value);
                 let key = if is_own { format!("{section}.{key}") } else { key.clone() };
                 draft.0.0.entry(key).or_insert(fact.clone());
             }
         }
         draft.0.0.extend(self.router.0.clone());
         if self.router.0.is_empty() && parts.iter().any(|part| part.count(REPLICAS) > 1.0) {
-            self.notes.assume("no source names the router, so the servers take turns", "router.kind=KIND");
+            self.notes.assume(
+                "no source names the router, so the servers take turns",
+                "router.kind=KIND",
+            );
         }
         if has_pools {
             let key = "cluster.kv_transfer.gigabytes_per_second";
             draft.put(key, ASSUMED_LINK, "assumed");
-            self.notes.assume(format!("the pools' link carries {ASSUMED_LINK} GB/s"), format!("{key}=N"));
+            self.notes
+                .assume(format!("the pools' link carries {ASSUMED_LINK} GB/s"), format!("{key}=N"));
         }
-        self.overrides.apply(&mut draft.0, |key| !key.starts_with("workload") && !key.starts_with("slo"));
+        self.overrides
+            .apply(&mut draft.0, |key| !key.starts_with("workload") && !key.starts_with("slo"));
         draft
     }
 }

@@ -28,7 +28,8 @@ impl Overrides {
     pub fn parse(assignments: &[String]) -> Result<Self, InputError> {
         let mut overrides = Vec::new();
         for assignment in assignments {
-            let refuse = |why| InputError::new(format!("{SET} {}: {why}", truncate(assignment, 80)));
+            let refuse =
+                |why| InputError::new(format!("{SET} {}: {why}", truncate(assignment, 80)));
             let (key, text) = assignment.split_once('=').unwrap_or_default();
             let is_key = !key.trim().split('.').any(str::is_empty);
             let mut tree = yaml::parse("{}").map_err(|error| refuse(error.message))?;
@@ -37,7 +38,8 @@ impl Overrides {
             let mut tree: Value = yaml::decode(&tree).map_err(|error| refuse(error.message))?;
             match (key.trim(), tree["value"].take()) {
                 (section @ ("timing" | "engine" | "cluster" | "router"), Value::Object(keys)) => {
-                    overrides.extend(keys.into_iter().map(|(key, it)| (format!("{section}.{key}"), it)));
+                    overrides
+                        .extend(keys.into_iter().map(|(key, it)| (format!("{section}.{key}"), it)));
                 }
                 (key, value) => overrides.push((key.into(), value)),
             }
@@ -66,14 +68,22 @@ impl Overrides {
     }
 
     pub fn replace_traffic(&self) -> bool {
-        let wholes = ["workload", "workload.trace", "workload.trace.path", "workload.requests", "workload.synthetic"];
+        let wholes = [
+            "workload",
+            "workload.trace",
+            "workload.trace.path",
+            "workload.requests",
+            "workload.synthetic",
+        ];
         self.0.iter().any(|(key, _)| wholes.contains(&&**key))
     }
 
     /// Sets those that `is_wanted` accepts.
     pub fn apply(&self, facts: &mut Facts, is_wanted: impl Fn(&str) -> bool) {
         for (key, value) in self.0.iter().filter(|(key, _)| is_wanted(key)) {
-            while let Some(outer) = facts.0.keys().find(|it| *it != key && is_within(key, it)).cloned() {
+            while let Some(outer) =
+                facts.0.keys().find(|it| *it != key && is_within(key, it)).cloned()
+            {
                 open_up(facts, &outer);
             }
             facts.0.retain(|known, _| !is_within(known, key));
@@ -93,7 +103,9 @@ fn open_up(facts: &mut Facts, key: &str) {
     let Some(Fact { value, origin, trust }) = facts.remove(key) else { return };
     let parts: Vec<(String, Value)> = match value {
         Value::Object(entries) => entries.into_iter().collect(),
-        Value::Array(items) => items.into_iter().enumerate().map(|(at, it)| (at.to_string(), it)).collect(),
+        Value::Array(items) => {
+            items.into_iter().enumerate().map(|(at, it)| (at.to_string(), it)).collect()
+        }
         _ => Vec::new(),
     };
     for (name, part) in parts {
@@ -122,7 +134,8 @@ impl Draft {
 
     /// Its paths lead from the working directory.
     pub fn settings(&self) -> Result<Settings, InputError> {
-        Settings::parse(&self.to_yaml(), &[]).map_err(|error| InputError::new(without_place(&error.to_string())))
+        Settings::parse(&self.to_yaml(), &[])
+            .map_err(|error| InputError::new(without_place(&error.to_string())))
     }
 
     /// With its paths leading from `folder`.
@@ -132,7 +145,8 @@ impl Draft {
         for (key, fact) in &mut moved.0.0 {
             let names_file = ["timing.path", "timing.model"].iter().any(|end| key.ends_with(end))
                 || key == "workload.trace.path" && fact.trust == Trust::Set;
-            let file = fact.value.as_str().map(Path::new).filter(|path| names_file && path.is_file());
+            let file =
+                fact.value.as_str().map(Path::new).filter(|path| names_file && path.is_file());
             if let Some(path) = file.and_then(|file| path_from(folder, file)) {
                 fact.value = path.to_string_lossy().into();
             }
@@ -141,7 +155,8 @@ impl Draft {
     }
 
     pub fn to_yaml(&self) -> String {
-        let mut facts: Vec<_> = self.0.0.iter().map(|(key, it)| (Vec::from_iter(key.split('.')), it)).collect();
+        let mut facts: Vec<_> =
+            self.0.0.iter().map(|(key, it)| (Vec::from_iter(key.split('.')), it)).collect();
         facts.sort_by_cached_key(|(path, _)| Vec::from_iter(path.iter().map(|name| rank(name))));
         let (mut text, mut open) = (String::new(), &[][..]);
         for (path, fact) in &facts {
@@ -152,10 +167,11 @@ impl Draft {
             }
             open = sections;
             let (head, indent) = (heading(sections.len(), name), "  ".repeat(path.len()));
-            let (line, rows) = match fact.value.as_array().filter(|it| it.iter().any(Value::is_object)) {
-                Some(rows) => (head, &rows[..]),
-                None => (format!("{head} {}", flow(&fact.value)), &[][..]),
-            };
+            let (line, rows) =
+                match fact.value.as_array().filter(|it| it.iter().any(Value::is_object)) {
+                    Some(rows) => (head, &rows[..]),
+                    None => (format!("{head} {}", flow(&fact.value)), &[][..]),
+                };
             let gap = " ".repeat(COMMENT_COLUMN.saturating_sub(width(&line)).max(2));
             _ = writeln!(text, "{line}{gap}# {}", sanitize(&fact.origin));
             rows.iter().for_each(|row| _ = writeln!(text, "{indent}- {}", flow(row)));
@@ -190,11 +206,14 @@ fn flow(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", list(items.iter().map(flow).collect())),
         Value::Object(entries) => {
-            let entry = |(key, value): (&String, &Value)| format!("{}: {}", flow(&key.as_str().into()), flow(value));
+            let entry = |(key, value): (&String, &Value)| {
+                format!("{}: {}", flow(&key.as_str().into()), flow(value))
+            };
             format!("{{{}}}", list(entries.iter().map(entry).collect()))
         }
         Value::String(text) if is_plain(text) => text.clone(),
         Value::String(text) => Value::from(sanitize(text)).to_string(),
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         _ => value.to_string(),
     }
 }

@@ -39,13 +39,18 @@ pub fn hardware(facts: &Facts, config: Option<&Path>) -> Vec<Hardware> {
         Some(file) => (vec![Path::new(".").join(file).to_string_lossy().into()], false),
         None if MODELS.find(&name).is_some() => (vec![name.into()], false),
         None => {
-            let gpus = facts.count("timing.tensor_parallel") * facts.count("engine.pipeline_parallel");
+            let gpus =
+                facts.count("timing.tensor_parallel") * facts.count("engine.pipeline_parallel");
             let bytes = facts.number(WEIGHT_GIB).map(|gib| gib * GIB * gpus);
             let models = model::stand_ins(&name, bytes, facts.has("timing.expert_parallel"));
             (models.into_iter().map(Into::into).collect(), true)
         }
     };
-    let known = facts.0.get(GPU).map(|it| it.value.clone()).or_else(|| model::gpu_of(facts.text(GPU_LABEL)?));
+    let known = facts
+        .0
+        .get(GPU)
+        .map(|it| it.value.clone())
+        .or_else(|| model::gpu_of(facts.text(GPU_LABEL)?));
     let guesses: &[&str] = match class_of(facts) {
         Some(Class::Small) => &["l40s", "a100-sxm", "h100-sxm", "h200-sxm", "b200-sxm"],
         Some(Class::Large) => &["b200-sxm", "b300-sxm"],
@@ -53,7 +58,12 @@ pub fn hardware(facts: &Facts, config: Option<&Path>) -> Vec<Hardware> {
     };
     let guesses = guesses.iter().map(|&name| name.into());
     let gpus: Vec<Value> = known.clone().map_or(guesses.collect(), |gpu| vec![gpu]);
-    let on = |model: &Value, gpu: &Value| Hardware { model: model.clone(), is_stand_in, gpu: gpu.clone(), is_assumed: known.is_none() };
+    let on = |model: &Value, gpu: &Value| Hardware {
+        model: model.clone(),
+        is_stand_in,
+        gpu: gpu.clone(),
+        is_assumed: known.is_none(),
+    };
     models.iter().flat_map(|model| gpus.iter().map(|gpu| on(model, gpu))).collect()
 }
 
@@ -79,7 +89,9 @@ fn class_of(facts: &Facts) -> Option<Class> {
 fn class_of_gpu(gpu: &Value) -> Class {
     let entry = gpu.as_str().and_then(|name| GPUS.find(name));
     match entry.map_or(gpu["memory_gib"].as_f64().unwrap_or(80.0), |it| it.spec.memory_gib) {
-        _ if entry.is_some_and(|it| it.name.starts_with("a100") || it.name.starts_with("gb10")) => Class::Small,
+        _ if entry.is_some_and(|it| it.name.starts_with("a100") || it.name.starts_with("gb10")) => {
+            Class::Small
+        }
         160.0.. => Class::Large,
         70.0.. => Class::Usual,
         _ => Class::Small,
@@ -104,7 +116,10 @@ pub fn settle(facts: &mut Facts, hardware: &Hardware, has_no_model: bool, notes:
         facts.imply(DP_MODE, "independent", "each is a whole replica");
     }
     if facts.has(DRAFTS) && !facts.has(ACCEPT_RATES) {
-        notes.assume("drafts are accepted at kvscope's default rates", format!("{ACCEPT_RATES}=[0.8,0.6]"));
+        notes.assume(
+            "drafts are accepted at kvscope's default rates",
+            format!("{ACCEPT_RATES}=[0.8,0.6]"),
+        );
     }
     match has_no_model {
         true => forget_hardware(facts, notes),
@@ -126,14 +141,17 @@ fn goes_without_saying(key: &str, value: &Value) -> bool {
 
 /// A size that the server states outranks the flags that it follows from.
 fn size_cache(facts: &mut Facts) {
-    let is_set = |facts: &Facts, key: &str| facts.0.get(key).is_some_and(|it| it.trust == Trust::Set);
-    let is_overridden = [BLOCKS, TOKENS, CACHE_GIB, UTILIZATION].iter().any(|key| is_set(facts, key));
+    let is_set =
+        |facts: &Facts, key: &str| facts.0.get(key).is_some_and(|it| it.trust == Trust::Set);
+    let is_overridden =
+        [BLOCKS, TOKENS, CACHE_GIB, UTILIZATION].iter().any(|key| is_set(facts, key));
     if let Some(size) = facts.remove(CACHE_TOKENS).filter(|_| !is_overridden) {
         facts.remove(BLOCKS);
         facts.0.insert(TOKENS.into(), size);
     }
     let ranked = [TOKENS, BLOCKS, CACHE_GIB, UTILIZATION];
-    let best = ranked.iter().find(|key| is_set(facts, key)).or(ranked.iter().find(|key| facts.has(key)));
+    let best =
+        ranked.iter().find(|key| is_set(facts, key)).or(ranked.iter().find(|key| facts.has(key)));
     for key in ranked.iter().filter(|key| Some(*key) != best) {
         if !is_set(facts, key) {
             facts.remove(key);
@@ -192,7 +210,8 @@ fn vllm_limits(facts: &mut Facts, hardware: &Hardware, has_no_model: bool, notes
         ..EngineSettings::default()
     };
     let gpu_gib = if class == Class::Large { 180.0 } else { 80.0 };
-    let usual = given.resolved(Defaults::Version2 { gpu_gib, has_small_batches: class == Class::Small });
+    let usual =
+        given.resolved(Defaults::Version2 { gpu_gib, has_small_batches: class == Class::Small });
     let is_doubled = facts.has(THROUGHPUT_MODE);
     for (key, limit) in [(SEQUENCES, usual.max_num_seqs), (BUDGET, usual.max_num_batched_tokens)] {
         let limit = u64::from(limit.unwrap_or(1));
@@ -200,7 +219,11 @@ fn vllm_limits(facts: &mut Facts, hardware: &Hardware, has_no_model: bool, notes
             notes.assume(format!("{key} is vLLM's default for that GPU"), format!("{GPU}=NAME"));
         }
         if is_doubled {
-            facts.imply(key, 2 * limit, format!("{}, twice the GPU's default", facts.origin(THROUGHPUT_MODE)));
+            facts.imply(
+                key,
+                2 * limit,
+                format!("{}, twice the GPU's default", facts.origin(THROUGHPUT_MODE)),
+            );
         } else if class != by_scenario || class_of(facts).is_some() {
             facts.imply(key, limit, "vLLM's default for such a GPU");
         }
@@ -219,17 +242,25 @@ fn name_hardware(facts: &mut Facts, hardware: &Hardware, notes: &mut Notes) {
         Some(real) if hardware.is_stand_in => {
             let name = model::name_of(real.value.as_str().unwrap_or_default());
             let sizes = if has_sized_cache(facts) { "" } else { ", and sizes the cache" };
-            notes.assume(format!("{name} is not built in, so {ours} stands in for it{sizes}"), format!("{MODEL}=config.json"));
+            notes.assume(
+                format!("{name} is not built in, so {ours} stands in for it{sizes}"),
+                format!("{MODEL}=config.json"),
+            );
             Some(format!("stands in for {name} ({})", real.origin))
         }
         None if hardware.is_stand_in => {
-            notes.assume(format!("no source names the model, so it is {ours}"), format!("{MODEL}=NAME"));
+            notes.assume(
+                format!("no source names the model, so it is {ours}"),
+                format!("{MODEL}=NAME"),
+            );
             Some("assumed".into())
         }
         _ if ours.ends_with(".json") => Some("the model's config.json".into()),
         real => real.map(|real| real.origin),
     };
-    origin.into_iter().for_each(|origin| facts.set(MODEL, hardware.model.clone(), origin, Trust::Command));
+    origin
+        .into_iter()
+        .for_each(|origin| facts.set(MODEL, hardware.model.clone(), origin, Trust::Command));
     if hardware.is_assumed {
         let why = match facts.text(GPU_LABEL) {
             Some(label) => format!("{label} is not built in"),
@@ -255,37 +286,52 @@ fn forget_hardware(facts: &mut Facts, notes: &mut Notes) {
 pub fn complete(facts: &mut Facts, hardware: &Hardware, group: &Group, notes: &mut Notes) {
     let (is_vllm, config) = (facts.engine() == EngineKind::Vllm, &group.config);
     let block_size = f64::from(config.block_size);
-    let logged = facts.0.get(TOKENS).filter(|it| it.trust != Trust::Set).and_then(|it| it.value.as_f64());
+    let logged =
+        facts.0.get(TOKENS).filter(|it| it.trust != Trust::Set).and_then(|it| it.value.as_f64());
     if let Some(tokens) = logged.filter(|_| is_vllm && group.engine.kv_cache_groups.is_none()) {
         let origin = format!("{}, less the reserved block", facts.origin(TOKENS));
         facts.remove(TOKENS);
         facts.imply(BLOCKS, ((tokens / block_size).floor() - 1.0).max(1.0), origin);
     }
     if facts.count(ENGINES) > 1.0 {
-        let placed = group.timing.deployment().cloned().or_else(|| model::placed(hardware.model.as_str()?));
+        let placed =
+            group.timing.deployment().cloned().or_else(|| model::placed(hardware.model.as_str()?));
         balance(facts, placed.is_some_and(|it| it.anatomy.is_mixture()));
     }
     if let Some(limit) = facts.number(REQUEST_LIMIT) {
         let each = (limit / facts.count(ENGINES)).floor().max(1.0);
         let (running, origin) = (f64::from(config.max_num_seqs), facts.origin(REQUEST_LIMIT));
-        facts.imply("faults.max_queue", (each - running).max(1.0), format!("{origin}, less those that run"));
+        facts.imply(
+            "faults.max_queue",
+            (each - running).max(1.0),
+            format!("{origin}, less those that run"),
+        );
         if each < running {
             facts.set(SEQUENCES, each, &origin, Trust::Command);
         }
-        let text = format!("{origin} counts running requests too; the twin refuses by its queue alone");
+        let text =
+            format!("{origin} counts running requests too; the twin refuses by its queue alone");
         notes.add(Topic::Unmodelled, text);
     }
     let by_bytes = facts.number(HOST_BYTES).map(|bytes| {
         (HOST_BYTES, group.timing.kv_bytes_per_token().map(|each| bytes / each as f64 / block_size))
     });
-    let by_ratio = facts.number(HOST_RATIO).map(|it| (HOST_RATIO, Some(it * f64::from(config.num_blocks))));
+    let by_ratio =
+        facts.number(HOST_RATIO).map(|it| (HOST_RATIO, Some(it * f64::from(config.num_blocks))));
     match by_bytes.or(by_ratio) {
         Some((key, Some(blocks))) if config.prefix_caching => {
             facts.imply("kv_tiers.host.blocks", blocks.floor().clamp(1.0, 1e9), facts.origin(key));
         }
         Some((key, _)) => {
-            let why = if config.prefix_caching { "its blocks cannot be counted without a model" } else { "a tier needs prefix caching" };
-            notes.add(Topic::Unmodelled, format!("the host's KV ({}), since {why}", facts.origin(key)));
+            let why = if config.prefix_caching {
+                "its blocks cannot be counted without a model"
+            } else {
+                "a tier needs prefix caching"
+            };
+            notes.add(
+                Topic::Unmodelled,
+                format!("the host's KV ({}), since {why}", facts.origin(key)),
+            );
         }
         None => {}
     }
@@ -306,7 +352,10 @@ fn balance(facts: &mut Facts, is_mixture: bool) {
         if facts.count(REPLICAS) == 1.0 {
             facts.imply("router.kind", "vllm_dp", "vLLM's balancer of its engines");
             let stated = facts.0.get(API_SERVERS).map(|it| (it.value.clone(), it.origin.clone()));
-            let (count, origin) = stated.unwrap_or((facts.count(ENGINES).into(), "vLLM's default, one for each engine".into()));
+            let (count, origin) = stated.unwrap_or((
+                facts.count(ENGINES).into(),
+                "vLLM's default, one for each engine".into(),
+            ));
             facts.imply("router.api_server_count", count, origin);
         }
     }

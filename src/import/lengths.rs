@@ -22,7 +22,10 @@ pub fn spread(histogram: &Histogram, longest: f64) -> Option<Value> {
     for step in 1..100 {
         let reach = (mean * f64::from(step) / 100.0).min(longest - mean).min(mean - 1.0).max(0.5);
         let share_below = |edge: f64| ((edge - mean + reach) / (2.0 * reach)).clamp(0.0, 1.0);
-        offer(misfit(&share_below), json!({"min": whole(mean - reach), "max": whole(mean + reach - 0.01)}));
+        offer(
+            misfit(&share_below),
+            json!({"min": whole(mean - reach), "max": whole(mean + reach - 0.01)}),
+        );
     }
     let top = histogram.buckets.iter().find(|bucket| bucket.1 >= histogram.count);
     let max = whole(top.map_or(longest, |&(edge, _)| edge.clamp(mean, longest)));
@@ -33,7 +36,10 @@ pub fn spread(histogram: &Histogram, longest: f64) -> Option<Value> {
             0.5 * libm::erfc(-score / std::f64::consts::SQRT_2)
         };
         let (mean, stddev) = (whole(mean), whole(mean * variation).max(1));
-        offer(misfit(&share_below), json!({"distribution": "lognormal", "mean": mean, "stddev": stddev, "max": max}));
+        offer(
+            misfit(&share_below),
+            json!({"distribution": "lognormal", "mean": mean, "stddev": stddev, "max": max}),
+        );
     }
     Some(best.1)
 }

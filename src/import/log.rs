@@ -29,7 +29,8 @@ fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 pub fn is_log(text: &str) -> bool {
     let is_printed = |line: &str| !line.contains("grep ");
-    lines(text).any(|line| MARKS.iter().chain(&SERVING).any(|it| line.contains(it)) && is_printed(line))
+    lines(text)
+        .any(|line| MARKS.iter().chain(&SERVING).any(|it| line.contains(it)) && is_printed(line))
 }
 
 /// The lines of the last start.
@@ -146,7 +147,9 @@ impl Start<'_> {
         }
         let is_chunked = *facts.value("engine.enable_chunked_prefill") != false;
         let quiet = facts.has(CACHE_TOKENS).then_some(QUIET_BUDGET);
-        if let Some(budget) = facts.number(BUDGET).or(quiet).filter(|_| has_default_budget && is_chunked) {
+        if let Some(budget) =
+            facts.number(BUDGET).or(quiet).filter(|_| has_default_budget && is_chunked)
+        {
             facts.imply(DEFAULT_BUDGET, budget, source);
         }
         facts
@@ -171,7 +174,8 @@ impl Start<'_> {
         let listed = self.after(ENGINE).and_then(|rest| rest.split_once("with config: "));
         let config = literal::fields(listed.unwrap_or_default().1).0;
         // Each engine of a dense model may take itself for the only one.
-        let is_telling = |key: &&&str| **key != "data_parallel_size" || config[**key].as_f64() > Some(1.0);
+        let is_telling =
+            |key: &&&str| **key != "data_parallel_size" || config[**key].as_f64() > Some(1.0);
         let flag = |key: &str| key.replace("chunked_prefill_enabled", "enable_chunked_prefill");
         let listed = LISTED.iter().filter(is_telling).filter(|key| !config[**key].is_null());
         listed.map(|key| (flag(key), config[key].clone())).collect::<Map<_, _>>().into()

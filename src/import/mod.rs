@@ -42,7 +42,11 @@ pub struct Twin {
 impl Twin {
     /// Each of `set` is `dotted.key=value`, and outranks every source. `requests_file` is what the
     /// scenario calls the file of a benchmark's requests, which is to lie beside it.
-    pub fn new(mut sources: Sources, set: &[String], requests_file: &str) -> Result<Self, InputError> {
+    pub fn new(
+        mut sources: Sources,
+        set: &[String],
+        requests_file: &str,
+    ) -> Result<Self, InputError> {
         let overrides = Overrides::parse(set)?;
         let mut notes = std::mem::take(&mut sources.notes);
         let (mut draft, servers) = cluster::draft(&sources, &overrides, &mut notes)?;

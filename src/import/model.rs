@@ -36,14 +36,17 @@ const MIXTURES: [&str; 3] = ["qwen3-30b-a3b", "mixtral-8x22b", "qwen3-235b-a22b"
 pub fn stand_ins(name: &str, weight_bytes: Option<f64>, has_experts: bool) -> Vec<&'static str> {
     let name = name.rsplit('/').next().unwrap_or_default().to_lowercase();
     let sizes: Vec<&str> = name.split(['-', '_']).filter_map(|it| it.strip_suffix('b')).collect();
-    let billions = |size: &str| size.split('x').map(|it| it.parse::<f64>().ok()).product::<Option<f64>>();
+    let billions =
+        |size: &str| size.split('x').map(|it| it.parse::<f64>().ok()).product::<Option<f64>>();
     let is_mixture = |size: &&str| match size.strip_prefix('a') {
         Some(active) => billions(active).is_some(),
         None => size.contains('x') && billions(size).is_some(),
     };
     let stated: Option<f64> = sizes.iter().find_map(|size| billions(size));
     let bytes = stated.map(|billions| 2e9 * billions).or(weight_bytes).unwrap_or(1.0);
-    let distance = |name: &&str| placed(name).map_or(f64::MAX, |it| libm::log(it.weight_bytes() / bytes).abs());
+    let distance = |name: &&str| {
+        placed(name).map_or(f64::MAX, |it| libm::log(it.weight_bytes() / bytes).abs())
+    };
     let mut models = match has_experts || sizes.iter().any(is_mixture) {
         true => [&MIXTURES[..], &DENSE[..1]].concat(),
         false => DENSE.to_vec(),
@@ -73,5 +76,9 @@ pub fn is_small_gpu(label: &str) -> bool {
 
 /// A built-in model on the default GPU, whether or not it fits there.
 pub fn placed(name: &str) -> Option<Deployment> {
-    Deployment::new(&TimingSettings { model: Some(Choice::Named(name.into())), ..Default::default() }).ok()
+    Deployment::new(&TimingSettings {
+        model: Some(Choice::Named(name.into())),
+        ..Default::default()
+    })
+    .ok()
 }

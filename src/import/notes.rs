@@ -13,7 +13,8 @@ pub enum Topic {
 }
 
 impl Topic {
-    pub const ALL: [Self; 5] = [Self::Unused, Self::Disagreement, Self::Unmodelled, Self::Assumed, Self::Remark];
+    pub const ALL: [Self; 5] =
+        [Self::Unused, Self::Disagreement, Self::Unmodelled, Self::Assumed, Self::Remark];
 
     pub fn title(self) -> &'static str {
         match self {

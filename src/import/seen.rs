@@ -44,7 +44,8 @@ impl Seen {
             None => self.in_flight_at_first = in_flight,
         }
         // Nothing counts arrivals: each has either ended, or is still there.
-        let arrived = self.rise.counter(Counter::Finished).unwrap_or(0.0) + in_flight - self.in_flight_at_first;
+        let arrived = self.rise.counter(Counter::Finished).unwrap_or(0.0) + in_flight
+            - self.in_flight_at_first;
         let (then, before) = self.arrivals.last().copied().unwrap_or((f64::MIN, 0.0));
         self.arrivals.extend(at.filter(|&at| at > then).map(|at| (at, arrived.max(before))));
         if self.arrivals.len() > MOST_POINTS {
@@ -88,8 +89,11 @@ impl Seen {
     /// Between two points, they come evenly.
     pub(super) fn arrived_by(&self, time: f64) -> f64 {
         let next = self.arrivals.partition_point(|point| point.0 <= time);
-        let Some(&(then, before)) = next.checked_sub(1).map(|last| &self.arrivals[last]) else { return 0.0 };
-        let between = |&(at, after): &(f64, f64)| before + (after - before) * (time - then) / (at - then);
+        let Some(&(then, before)) = next.checked_sub(1).map(|last| &self.arrivals[last]) else {
+            return 0.0;
+        };
+        let between =
+            |&(at, after): &(f64, f64)| before + (after - before) * (time - then) / (at - then);
         self.arrivals.get(next).map_or(before, between)
     }
 
@@ -103,15 +107,25 @@ impl Seen {
         let mut facts = Facts::default();
         let Some((_, reading)) = &self.latest else { return facts };
         let mut set = |key: &str, value: Option<serde_json::Value>, what: &str| {
-            value.into_iter().for_each(|it| facts.set(key, it, format!("{}: {what}", self.name), Trust::Metrics));
+            value.into_iter().for_each(|it| {
+                facts.set(key, it, format!("{}: {what}", self.name), Trust::Metrics)
+            });
         };
         let engine = &reading.engines[0];
         let gauge = |gauge| engine.figures.gauge(gauge).filter(|&it| it >= 1.0).map(Into::into);
         let label = |name: &str| engine.cache_config.get(name).map(String::as_str);
         set(KIND, Some(serde_json::json!(reading.kind)), "the names of its metrics");
-        set(SERVED_NAME, reading.model.as_deref().map(|it| model::name_of(it).into()), "model_name");
+        set(
+            SERVED_NAME,
+            reading.model.as_deref().map(|it| model::name_of(it).into()),
+            "model_name",
+        );
         set(ROLE, reading.role.clone().map(Into::into), "engine_type");
-        set(ENGINES, Some(reading.engines.len()).filter(|&it| it > 1).map(Into::into), "its engines");
+        set(
+            ENGINES,
+            Some(reading.engines.len()).filter(|&it| it > 1).map(Into::into),
+            "its engines",
+        );
         set(CACHE_TOKENS, gauge(Gauge::KvTokens), "the cache's size");
         set(BLOCK_SIZE, gauge(Gauge::BlockSize), "block size");
         set(CONTEXT, gauge(Gauge::ContextLength), "context_len");
@@ -123,10 +137,18 @@ impl Seen {
         set(HOST_BYTES, host_gib.map(|gib| (gib * GIB).into()), "kv_offloading_size");
         if let Some((drafts, rate)) = acceptance(&self.counted()) {
             facts.imply(DRAFTS, drafts, format!("{}: drafts in a pass", self.name));
-            facts.imply(ACCEPT_RATES, vec![rate; drafts], format!("{}: accepted drafts", self.name));
+            facts.imply(
+                ACCEPT_RATES,
+                vec![rate; drafts],
+                format!("{}: accepted drafts", self.name),
+            );
         }
         if self.plateau.1 >= PLATEAU_SCRAPES && self.plateau.0 >= 1.0 {
-            facts.imply(RUNNING_PLATEAU, self.plateau.0, format!("{}: so many ran while others waited", self.name));
+            facts.imply(
+                RUNNING_PLATEAU,
+                self.plateau.0,
+                format!("{}: so many ran while others waited", self.name),
+            );
         }
         facts
     }
@@ -137,7 +159,9 @@ fn acceptance(counted: &Figures) -> Option<(usize, f64)> {
     let passes = counted.counter(Counter::Drafts).filter(|&passes| passes > 0.0)?;
     let drafts = (counted.counter(Counter::DraftTokens)? / passes).ceil().clamp(1.0, 16.0) as i32;
     let accepted = counted.counter(Counter::AcceptedTokens)? / passes;
-    let miss = |rate: &f64| ((1..=drafts).map(|position| rate.powi(position)).sum::<f64>() - accepted).abs();
+    let miss = |rate: &f64| {
+        ((1..=drafts).map(|position| rate.powi(position)).sum::<f64>() - accepted).abs()
+    };
     let rates = (0..=100).map(|percent| f64::from(percent) / 100.0);
     Some((drafts as usize, rates.min_by(|one, other| miss(one).total_cmp(&miss(other)))?))
 }

@@ -116,13 +116,18 @@ impl Sources {
         for scrape in ScrapeFile::open(bytes)? {
             match scrape.and_then(|it| Ok((it.source, it.at, it.reading?))) {
                 Ok((source, at, reading)) => {
-                    servers.entry(source).or_insert_with(|| Seen::new(name.into())).hear(at, &reading);
+                    servers
+                        .entry(source)
+                        .or_insert_with(|| Seen::new(name.into()))
+                        .hear(at, &reading);
                 }
                 Err(why) => failure = Some(why),
             }
         }
         match failure {
-            _ if servers.is_empty() => return Err(failure.unwrap_or("it has no whole scrape".into())),
+            _ if servers.is_empty() => {
+                return Err(failure.unwrap_or("it has no whole scrape".into()));
+            }
             Some(why) => self.notes.unused(name, format!("some of its scrapes: {why}")),
             None => {}
         }
@@ -130,7 +135,13 @@ impl Sources {
         Ok(())
     }
 
-    fn read_text(&mut self, text: &str, name: &str, path: Option<&Path>, files: &[&Path]) -> Result<(), String> {
+    fn read_text(
+        &mut self,
+        text: &str,
+        name: &str,
+        path: Option<&Path>,
+        files: &[&Path],
+    ) -> Result<(), String> {
         let is_json = text.trim_start().trim_start_matches(['[', ' ', '\n']).starts_with('{');
         let mut not_benchmark = None;
         if is_json {
@@ -147,12 +158,18 @@ impl Sources {
         } else if log::is_log(text) {
             self.logs.push(log::read(text, name, &mut self.notes)?);
         } else {
-            return self.read_launch(text, name, path, files).map_err(|why| not_benchmark.unwrap_or(why));
+            return self
+                .read_launch(text, name, path, files)
+                .map_err(|why| not_benchmark.unwrap_or(why));
         }
         Ok(())
     }
 
-    fn take_benchmarks(&mut self, results: Vec<Result<Observed, String>>, name: &str) -> Result<(), String> {
+    fn take_benchmarks(
+        &mut self,
+        results: Vec<Result<Observed, String>>,
+        name: &str,
+    ) -> Result<(), String> {
         let is_alone = results.len() == 1;
         for (number, result) in (1..).zip(results) {
             let label = if is_alone { name.into() } else { format!("{name} #{number}") };
@@ -165,10 +182,18 @@ impl Sources {
         Ok(())
     }
 
-    fn read_launch(&mut self, text: &str, name: &str, path: Option<&Path>, files: &[&Path]) -> Result<(), String> {
+    fn read_launch(
+        &mut self,
+        text: &str,
+        name: &str,
+        path: Option<&Path>,
+        files: &[&Path],
+    ) -> Result<(), String> {
         if text.len() > describe::MOST_BYTES {
             let limit = describe::MOST_BYTES >> 20;
-            return Err(format!("it is no log, scrape or benchmark, and over {limit} MB, the limit for a launch description"));
+            return Err(format!(
+                "it is no log, scrape or benchmark, and over {limit} MB, the limit for a launch description"
+            ));
         }
         let configs = &mut self.configs;
         let mut find_config = |named: &str| {
@@ -177,7 +202,8 @@ impl Sources {
             let folder = path.and_then(Path::parent).unwrap_or(Path::new(""));
             let mut places = given.into_iter().chain([folder.join(named), folder.join(base)]);
             let file = places.find(|place| place.is_file())?;
-            let text = read_measurements(&file, describe::MOST_BYTES as u64, &mut Vec::new()).ok()?;
+            let text =
+                read_measurements(&file, describe::MOST_BYTES as u64, &mut Vec::new()).ok()?;
             configs.extend(file.canonicalize());
             Some((base.to_string_lossy().into(), text))
         };

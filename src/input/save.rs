@@ -18,7 +18,9 @@ use crate::timing::{Server, deployment_on};
 pub fn to_yaml(scenario: &Scenario, folder: &Path) -> anyhow::Result<String> {
     let mut scenario = Scenario { version: Some(scenario.version()), ..scenario.clone() };
     let mut lost = None;
-    files::rewrite(&mut scenario, |_, path| path_from(folder, path).unwrap_or_else(|| lost.insert(path.to_owned()).clone()));
+    files::rewrite(&mut scenario, |_, path| {
+        path_from(folder, path).unwrap_or_else(|| lost.insert(path.to_owned()).clone())
+    });
     if let Some(path) = lost {
         anyhow::bail!("{} is not a file that a saved scenario could read", source::label(&path));
     }

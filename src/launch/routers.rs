@@ -25,14 +25,20 @@ pub const SGLANG_GATEWAY: Router = Router {
         ("cache_aware", "cache_aware"),
         ("power_of_two", "power_of_two"),
     ],
-    keys: &[("--cache-threshold","cache_threshold","cache_aware"),("--balance-abs-threshold","balance_abs_threshold","cache_aware"),("--balance-rel-threshold","balance_rel_threshold","cache_aware"),("--eviction-interval-secs","eviction_interval_secs","cache_aware"),("--max-tree-size","max_tree_size","cache_aware")],
+    keys: &[
+        ("--cache-threshold", "cache_threshold", "cache_aware"),
+        ("--balance-abs-threshold", "balance_abs_threshold", "cache_aware"),
+        ("--balance-rel-threshold", "balance_rel_threshold", "cache_aware"),
+        ("--eviction-interval-secs", "eviction_interval_secs", "cache_aware"),
+        ("--max-tree-size", "max_tree_size", "cache_aware"),
+    ],
 };
 
 pub const PRODUCTION_STACK: Router = Router {
     name: "the router of vLLM's production stack",
     flag: "--routing-logic",
     policies: &[("roundrobin", "round_robin"), ("session", "session")],
-    keys: &[("--session-key","session_key","session")],
+    keys: &[("--session-key", "session_key", "session")],
 };
 
 pub const DYNAMO: Router = Router {
@@ -44,7 +50,10 @@ pub const DYNAMO: Router = Router {
         ("random", "random"),
         ("least-loaded", "least_loaded"),
     ],
-    keys: &[("--router-temperature","temperature","kv"),("--router-queue-threshold","queue_threshold","kv")],
+    keys: &[
+        ("--router-temperature", "temperature", "kv"),
+        ("--router-queue-threshold", "queue_threshold", "kv"),
+    ],
 };
 
 impl Router {
@@ -66,11 +75,16 @@ impl Router {
     /// Each with the key of `router` that it stands for.
     pub fn flags(&self, policy: &str, settings: &RouterSettings) -> Vec<(&'static str, String)> {
         let bare = RouterSettings { kind: settings.kind, ..RouterSettings::default() };
-        let (settings, usual) = (json!(settings), json!(Rules::new(&bare, Role::Aggregated).settings()));
-        let value = |key: &str| settings[key].as_f64().map(|it| it.to_string()).or(settings[key].as_str().map(quoted));
+        let (settings, usual) =
+            (json!(settings), json!(Rules::new(&bare, Role::Aggregated).settings()));
+        let value = |key: &str| {
+            settings[key].as_f64().map(|it| it.to_string()).or(settings[key].as_str().map(quoted))
+        };
         let is_telling = |key: &str| settings[key].is_string() || settings[key] != usual[key];
-        let keys = self.keys.iter().filter(|(_, key, kind)| settings["kind"] == *kind && is_telling(key));
-        let tuning = keys.filter_map(|(flag, key, _)| Some((*key, format!("{flag} {}", value(key)?))));
+        let keys =
+            self.keys.iter().filter(|(_, key, kind)| settings["kind"] == *kind && is_telling(key));
+        let tuning =
+            keys.filter_map(|(flag, key, _)| Some((*key, format!("{flag} {}", value(key)?))));
         [("kind", format!("{} {policy}", self.flag))].into_iter().chain(tuning).collect()
     }
 }

@@ -76,16 +76,16 @@ impl Handle {
         let (messages, inbox) = mpsc::unbounded_channel();
         let (publisher, snapshots) = watch::channel(Arc::default());
         let loader = Loader::new(messages.clone());
-let (early_commands, focus) = Default::default();
+        let (early_commands, focus) = Default::default();
         let driver = Driver {
             session,
             watcher,
             options,
             loader,
             early_commands,
-focus,
-outbox: messages.clone(),
-inbox,
+            focus,
+            outbox: messages.clone(),
+            inbox,
             publisher,
             changed: true,
         };
@@ -205,7 +205,9 @@ impl Driver {
         }
         match (message, &mut self.session) {
             (Message::Quit, _) => return false,
-            (Message::Command(Command::ToggleTwin), _) if self.watcher.is_some() => self.toggle_twin(),
+            (Message::Command(Command::ToggleTwin), _) if self.watcher.is_some() => {
+                self.toggle_twin()
+            }
             (Message::Reports(reply), session) => {
                 _ = reply.send(session.as_ref().map(Session::reports).unwrap_or_default());
             }
@@ -267,7 +269,9 @@ impl Driver {
         } else if let Some(watcher) = &self.watcher {
             session.serial += watcher.serial;
             session.apply(Command::Focus(self.focus.clone()));
-            session.tell("this is a simulation of what was seen; w changes it, A advises, I goes back");
+            session.tell(
+                "this is a simulation of what was seen; w changes it, A advises, I goes back",
+            );
         }
         self.session = Some(session);
         for command in std::mem::take(&mut self.early_commands) {
@@ -289,7 +293,7 @@ impl Driver {
             None => self.watcher.as_mut().map(Watcher::snapshot).unwrap_or_default(),
         };
         snapshot.is_twin = self.session.is_some() && self.watcher.is_some();
-snapshot.loading.clone_from(&self.loader.loading);
+        snapshot.loading.clone_from(&self.loader.loading);
         snapshot.load_error.clone_from(&self.loader.error);
         self.changed = false;
         self.publisher.send_replace(Arc::new(snapshot));

@@ -5,6 +5,7 @@
 mod bottleneck;
 mod explain;
 mod figures;
+mod finished;
 mod gaps;
 mod histogram;
 mod json;
@@ -22,6 +23,7 @@ mod window;
 pub use bottleneck::{Bottleneck, Cause, Limit, slower_groups};
 pub use explain::{Explained, explain, phase_title};
 pub use figures::Figures;
+pub use finished::{Cost, Finished};
 pub use histogram::Histogram;
 use objective::missed;
 pub use objective::{Metric, Verdict, percentile_of};

@@ -46,14 +46,22 @@ fn a_tail_behind_a_full_cache_is_mended_as_a_real_server_could_be() {
     let report = sandbox.run("run s.yaml --json").json();
     assert_eq!(report["bottleneck_setting"], "engine.kv_cache_tokens");
     let advice = sandbox.run("advise s.yaml --json").json();
-    assert_eq!((&advice["cause"], &advice["setting"]), (&"kv_capacity".into(), &report["bottleneck_setting"]));
+    assert_eq!(
+        (&advice["cause"], &advice["setting"]),
+        (&"kv_capacity".into(), &report["bottleneck_setting"])
+    );
     let fixes = advice["fixes"].as_array().unwrap();
     for fix in fixes {
-        assert_eq!((&fix["slo_met"], &followed(&sandbox, "s.yaml", fix)["slo_met"]), (&true.into(), &true.into()));
+        assert_eq!(
+            (&fix["slo_met"], &followed(&sandbox, "s.yaml", fix)["slo_met"]),
+            (&true.into(), &true.into())
+        );
     }
     assert!(fixes.is_sorted_by_key(|fix| fix["gpus"].as_u64()));
     let first = fixes[0].to_string();
-    for part in ["timing.kv_cache_dtype=fp8", "engine.kv_cache_tokens=240000", "--kv-cache-dtype fp8"] {
+    for part in
+        ["timing.kv_cache_dtype=fp8", "engine.kv_cache_tokens=240000", "--kv-cache-dtype fp8"]
+    {
         assert!(first.contains(part), "{part} is not in {first}");
     }
     let pinned = sandbox.run("run s.yaml --set timing.kv_cache_dtype=fp8").ok().stderr;
@@ -69,7 +77,12 @@ timing: {kind: constant, pass_ms: 10}
 slo: {ttft_ms: 500}",
     );
     let text = sandbox.run("advise s.yaml").ok().stdout;
-    assert!(text.contains("Make the KV cache") && text.contains("times as large") && !text.contains("fp8"), "{text}");
+    assert!(
+        text.contains("Make the KV cache")
+            && text.contains("times as large")
+            && !text.contains("fp8"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -79,16 +92,27 @@ fn a_met_objective_has_room_and_one_out_of_reach_a_reason() {
     assert!(met["cause"].is_null() && met["fixes"] == Value::Array(Vec::new()));
     for (key, is_met) in [("load", true), ("missed_at_load", false)] {
         let load = number(&met["room"], key);
-        let on = |seed| sandbox.run(&format!("run steady --require-slo --set workload.speedup={load} --set seed={seed}")).status;
+        let on = |seed| {
+            sandbox
+                .run(&format!(
+                    "run steady --require-slo --set workload.speedup={load} --set seed={seed}"
+                ))
+                .status
+        };
         assert_eq!((0..5).all(|seed| on(seed) == Some(0)), is_met, "{key}");
     }
     let text = sandbox.run("advise steady --set slo.tpot_ms=0.1").ok().stdout;
-    assert!(text.contains("Nothing that was tried meets") && text.contains("Decode speed"), "{text}");
+    assert!(
+        text.contains("Nothing that was tried meets") && text.contains("Decode speed"),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_scenario_with_no_objective_is_given_one_and_told_so() {
-    let advice = sandbox(KV_TAIL).run("advise s.yaml --json --set slo=null --set engine.kv_cache_tokens=50000").json();
+    let advice = sandbox(KV_TAIL)
+        .run("advise s.yaml --json --set slo=null --set engine.kv_cache_tokens=50000")
+        .json();
     assert_eq!(advice["cause"], "kv_capacity");
     assert!(advice["assumed"][0].as_str().unwrap().starts_with("slo.ttft_ms="));
 }
@@ -96,7 +120,8 @@ fn a_scenario_with_no_objective_is_given_one_and_told_so() {
 #[test]
 fn a_stall_is_bounded_shown_and_mended() {
     let sandbox = sandbox(LONG_PROMPTS);
-    let compared = sandbox.run("compare s.yaml --vs engine.max_num_batched_tokens=32768 --plain").ok().stdout;
+    let compared =
+        sandbox.run("compare s.yaml --vs engine.max_num_batched_tokens=32768 --table").ok().stdout;
     let gap = compared.lines().find(|line| line.to_lowercase().contains("longest gap"));
     assert!(gap.is_some_and(|line| line.contains("worse")), "{compared}");
 
@@ -109,9 +134,11 @@ fn a_stall_is_bounded_shown_and_mended() {
 
 #[test]
 fn a_fix_that_lengthens_the_longest_gap_says_so() {
-    let starved = "advise s.yaml --json --set engine.max_num_batched_tokens=128 --set slo.ttft_ms=5000";
+    let starved =
+        "advise s.yaml --json --set engine.max_num_batched_tokens=128 --set slo.ttft_ms=5000";
     let advice = sandbox(LONG_PROMPTS).run(starved).json();
-    let stalls = |fix: &&Value| number(fix, "longest_gap_ms") > 1.5 * number(&advice, "longest_gap_ms");
+    let stalls =
+        |fix: &&Value| number(fix, "longest_gap_ms") > 1.5 * number(&advice, "longest_gap_ms");
     let stalling: Vec<_> = advice["fixes"].as_array().unwrap().iter().filter(stalls).collect();
     assert!(!stalling.is_empty(), "{advice}");
     assert!(stalling.iter().all(|fix| fix["worse"].to_string().contains("the longest gap")));
@@ -137,10 +164,13 @@ slo: {ttft_ms: 400, percentile: 90}",
 #[test]
 #[ignore = "needs ../shared"]
 fn shared_faults_of_advice_are_mended() {
-    let (sandbox, folder) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/faults/advice"));
+    let (sandbox, folder) =
+        (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/faults/advice"));
     let report = sandbox.run(&format!("run {folder}/kv-tail.yaml --json")).json();
     assert_eq!(report["bottleneck_setting"], "engine.kv_cache_tokens");
-    let plan = |flags: &str| sandbox.run(&format!("plan {folder}/mooncake-70b.yaml --json --seeds 3 {flags}")).json();
+    let plan = |flags: &str| {
+        sandbox.run(&format!("plan {folder}/mooncake-70b.yaml --json --seeds 3 {flags}")).json()
+    };
     let tiered = plan("--set kv_tiers.host.blocks=24000");
     assert_eq!(tiered["firmness"]["seeds_met"], 3);
     assert!(tiered["trust"].as_str().unwrap().starts_with("No error is known"));

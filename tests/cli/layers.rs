@@ -22,6 +22,7 @@ const LAYERS: &[&str] = &[
     "scrape",
     "export",
     "sizing",
+    "import",
     "live",
     "tui",
     "serve",

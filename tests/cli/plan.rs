@@ -57,7 +57,10 @@ fn a_layout_meets_the_objective_and_its_commands_import_as_itself() {
     assert!(!others.is_empty());
     for layout in others.iter().chain([&plan]) {
         assert!(number(layout, "gpus") >= number(&plan, "gpus"));
-        assert_eq!(crate::advise::followed(&sandbox, "s.yaml --set version=2", layout)["slo_met"], true);
+        assert_eq!(
+            crate::advise::followed(&sandbox, "s.yaml --set version=2", layout)["slo_met"],
+            true
+        );
     }
     sandbox.write("start.sh", plan["launch"][0].as_str().unwrap());
     sandbox.run("import start.sh -o twin.yaml").ok();
@@ -127,9 +130,9 @@ fn no_smaller_split_passes() {
 fn an_objective_out_of_reach_is_said_to_be_so() {
     let sandbox = sandbox();
     for (flags, key, reason) in [
-        ("--set slo.ttft_ms=5", "workers", "own prefill"),
-        ("--set slo.itl_ms=1 --find rate", "speedup", "own decode passes"),
-        ("--set engine.max_model_len=100", "workers", "rejected"),
+        ("--set slo.ttft_ms=5", "workers", "their own prompts"),
+        ("--set slo.itl_ms=1 --find rate", "speedup", "faster passes or speculation"),
+        ("--set engine.max_model_len=100", "workers", "too large"),
         ("--max-workers 2", "workers", "--max-workers"),
     ] {
         let finished = sandbox.run(&format!("plan s.yaml --seeds 1 --json {flags}"));

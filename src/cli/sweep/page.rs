@@ -4,7 +4,7 @@ use crate::base::text::{number, plural};
 use crate::cli::share::Share;
 use crate::cluster::Setup;
 use crate::export::html::{Axis, Mark, Page, Plot, Run, Series};
-use crate::sizing::Finished;
+use crate::report::Finished;
 use crate::sizing::sweep::{Summary, Sweep};
 
 /// Of each colour. More would only cover each other.

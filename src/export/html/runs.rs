@@ -4,8 +4,7 @@ use super::{Axis, Mark, Plot, Series};
 use crate::base::text::{millis, number};
 use crate::base::time::{Nanos, to_ms, to_seconds};
 use crate::event::{Outcome, RequestRecord};
-use crate::report::{Metric, rank_of};
-use crate::sizing::Finished;
+use crate::report::{Finished, Metric, rank_of};
 
 /// The points of a line.
 const STEPS: usize = 100;

@@ -6,8 +6,7 @@ use super::clip;
 use super::plot::key;
 use crate::base::text::{duration, millis, plural};
 use crate::event::{Activity, Outcome, RequestRecord};
-use crate::report::{Metric, explain, phase_title};
-use crate::sizing::Finished;
+use crate::report::{Finished, Metric, explain, phase_title};
 use crate::workload::RequestId;
 
 const REQUESTS: usize = 8;

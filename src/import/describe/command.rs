@@ -61,8 +61,10 @@ impl Description<'_> {
         }
         if words.iter().any(|word| word == "install") {
             let pinned = words.iter().filter_map(|word| word.split_once("=="));
-            let mut pinned = pinned.filter(|(name, _)| name.starts_with("sglang") || *name == "vllm");
-            self.installed = pinned.next().map(|(_, release)| release.into()).or(self.installed.take());
+            let mut pinned =
+                pinned.filter(|(name, _)| name.starts_with("sglang") || *name == "vllm");
+            self.installed =
+                pinned.next().map(|(_, release)| release.into()).or(self.installed.take());
             return false;
         }
         let is_router = self.read_router(words);
@@ -134,7 +136,9 @@ impl Description<'_> {
         let engine = match () {
             () if has("--model-path") => Sglang,
             () if is_served => Vllm,
-            () if has("--model") && (has("--tensor-parallel-size") || has("--max-model-len")) => Vllm,
+            () if has("--model") && (has("--tensor-parallel-size") || has("--max-model-len")) => {
+                Vllm
+            }
             () => return false,
         };
         self.add(engine, &arguments[usize::from(arguments[0] == "serve")..], site);

@@ -9,8 +9,10 @@ use crate::scenario::EngineKind;
 
 /// Each document of a file. An error has only a line, since the parser's words may quote a secret.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let lines: Vec<&str> = text.lines().map(|it| if it.starts_with("```") { "" } else { it }).collect();
-    let is_separator = |line: &&str| line.split_whitespace().next() == Some("---") && line.starts_with('-');
+    let lines: Vec<&str> =
+        text.lines().map(|it| if it.starts_with("```") { "" } else { it }).collect();
+    let is_separator =
+        |line: &&str| line.split_whitespace().next() == Some("---") && line.starts_with('-');
     let (mut documents, mut above) = (Vec::new(), 0);
     for lines in lines.split(is_separator) {
         let at = |line: u32| format!("line {} is not valid YAML", above + line as usize);
@@ -49,7 +51,8 @@ impl Description<'_> {
             self.files.extend(entries.filter_map(|(name, it)| Some((name.clone(), word(it)?))));
         }
         let embedded = self.files.values().filter(|text| text.contains("EndpointPickerConfig"));
-        let embedded: Vec<_> = embedded.flat_map(|it| self::documents(it).unwrap_or_default()).collect();
+        let embedded: Vec<_> =
+            embedded.flat_map(|it| self::documents(it).unwrap_or_default()).collect();
         for document in documents.iter().chain(&embedded) {
             self.walk(document, "", &Site::default());
         }
@@ -109,7 +112,9 @@ impl Description<'_> {
             }
         });
         let mapped = given.as_object().into_iter().flatten();
-        for (name, value) in mapped.filter_map(|(name, it)| Some((&**name, word(it)?))).chain(listed) {
+        for (name, value) in
+            mapped.filter_map(|(name, it)| Some((&**name, word(it)?))).chain(listed)
+        {
             let value = fill_in(&value, &variables);
             variables.insert(name.into(), vec![value]);
         }
@@ -124,7 +129,8 @@ impl Description<'_> {
             arguments.push("--no-enable-prefix-caching".into());
         }
         for (key, value) in config.as_object().into_iter().flatten() {
-            let dashed = |c: char| c.is_uppercase().then_some('-').into_iter().chain(c.to_lowercase());
+            let dashed =
+                |c: char| c.is_uppercase().then_some('-').into_iter().chain(c.to_lowercase());
             let flag: String = key.chars().flat_map(dashed).collect();
             arguments.extend(word(value).map(|value| format!("--{flag}={value}")));
         }
@@ -170,7 +176,8 @@ fn site_of(section: &Value, key: &str, around: &Site) -> Site {
 
 /// The GPU that a node selector or an affinity asks for.
 fn gpu_label(selector: &Value) -> Option<String> {
-    const LABELS: [&str; 5] = ["gpu.product", "accelerator", "gpu-name", "gpu-type", "gpu.nvidia.com/"];
+    const LABELS: [&str; 5] =
+        ["gpu.product", "accelerator", "gpu-name", "gpu-type", "gpu.nvidia.com/"];
     let names_gpu = |label: &str| LABELS.iter().any(|part| label.contains(part));
     if selector["key"].as_str().is_some_and(names_gpu) {
         return word(&selector["values"][0]).filter(|_| selector["operator"] != "NotIn");
@@ -187,11 +194,14 @@ fn gpu_label(selector: &Value) -> Option<String> {
 fn words(command: &Value, variables: &Variables) -> Vec<String> {
     let mut words = Vec::new();
     if let Some(line) = command.as_str() {
-        shell::commands(&line.replace("$$", "$"), variables, &mut |found, _| words.extend_from_slice(found));
+        shell::commands(&line.replace("$$", "$"), variables, &mut |found, _| {
+            words.extend_from_slice(found)
+        });
     }
     for item in items(command).filter_map(word) {
         // A shell fills in the variables of its own script.
-        let is_script = item.contains(char::is_whitespace) && !item.trim_start().starts_with(['{', '-', '$']);
+        let is_script =
+            item.contains(char::is_whitespace) && !item.trim_start().starts_with(['{', '-', '$']);
         words.push(match is_script {
             true => references(&item, variables).replace("$$", "$"),
             false => fill_in(&item, variables),

@@ -77,7 +77,8 @@ pub fn read(
     let (invocations, router, files) = Default::default();
     let mut found = Description { source, notes, invocations, router, files, installed: None };
     let documents = manifest::documents(text);
-    let is_tree = |documents: &&Vec<Value>| documents.iter().any(|it| it.is_object() || it.is_array());
+    let is_tree =
+        |documents: &&Vec<Value>| documents.iter().any(|it| it.is_object() || it.is_array());
     if let Some(documents) = documents.as_ref().ok().filter(is_tree) {
         found.read_documents(documents);
         if let Some(config) = documents.iter().find(|it| flags::config_engine(it).is_some()) {
@@ -120,7 +121,9 @@ impl Description<'_> {
         let (mut site, mut entry_point, mut arguments) = (Site::default(), Vec::new(), Vec::new());
         shell::commands(&text, &Variables::new(), &mut |words, variables| match &*words[0] {
             "FROM" => site.image = words.get(1).cloned(),
-            "ENTRYPOINT" => (entry_point, site.variables) = (words[1..].to_vec(), variables.clone()),
+            "ENTRYPOINT" => {
+                (entry_point, site.variables) = (words[1..].to_vec(), variables.clone())
+            }
             "CMD" => (arguments, site.variables) = (words[1..].to_vec(), variables.clone()),
             flag if flag.starts_with("--") => arguments.extend_from_slice(words),
             _ => {}
@@ -147,7 +150,8 @@ impl Description<'_> {
             ports.push(port);
             if site.replicas != Some(0) {
                 self.add_config(&mut flags, find_config);
-                flags.lmcache_gib = site.variables.get(LMCACHE_SIZE).and_then(|it| it.first()?.parse().ok());
+                flags.lmcache_gib =
+                    site.variables.get(LMCACHE_SIZE).and_then(|it| it.first()?.parse().ok());
                 flags.site_name = site.name.clone();
                 let facts = flags.facts(Trust::Command, self.notes);
                 servers.push(self.placed(facts, site));

@@ -99,7 +99,9 @@ impl Description<'_> {
             return false;
         }
         self.take_picker();
-        let Some(used) = section["schedulingProfiles"][0]["plugins"].as_array() else { return true };
+        let Some(used) = section["schedulingProfiles"][0]["plugins"].as_array() else {
+            return true;
+        };
         let source = self.source;
         for (_, key) in SCORERS {
             self.router.set(key, 0, format!("{source}: no such scorer"), Trust::Command);
@@ -107,13 +109,19 @@ impl Description<'_> {
         for plugin in used {
             let mut declared = section["plugins"].as_array().into_iter().flatten();
             let declared = declared.find(|it| it["name"] == plugin["pluginRef"]);
-            let kind = declared.map_or(&plugin["pluginRef"], |it| &it["type"]).as_str().unwrap_or("");
+            let kind =
+                declared.map_or(&plugin["pluginRef"], |it| &it["type"]).as_str().unwrap_or("");
             let origin = format!("{source}: {kind}");
             if kind.starts_with("precise-prefix-cache") {
                 self.router.set("router.use_kv_events", true, &origin, Trust::Command);
             }
             if let Some((_, key)) = SCORERS.iter().find(|(scorer, _)| *scorer == kind) {
-                self.router.set(key, plugin["weight"].as_f64().unwrap_or(1.0), origin, Trust::Command);
+                self.router.set(
+                    key,
+                    plugin["weight"].as_f64().unwrap_or(1.0),
+                    origin,
+                    Trust::Command,
+                );
             } else if kind.ends_with("-scorer") && is_plain_word(kind) {
                 self.notes.add(Topic::Unmodelled, origin);
             }

@@ -128,8 +128,10 @@ impl<'a> Lexer<'a> {
 
     /// Takes what ends it too.
     fn command(&mut self) -> Vec<String> {
-        const BEFORE_ASSIGNMENTS: [&str; 11] =
-            ["export", "local", "readonly", "declare", "-a", "env", "ENV", "ARG", "then", "else", "do"];
+        const BEFORE_ASSIGNMENTS: [&str; 11] = [
+            "export", "local", "readonly", "declare", "-a", "env", "ENV", "ARG", "then", "else",
+            "do",
+        ];
         let mut words = Words::default();
         loop {
             self.skip_blanks();
@@ -198,7 +200,9 @@ impl<'a> Lexer<'a> {
                     self.until('`');
                     words.push(&UNKNOWN.to_string());
                 }
-                Some('$') if splits => words.push_all(self.variable(0).join(" ").split_whitespace()),
+                Some('$') if splits => {
+                    words.push_all(self.variable(0).join(" ").split_whitespace())
+                }
                 Some('$') => words.push(&self.variable(0).join(" ")),
                 Some(plain) => words.push(plain.encode_utf8(&mut [0; 4])),
             }

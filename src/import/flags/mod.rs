@@ -46,7 +46,8 @@ struct Given {
 
 /// Short, and unlike a key or a token, so that a note may repeat it.
 pub fn is_plain_word(text: &str) -> bool {
-    let is_plain = |part: &str| part.len() <= 16 && part.chars().all(|it| it.is_ascii_alphanumeric());
+    let is_plain =
+        |part: &str| part.len() <= 16 && part.chars().all(|it| it.is_ascii_alphanumeric());
     !text.is_empty() && text.len() <= 60 && text.split(['-', '_', '.']).all(is_plain)
 }
 
@@ -68,7 +69,10 @@ pub fn config_engine(document: &Value) -> Option<EngineKind> {
     };
     // Many files have a `model`, and nothing else of a server's.
     let least = if flags.len() > 1 && flags.contains(&"--model".into()) { 2 } else { 1 };
-    [EngineKind::Sglang, EngineKind::Vllm].into_iter().max_by_key(known).filter(|it| known(it) >= least)
+    [EngineKind::Sglang, EngineKind::Vllm]
+        .into_iter()
+        .max_by_key(known)
+        .filter(|it| known(it) >= least)
 }
 
 /// With vLLM's suffixes: `k m g t` are powers of 1,000, and `K M G T` of 1,024.
@@ -113,7 +117,8 @@ impl Flags {
     /// None if only running the command would tell.
     pub fn port(&self) -> Option<(bool, u32)> {
         let is_whole = ["--nnodes", "--headless"].iter().all(|flag| self.get(flag).is_null());
-        let port = if self.get("--port").is_null() { Some(0.0) } else { number(self.get("--port")) };
+        let port =
+            if self.get("--port").is_null() { Some(0.0) } else { number(self.get("--port")) };
         Some((self.engine == EngineKind::Vllm, port? as u32)).filter(|_| is_whole)
     }
 
@@ -163,7 +168,8 @@ impl Reader<'_> {
 
     fn cannot_read(&mut self, flag: &str, key: &str, why: &str) {
         let is_variable = self.flags.text(flag).is_some_and(|text| text.contains(UNKNOWN));
-        let why = if is_variable { "comes from a variable that the file does not set" } else { why };
+        let why =
+            if is_variable { "comes from a variable that the file does not set" } else { why };
         let text = format!("{} {why}", self.flags.origin(flag));
         match key.contains('.') {
             true => self.notes.assume(text + ", so it has its default", format!("{key}=VALUE")),
@@ -229,9 +235,12 @@ impl Reader<'_> {
     /// The flags that nothing here reads, and that a schedule would feel.
     fn name_the_rest(&mut self) {
         let flags = self.flags;
-        for (flag, given) in flags.given.iter().filter(|(flag, _)| !parse::is_read(flags.engine, flag)) {
+        for (flag, given) in
+            flags.given.iter().filter(|(flag, _)| !parse::is_read(flags.engine, flag))
+        {
             let words = || flag.split('-').filter(|word| !word.is_empty());
-            let bears = words().any(|word| BEARING.split_whitespace().any(|it| word.starts_with(it)))
+            let bears = words()
+                .any(|word| BEARING.split_whitespace().any(|it| word.starts_with(it)))
                 || flag.starts_with("--max-num-");
             let is_harmless = words().any(|word| HARMLESS.split_whitespace().any(|it| word == it));
             // Among all of a server's settings, only a switch shows that somebody changed it.

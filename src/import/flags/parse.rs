@@ -65,12 +65,14 @@ struct Spelt {
 /// The only flag that begins like `name` will do, if it `may_be_short`.
 fn look_up(engine: EngineKind, name: &str, may_be_short: bool) -> Spelt {
     let name = name.replace('_', "-");
-    let (name, mut is_negated) =
-        name.strip_prefix("--no-").map_or((name.clone(), false), |rest| (format!("--{rest}"), true));
+    let (name, mut is_negated) = name
+        .strip_prefix("--no-")
+        .map_or((name.clone(), false), |rest| (format!("--{rest}"), true));
     let exactly = |name: &str| spellings(engine).find(|known| known.0 == name);
     let by_beginning = || {
         let mut longer = spellings(engine).filter(|known| known.0.starts_with(&name));
-        let first = longer.next().filter(|_| may_be_short && name.starts_with("--") && name.len() > 4);
+        let first =
+            longer.next().filter(|_| may_be_short && name.starts_with("--") && name.len() > 4);
         first.filter(|first| longer.all(|other| other.1 == first.1))
     };
     let opposite = || {
@@ -79,10 +81,13 @@ fn look_up(engine: EngineKind, name: &str, may_be_short: bool) -> Spelt {
         known
     };
     match exactly(&name).or_else(by_beginning).or_else(opposite) {
-        Some((_, usual, is_switch)) => Spelt { name: usual.into(), is_switch: Some(is_switch), is_negated },
+        Some((_, usual, is_switch)) => {
+            Spelt { name: usual.into(), is_switch: Some(is_switch), is_negated }
+        }
         None => {
             let long = SHORT.iter().find(|(short, _)| *short == name).map(|(_, long)| *long);
-            let long = long.or((name.starts_with("-O") && name != "-O2").then_some("--optimization-level"));
+            let long = long
+                .or((name.starts_with("-O") && name != "-O2").then_some("--optimization-level"));
             Spelt { name: long.map_or(name, String::from), is_switch: None, is_negated }
         }
     }
@@ -115,21 +120,28 @@ impl Flags {
             let (name, path) = flag.split_once('.').unwrap_or((flag, ""));
             let mut spelt = look_up(engine, name, true);
             if spelt.is_switch.is_none() && ["--tp", "--pp", "--dp", "--ep"].contains(&name) {
-                let text = format!("{source}: vLLM refuses {name}, which is read as {}", &name[1..]);
+                let text =
+                    format!("{source}: vLLM refuses {name}, which is read as {}", &name[1..]);
                 notes.add(Topic::Remark, text);
                 spelt = look_up(engine, &name[1..], false);
             }
             let stated = rest.first().and_then(|word| truth(word));
             let (value, taken) = match spelt.is_switch {
                 Some(false) => (typed(rest.first().unwrap_or(&"")), rest.len().min(1)),
-                Some(true) => ((stated.unwrap_or(true) != spelt.is_negated).into(), stated.iter().len()),
+                Some(true) => {
+                    ((stated.unwrap_or(true) != spelt.is_negated).into(), stated.iter().len())
+                }
                 None => ((stated.unwrap_or(true) != spelt.is_negated).into(), rest.len()),
             };
             if spelt.name != "--served-model-name" {
                 loose.extend(&rest[taken..]);
             }
             // After a flag that is not known here, a word may be its secret value.
-            loose.extend(rest[..taken].iter().filter(|it| spelt.is_switch.is_none() && MODELS.find(it).is_some()));
+            loose.extend(
+                rest[..taken]
+                    .iter()
+                    .filter(|it| spelt.is_switch.is_none() && MODELS.find(it).is_some()),
+            );
             if path.is_empty() || spelt.is_switch.is_none() {
                 flags.insert(spelt.name, value, source);
             } else {
@@ -160,7 +172,8 @@ impl Flags {
 
     fn insert_key(&mut self, flag: String, path: &str, value: Value) {
         let source = self.source.clone();
-        let mut place = &mut self.given.entry(flag).or_insert(Given { value: Value::Null, source }).value;
+        let mut place =
+            &mut self.given.entry(flag).or_insert(Given { value: Value::Null, source }).value;
         for key in path.split('.').take(8) {
             if !place.is_object() {
                 *place = Value::Null;

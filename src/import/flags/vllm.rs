@@ -78,7 +78,8 @@ impl Reader<'_> {
         }
         self.copy("--speculative-config.num_spec_tokens", DRAFTS);
         self.copy("--spec-tokens", DRAFTS);
-        let methods = ["--spec-method", "--speculative-config.method", "--speculative-config.model"];
+        let methods =
+            ["--spec-method", "--speculative-config.method", "--speculative-config.model"];
         let method = methods.into_iter().find_map(|flag| Some((flag, flags.text(flag)?)));
         let Some((flag, method)) = method else { return };
         if ["ngram", "suffix"].iter().any(|lookup| method.contains(lookup)) {
@@ -92,7 +93,8 @@ impl Reader<'_> {
 
     fn vllm_connector(&mut self) {
         let (flags, flag) = (self.flags, "--kv-transfer-config");
-        for (switch, role) in [("--is-prefill-worker", "prefill"), ("--is-decode-worker", "decode")] {
+        for (switch, role) in [("--is-prefill-worker", "prefill"), ("--is-decode-worker", "decode")]
+        {
             if flags.is_on(switch) {
                 self.set(ROLE, role, switch);
             }

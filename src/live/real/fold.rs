@@ -91,7 +91,10 @@ impl Fold {
         let (server, slots) = (self.servers.len(), vec![self.engines.len()]);
         self.engines.push(Engine { server, ..Engine::default() });
         let (latest, heard_in, failure, tokens_per_second, trouble) = Default::default();
-        self.servers.push(Server { seen: Seen::new(address(&name).into()), name, slots,
+        self.servers.push(Server {
+            seen: Seen::new(address(&name).into()),
+            name,
+            slots,
             latest,
             heard_in,
             failure,
@@ -113,7 +116,7 @@ impl Fold {
         self.servers[server].failure = reading.as_ref().err().map(|why| why.as_str().into());
         if let Ok(reading) = reading {
             self.count(server, at, &reading);
-self.servers[server].seen.hear(Some(at), &reading);
+            self.servers[server].seen.hear(Some(at), &reading);
             self.servers[server].latest = Some((at, reading));
         }
     }

@@ -20,7 +20,11 @@ pub fn loadable(name: &str, seen: Vec<Seen>) -> Loadable {
 fn subject(seen: Vec<Seen>) -> Result<Subject, InputError> {
     let twin = Twin::new(Sources::watched(seen)?, &[], "")?;
     let mut subject = Subject::load(&twin.settings()?, &mut |_| ())?;
-    let misses = twin.likeness.iter().flat_map(|it| &it.misses).map(|miss| format!("the twin is poor: {miss}"));
+    let misses = twin
+        .likeness
+        .iter()
+        .flat_map(|it| &it.misses)
+        .map(|miss| format!("the twin is poor: {miss}"));
     let assumed = twin.notes.about(Topic::Assumed).map(|note| note.text.clone());
     Arc::make_mut(&mut subject.setup).warnings.splice(..0, misses.chain(assumed));
     Ok(subject)

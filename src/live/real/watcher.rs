@@ -13,8 +13,8 @@ use crate::base::time::{END_OF_TIME, Nanos, SECOND, round_nanos};
 use crate::condition::Scope;
 use crate::live::session::any_of;
 use crate::live::{
-    Command, Condition, Cue, Focus, Loadable, Notice, Options, Playback, Player, Snapshot, Speed, Stop,
-    Timeline,
+    Command, Condition, Cue, Focus, Loadable, Notice, Options, Playback, Player, Snapshot, Speed,
+    Stop, Timeline,
 };
 use crate::scrape::Reading;
 

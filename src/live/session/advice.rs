@@ -32,10 +32,18 @@ impl Drop for Consultation {
 impl Consultation {
     fn new(variant: &Variant, edits: &[TimedEvent]) -> Result<Self, String> {
         let events = (variant.subject.setup.scenario.events.len()..).zip(edits);
-        let events: Vec<_> = events.map(|(index, edit)| format!("events.{index}={}", to_flow(edit))).collect();
+        let events: Vec<_> =
+            events.map(|(index, edit)| format!("events.{index}={}", to_flow(edit))).collect();
         let patient = variant.with(&events)?.load(&mut |_| ())?;
         let (effort, answer, is_begun) = Default::default();
-        Ok(Self { variant: variant.clone(), edits: edits.to_vec(), patient, effort, answer, is_begun })
+        Ok(Self {
+            variant: variant.clone(),
+            edits: edits.to_vec(),
+            patient,
+            effort,
+            answer,
+            is_begun,
+        })
     }
 
     pub(super) fn status(&self) -> Advising {
@@ -61,10 +69,13 @@ impl Session {
     pub(in crate::live) fn take_inquiry(&mut self) -> Option<Inquiry> {
         let asked = self.consultation.as_mut().filter(|it| !it.is_begun)?;
         asked.is_begun = true;
-        let (settings, workload) = (asked.patient.subject.settings.clone()?, Arc::clone(&asked.patient.subject.workload));
+        let (settings, workload) =
+            (asked.patient.subject.settings.clone()?, Arc::clone(&asked.patient.subject.workload));
         let (effort, answer) = (Arc::clone(&asked.effort), Arc::clone(&asked.answer));
         Some(Box::new(move || {
-            _ = answer.set(advise(&settings, &workload, effort).map(Arc::new).map_err(|why| why.to_string()));
+            _ = answer.set(
+                advise(&settings, &workload, effort).map(Arc::new).map_err(|why| why.to_string()),
+            );
         }))
     }
 
@@ -75,16 +86,28 @@ impl Session {
     /// Plays the side that was advised on, and the same with this fix, from the start.
     pub(super) fn try_fix(&mut self, index: usize) {
         let Some(asked) = &self.consultation else { return };
-        let Some(fix) = asked.answer.get().and_then(|answer| answer.as_ref().ok()?.fixes.get(index)) else { return };
+        let Some(fix) =
+            asked.answer.get().and_then(|answer| answer.as_ref().ok()?.fixes.get(index))
+        else {
+            return;
+        };
         let title = fix.title.clone();
         let fixed = match asked.patient.with(&fix.set).and_then(|it| it.load(&mut |_| ())) {
             Ok(fixed) => fixed,
             Err(why) => return self.refuse(why),
         };
-        let lanes = vec![self.new_lane(asked.variant.clone(), &asked.edits, 2), self.new_lane(fixed, &[], 2)];
+        let lanes = vec![
+            self.new_lane(asked.variant.clone(), &asked.edits, 2),
+            self.new_lane(fixed, &[], 2),
+        ];
         (self.state, self.focus.side) = (PlayState::PLAYING, 0);
         self.start_with(lanes);
-        self.give_cue(Cue { view: Some(View::Compare), side: Some(0), deselects: true, ..Cue::default() });
+        self.give_cue(Cue {
+            view: Some(View::Compare),
+            side: Some(0),
+            deselects: true,
+            ..Cue::default()
+        });
         self.tell(format!("side B has the fix: {title}"));
     }
 }

@@ -71,9 +71,11 @@ impl Session {
             Command::Edit(edit) => self.edit(*edit),
             Command::Set(assignment) => self.set(&assignment),
             Command::Advise => self.consult(),
-Command::TryFix(index) => self.try_fix(index),
-Command::ToggleTwin => self.refuse("a twin is made of real servers; see `kvscope watch`"),
-Command::Fork => self.fork(),
+            Command::TryFix(index) => self.try_fix(index),
+            Command::ToggleTwin => {
+                self.refuse("a twin is made of real servers; see `kvscope watch`")
+            }
+            Command::Fork => self.fork(),
             Command::Unfork => self.keep_focused(),
             Command::Focus(focus) => self.focus = focus,
         }

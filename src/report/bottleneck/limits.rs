@@ -1,9 +1,9 @@
 //! The three limits of an engine that a queue can stand behind.
 
 use super::Cause;
-use crate::cluster::Group;
+use crate::cluster::{Group, Simulation};
 use crate::engine::{EngineConfig, PolicyConfig};
-use crate::scenario::{EngineSettings, GroupSettings, Scenario};
+use crate::scenario::{EngineSettings, GroupSettings, Scenario, TimedEvent};
 
 /// Engines' defaults for these are no lower on a large GPU.
 const USUAL_SLOTS: u32 = 256;
@@ -27,17 +27,22 @@ impl Limit {
     }
 
     /// Whether it is a choice of this deployment's, and not one that any busy worker would reach.
-    pub fn is_tight(self, scenario: &Scenario, group: &Group) -> bool {
+    pub fn is_tight(self, simulation: &Simulation, group: &Group) -> bool {
         // The size of a cache follows from the choice of GPUs.
-        self.is_stated_low(scenario, group)
+        self.is_stated_low(&simulation.setup().scenario, simulation.past_events(), group)
             || self == Self::Kv && group.timing.deployment().is_some()
     }
 
     /// Whether the scenario itself sets it, and below what engines usually have.
-    pub fn is_stated_low(self, scenario: &Scenario, group: &Group) -> bool {
+    pub fn is_stated_low<'a>(
+        self,
+        scenario: &Scenario,
+        events: impl Iterator<Item = &'a TimedEvent>,
+        group: &Group,
+    ) -> bool {
         let (_, part) = part_of(scenario, group);
         let stated = part.engine.or(&scenario.engine);
-        let edits = scenario.events.iter().filter_map(|event| event.engine.as_ref());
+        let mut edits = events.filter_map(|event| event.engine.as_ref());
         let timing = part.timing.as_ref().unwrap_or(&scenario.timing);
         let has_little_memory = timing.kv_cache_memory_gib.is_some()
             || timing.gpu_memory_utilization.is_some_and(|share| share < USUAL_MEMORY);
@@ -49,8 +54,8 @@ impl Limit {
                 Self::Budget => chunk_of(&config) < USUAL_BUDGET,
             }
         };
-        self == Self::Kv && has_little_memory
-            || edits.chain([&stated]).any(|engine| self.is_stated_in(engine) && is_low(engine))
+        let is_stated_low = |engine: &EngineSettings| self.is_stated_in(engine) && is_low(engine);
+        self == Self::Kv && has_little_memory || edits.any(is_stated_low) || is_stated_low(&stated)
     }
 
     fn is_stated_in(self, engine: &EngineSettings) -> bool {

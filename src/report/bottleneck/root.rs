@@ -122,7 +122,7 @@ impl<'a> Case<'a> {
 
     fn slow_worker(&self) -> Option<Bottleneck> {
         let groups = self.simulation.groups();
-        let events = self.scenario.events.iter().filter_map(|event| event.slow_worker.as_ref());
+        let events = self.simulation.past_events().filter_map(|event| event.slow_worker.as_ref());
         let mut slow: Vec<_> = events.map(|it| (it.worker, it.factor, "events".into())).collect();
         slow.extend(self.workers.iter().map(|it| (it.id, it.slowdown, "events".into())));
         slow.retain(|(_, factor, _)| *factor > 1.0);
@@ -202,7 +202,7 @@ impl<'a> Case<'a> {
     }
 
     fn scripted_burst(&self) -> Option<Bottleneck> {
-        self.scenario.events.iter().find(|event| event.burst.is_some()).and_then(|_| self.burst())
+        self.simulation.past_events().find(|event| event.burst.is_some()).and_then(|_| self.burst())
     }
 
     /// The reuse of prefixes, if less prefill would help.
@@ -287,7 +287,7 @@ impl<'a> Case<'a> {
     }
 
     fn tight_limit(&self) -> Option<Bottleneck> {
-        let limit = self.limit().filter(|it| it.is_tight(self.scenario, self.pool.group))?;
+        let limit = self.limit().filter(|it| it.is_tight(self.simulation, self.pool.group))?;
         let is_one_chunk = self.pool.prompt <= prompt_chunk(self.pool.group).into();
         let is_root = self.pool.gain_from_raising(limit) >= WORTHWHILE_GAIN
             && !(self.symptom == Symptom::Prefill && is_one_chunk);
@@ -357,7 +357,7 @@ impl<'a> Case<'a> {
             None if self.traffic().came_at_once() => "All requests came at once.".into(),
             None => return None,
         };
-        let mut events = self.scenario.events.iter();
+        let mut events = self.simulation.past_events();
         let setting = match &workload.synthetic {
             _ if events.any(|event| event.burst.is_some() || event.speedup.is_some()) => "events",
             Some(synthetic) if !synthetic.phases.is_empty() => "workload.synthetic.phases",

@@ -167,8 +167,9 @@ fn split(record: &RequestRecord, metric: Metric, mut charge: impl FnMut(Phase, f
         }
         Metric::Itl => spread(whole, &|phase| phase >= Phase::Decode),
         Metric::MaxGap => {
- charge(stall_of(record), whole);
- whole }
+            charge(stall_of(record), whole);
+            whole
+        }
     };
 }
 

@@ -91,8 +91,11 @@ impl Evidence<'_> {
     /// Whether it is at fault, and not just one more way to get a little more out of the cluster.
     fn may_blame(&self, cause: Cause) -> bool {
         let groups = &self.base.judgement.candidate.settings.setup.groups;
-        let is_tight =
-            |limit: Limit| groups.iter().any(|it| limit.is_stated_low(self.scenario, it));
+        let is_tight = |limit: Limit| {
+            groups
+                .iter()
+                .any(|it| limit.is_stated_low(self.scenario, self.scenario.events.iter(), it))
+        };
         let worst = self.base.worst();
         match cause {
             Cause::KvCapacity => is_tight(Limit::Kv),

@@ -96,7 +96,9 @@ pub fn rank(inquiry: &Inquiry, remedies: &Remedies, cause: Cause) -> (Vec<Fix>, 
     notes.extend(not_enough(remedies));
     // A fix that holds another, firm one within it adds only trouble.
     let firm: Vec<_> = holding.iter().filter(|it| it.is_firm()).map(|it| &it.change.set).collect();
-    let is_within = |inner: &[String], outer: &[String]| inner.len() < outer.len() && inner.iter().all(|it| outer.contains(it));
+    let is_within = |inner: &[String], outer: &[String]| {
+        inner.len() < outer.len() && inner.iter().all(|it| outer.contains(it))
+    };
     holding.retain(|it| !firm.iter().any(|inner| is_within(inner, &it.change.set)));
     // The last place is kept for plain hardware, the one fix that needs no trust in a setting.
     let workers = holding.iter().position(|it| it.change.causes == [Cause::Workers]);

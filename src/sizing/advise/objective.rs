@@ -6,9 +6,8 @@ use crate::base::time::to_ms;
 use crate::cluster::Setup;
 use crate::event::{Outcome, Phase, RequestRecord};
 use crate::input::Settings;
-use crate::report::Stats;
+use crate::report::{Finished, Stats};
 use crate::scenario::Objective;
-use crate::sizing::Finished;
 use crate::sizing::search::Unjudged;
 use crate::workload::Workload;
 

@@ -11,13 +11,14 @@ use crate::base::random::{self, Stream};
 use crate::cluster::Setup;
 use crate::input::Settings;
 use crate::report::Cause::{self, *};
-use crate::report::Report;
-use crate::sizing::Finished;
+use crate::report::{Finished, Report};
 
-const CAUSES: [Cause; 8] = [KvCapacity, SequenceSlots, TokenBudget, Router, Workers, PoolSplit, Link, SlowWorker];
+const CAUSES: [Cause; 8] =
+    [KvCapacity, SequenceSlots, TokenBudget, Router, Workers, PoolSplit, Link, SlowWorker];
 const CASES_OF_EACH: usize = 26;
 const FRESH_SEEDS: [u64; 3] = [1001, 1002, 1003];
-const MODELS: [(&str, u32); 4] = [("llama-3.1-8b", 1), ("qwen3-32b", 2), ("llama-3.1-70b", 4), ("qwen3-30b-a3b", 2)];
+const MODELS: [(&str, u32); 4] =
+    [("llama-3.1-8b", 1), ("qwen3-32b", 2), ("llama-3.1-70b", 4), ("qwen3-30b-a3b", 2)];
 
 fn run(settings: &Settings, set: &[String]) -> Report {
     let settings = settings.with(set).unwrap();
@@ -47,7 +48,9 @@ impl Patient {
     fn draw(cause: Cause, stream: &mut Stream) -> Self {
         let ((model, gpus), workers) = (pick(stream, &MODELS), stream.random_range(3..=6));
         let (input, output) = (stream.random_range(1000..5000), stream.random_range(60..240));
-        let cluster = match matches!(cause, PoolSplit | Link) || cause != Router && stream.random_bool(0.15) {
+        let cluster = match matches!(cause, PoolSplit | Link)
+            || cause != Router && stream.random_bool(0.15)
+        {
             true => format!(
                 "{{prefill: {{workers: {workers}}}, decode: {{workers: {}}}, kv_transfer: {{gigabytes_per_second: 100}}}}",
                 stream.random_range(2..=4)
@@ -78,7 +81,8 @@ timing: {{model: {model}, tensor_parallel: {gpus}}}",
             pick(stream, &["vllm", "vllm", "sglang"]),
         );
         let settings = Settings::parse(&text, &[]).unwrap();
-        let most = run(&settings, &["workload.synthetic.rate=1000".into()]).overall.request_throughput;
+        let most =
+            run(&settings, &["workload.synthetic.rate=1000".into()]).overall.request_throughput;
         let rate = most * stream.random_range(0.4..0.65);
         let settings = settings.with(&[format!("workload.synthetic.rate={rate:.2}")]).unwrap();
         let (report, percentile) = (run(&settings, &[]), pick(stream, &[90, 95, 99]));
@@ -88,7 +92,11 @@ timing: {{model: {model}, tensor_parallel: {gpus}}}",
             _ => it.p99,
         });
         let room = stream.random_range(1.5..2.5);
-        let slo = format!("slo={{ttft_ms: {:.0}, tpot_ms: {:.1}, percentile: {percentile}}}", room * ttft, room * tpot);
+        let slo = format!(
+            "slo={{ttft_ms: {:.0}, tpot_ms: {:.1}, percentile: {percentile}}}",
+            room * ttft,
+            room * tpot
+        );
         let context = (input + output, 3 * input + 2 * output);
         Self { settings: settings.with(&[slo]).unwrap(), report, workers, context }
     }
@@ -114,12 +122,21 @@ timing: {{model: {model}, tensor_parallel: {gpus}}}",
             Workers => ["prefill", "decode"].map(|pool| format!("cluster.{pool}.workers=1")).into(),
             PoolSplit => {
                 let (short, long) = pick(stream, &[("prefill", "decode"), ("decode", "prefill")]);
-                vec![format!("cluster.{short}.workers=1"), format!("cluster.{long}.workers={}", self.workers + decoders - 1)]
+                vec![
+                    format!("cluster.{short}.workers=1"),
+                    format!("cluster.{long}.workers={}", self.workers + decoders - 1),
+                ]
             }
-            Link => vec![format!("cluster.kv_transfer.gigabytes_per_second={}", pick(stream, &[0.5, 1.0, 2.0]))],
+            Link => vec![format!(
+                "cluster.kv_transfer.gigabytes_per_second={}",
+                pick(stream, &[0.5, 1.0, 2.0])
+            )],
             _ => {
-                let (worker, factor) = (stream.random_range(0..self.workers), stream.random_range(3..=6));
-                vec![format!("events=[{{at: 0s, slow_worker: {{worker: {worker}, factor: {factor}}}}}]")]
+                let (worker, factor) =
+                    (stream.random_range(0..self.workers), stream.random_range(3..=6));
+                vec![format!(
+                    "events=[{{at: 0s, slow_worker: {{worker: {worker}, factor: {factor}}}}}]"
+                )]
             }
         }
     }
@@ -162,17 +179,27 @@ fn examine(planted: Cause, number: u64) -> Option<Outcome> {
 #[test]
 fn the_planted_cause_is_named_and_the_first_fix_holds_on_fresh_seeds() {
     let first = std::env::var("PLANTED_FROM").map_or(0, |it| it.parse().unwrap());
-    let cases = |&cause| (first..).filter_map(move |number| examine(cause, number)).take(CASES_OF_EACH);
+    let cases =
+        |&cause| (first..).filter_map(move |number| examine(cause, number)).take(CASES_OF_EACH);
     let outcomes: Vec<_> = CAUSES.par_iter().flat_map_iter(cases).collect();
-    let share = |of: &[Outcome], holds: fn(&Outcome) -> bool| of.iter().filter(|it| holds(it)).count() as f64 / of.len() as f64;
+    let share = |of: &[Outcome], holds: fn(&Outcome) -> bool| {
+        of.iter().filter(|it| holds(it)).count() as f64 / of.len() as f64
+    };
     let shares = |of: &[Outcome]| {
-        [share(of, |it| it.suspected == it.planted), share(of, |it| it.named == it.planted), share(of, |it| it.is_mended)]
+        [
+            share(of, |it| it.suspected == it.planted),
+            share(of, |it| it.named == it.planted),
+            share(of, |it| it.is_mended),
+        ]
     };
     for kind in outcomes.chunks(CASES_OF_EACH) {
         println!("{:?}: {:.2?}", kind[0].planted, shares(kind));
     }
     let [suspected, named, mended] = shares(&outcomes);
     let most_runs = outcomes.iter().map(|it| it.plain_runs).fold(0.0, f64::max);
-    println!("of {}: suspected {suspected:.3}, named {named:.3}, mended {mended:.3}; up to {most_runs:.0} runs", outcomes.len());
+    println!(
+        "of {}: suspected {suspected:.3}, named {named:.3}, mended {mended:.3}; up to {most_runs:.0} runs",
+        outcomes.len()
+    );
     assert!(suspected >= 0.75 && named >= 0.9 && mended >= 0.9 && most_runs <= 100.0);
 }

@@ -6,8 +6,8 @@ use crate::base::time::{MILLISECOND, Nanos, to_ms};
 use crate::cluster::Setup;
 use crate::event::Phase;
 use crate::input::timing_sections;
+use crate::report::Finished;
 use crate::scenario::{Scenario, SharedPrefix, TimingSettings};
-use crate::sizing::Finished;
 use crate::timing::{PassShape, Timing};
 use crate::workload::{Interner, RequestId, RequestSpec, Sharing, TokenPath, Workload};
 
@@ -76,9 +76,9 @@ impl Figure {
             Self::LongTtft => "TTFT, long prompts",
             Self::MeanTpot => "mean TPOT",
             Self::MedianItl => "median ITL",
-Self::MeanItl => "mean ITL",
-Self::MeanPrefill => "mean prefill time",
-Self::MeanLead => "mean time to the queue",
+            Self::MeanItl => "mean ITL",
+            Self::MeanPrefill => "mean prefill time",
+            Self::MeanLead => "mean time to the queue",
         }
     }
 
@@ -133,7 +133,9 @@ impl Load {
 
     /// As a trace's `shared_prefix` does.
     pub fn share_in_turns(&mut self, prefix: SharedPrefix) {
-        self.share(|index, input| (index as u32 % prefix.groups.unwrap_or(1), prefix.length(input)));
+        self.share(|index, input| {
+            (index as u32 % prefix.groups.unwrap_or(1), prefix.length(input))
+        });
     }
 
     /// Makes prompts start alike. From a request's position and its prompt's length, `prefix` gives
@@ -175,10 +177,14 @@ impl Benchmark {
         let figures = self.measurements.iter().map(|measurement| measurement.figure);
         if let Load::Batch { size, input_tokens, output_tokens } = self.load {
             let timing = &self.setup(timing)?.groups[0].timing;
-            return Ok(figures.map(|it| batch_ms(timing, it, size, input_tokens, output_tokens)).collect());
+            return Ok(figures
+                .map(|it| batch_ms(timing, it, size, input_tokens, output_tokens))
+                .collect());
         }
         let run = self.run(timing)?;
-        let spent_in = |phases: &[Phase]| run.report.phases.iter().filter(|it| phases.contains(&it.0)).map(|it| it.1).sum();
+        let spent_in = |phases: &[Phase]| {
+            run.report.phases.iter().filter(|it| phases.contains(&it.0)).map(|it| it.1).sum()
+        };
         let mut records = run.recorder.records().to_vec();
         if let Some(why) = records.iter().find_map(|record| record.outcome.reason()) {
             return Err(format!("the scenario's engine cannot serve one of its requests: {why}"));
@@ -195,9 +201,9 @@ impl Benchmark {
         figures
             .map(|figure| match figure {
                 Figure::MedianItl => Ok(run.report.itl.median),
-Figure::MeanItl => Ok(run.report.itl.mean),
-Figure::MeanPrefill => Ok(spent_in(&[Phase::PassAhead, Phase::Prefill])),
-Figure::MeanLead => Ok(spent_in(&[Phase::Frontend, Phase::PassInProgress])),
+                Figure::MeanItl => Ok(run.report.itl.mean),
+                Figure::MeanPrefill => Ok(spent_in(&[Phase::PassAhead, Phase::Prefill])),
+                Figure::MeanLead => Ok(spent_in(&[Phase::Frontend, Phase::PassInProgress])),
                 _ => figure.of(&served).ok_or(format!("its requests give no {}", figure.name())),
             })
             .collect()

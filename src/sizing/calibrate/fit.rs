@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use super::benchmark::{Benchmark, Figure};
 use super::solver::{Problem, Unknown};
 use crate::cluster::Setup;
+use crate::report::Finished;
 use crate::scenario::{Calibration, Scenario, TimingSettings};
-use crate::sizing::{Finished, three_digits};
+use crate::sizing::three_digits;
 use crate::timing::{Constants, Deployment};
 
 /// For measurements that can be matched exactly: it only settles what they leave open.
@@ -126,7 +127,8 @@ fn closest_fit(benchmarks: &[Benchmark], freedom: Freedom) -> (Search, Fit, f64)
         (search, fit, error)
     };
     let rough = |search| {
-        Fit::start(benchmarks, search, freedom).improve(&playing_down_ttft(benchmarks), LEAST_INERTIA)
+        Fit::start(benchmarks, search, freedom)
+            .improve(&playing_down_ttft(benchmarks), LEAST_INERTIA)
     };
     let mut best = finish(Search::Usual, rough(Search::Usual));
     // More knobs must earn their place, and dropping terms that real servers have must do so amply.
@@ -169,6 +171,11 @@ pub struct Fit {
 }
 
 impl Fit {
+    /// The built-in values of today.
+    pub fn usual() -> Self {
+        Self { revision: Some(2), values: Vec::new() }
+    }
+
     /// The knobs that bear on these benchmarks, with the values that their scenarios give or imply.
     fn start(benchmarks: &[Benchmark], search: Search, freedom: Freedom) -> Self {
         let revision = Some(if search == Search::Plain { 1 } else { 2 });
@@ -182,7 +189,7 @@ impl Fit {
             }
         }
         values.retain(|&(knob, _)| freedom.front_end || knob != Knob::Request);
- Self { revision, values }.slowed_to(benchmarks)
+        Self { revision, values }.slowed_to(benchmarks)
     }
 
     /// For a server several times slower than these values say, slows every part of it alike. Left
@@ -198,6 +205,22 @@ impl Fit {
                 Knob::Skew => {}
                 _ => *value *= least_slowdown,
             }
+        }
+        self
+    }
+
+    /// The front end is a small part of any latency, so a fit of everything hardly moves it. This
+    /// fits it alone and then the rest again, in turns.
+    pub fn with_front_end_settled(mut self, benchmarks: &[Benchmark]) -> Self {
+        let Some(at) = self.values.iter().position(|value| value.0 == Knob::Request) else {
+            return self;
+        };
+        for _ in 0..2 {
+            let mut timed = benchmarks.to_vec();
+            timed.iter_mut().for_each(|it| it.scenario.timing = self.timing_of(&it.scenario));
+            let alone = Self { revision: None, values: vec![self.values[at]] };
+            self.values[at] = alone.improve(&timed, LEAST_INERTIA).values[0];
+            self = self.improve(benchmarks, MOST_INERTIA / 10.0);
         }
         self
     }

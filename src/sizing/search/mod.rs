@@ -30,9 +30,10 @@ use self::reading::Reading;
 pub use self::split::Split;
 pub use self::trial::Trial;
 use self::trial::Until;
-use super::{Finished, traffic_key};
+use super::traffic_key;
 use crate::cluster::Setup;
 use crate::input::{InputError, Settings};
+use crate::report::Finished;
 use crate::workload::Workload;
 
 /// How much to find out about a candidate.
@@ -133,7 +134,22 @@ impl Search {
         }
         self.trials.get_or_insert(key(until), || {
             let (setup, workload) = self.prepare(candidate, seed)?;
-            Trial::run(setup, workload, until, &self.effort)
+            let t = std::time::Instant::now();
+            let r = Trial::run(setup, workload, until, &self.effort);
+            if std::env::var("TRACE").is_ok()
+                && let Ok(r) = &r
+            {
+                eprintln!(
+                    "T|{}|{}|{seed}|{until:?}|{}|{:.2}|{:.2}|{}",
+                    self.effort.stage().name,
+                    t.elapsed().as_micros(),
+                    r.is_met,
+                    r.progress,
+                    r.excess(),
+                    candidate.set.join(" ")
+                );
+            }
+            r
         })
     }
 

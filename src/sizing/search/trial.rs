@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::{Effort, Unjudged};
 use crate::base::time::SECOND;
 use crate::cluster::{Setup, Simulation};
-use crate::report::{Recorder, Referee, Report, Verdict};
-use crate::sizing::{Cost, Finished};
+use crate::report::{Cost, Finished, Recorder, Referee, Report, Verdict};
 use crate::workload::Workload;
 
 /// About how often a run stops to ask for its verdict.

@@ -22,10 +22,10 @@ use self::journal::{Entry, Header};
 #[cfg(test)]
 pub use self::summary::tests::summary_of;
 pub use self::summary::{Estimate, Point, Summary};
-use super::{Finished, open_whole, traffic_key};
+use super::{open_whole, traffic_key};
 use crate::cluster::Setup;
 use crate::input::{InputError, Loaded, Settings, rewrite_paths};
-use crate::report::too_late;
+use crate::report::{Finished, too_late};
 use crate::scenario::Scenario;
 
 pub struct Sweep {

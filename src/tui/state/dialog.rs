@@ -162,10 +162,14 @@ impl Menu {
                 set.chain(examples).collect()
             }
             MenuKind::Advice => {
-let fixes = snapshot.fixes().iter().enumerate();
-fixes.map(|(index, fix)| entry(&fix.title, &fix.label(index + 1), Choice::Fix(index))).collect()
-}
-MenuKind::Panels => {
+                let fixes = snapshot.fixes().iter().enumerate();
+                fixes
+                    .map(|(index, fix)| {
+                        entry(&fix.title, &fix.label(index + 1), Choice::Fix(index))
+                    })
+                    .collect()
+            }
+            MenuKind::Panels => {
                 let panel = |&(name, shown): &(&'static str, Shown)| {
                     let status = match shown {
                         Shown::Hidden => "hidden",

@@ -63,7 +63,7 @@ fn the_palette_finds_and_the_help_lists_every_action() {
     let mut screen = at("tiny", 0.0);
     let help = screen.resize(200, 60).press("?").text();
     screen.press("?").resize(80, 24);
-    for binding in keys::bindings() {
+    for binding in Vec::from_iter(keys::offered(keys::bindings(), &screen.snapshot)) {
         assert!(binding.keys.is_empty() || help.contains(binding.help), "{}", binding.help);
         screen.press(":").input(crossterm::event::Event::Paste(binding.help.into()));
         screen.shows(&format!("▸{}", binding.help)).press("⎋");

@@ -128,7 +128,7 @@ fn no_screen_or_key_offers_what_only_a_simulation_has() {
     screen.press("g40\n").resize(200, 60);
     let absent = [
         "simulated",
-        " pass",
+        " pass ",
         "busy",
         "recomputed",
         "Router",
@@ -154,7 +154,7 @@ fn no_screen_or_key_offers_what_only_a_simulation_has() {
         }
         screen.state.overlay = None;
     }
-    for key in ["3", "4", "5", "6", "7", "w", "f", "o", "s", "e", "v", "m", "t", "U", ">"] {
+    for key in ["3", "4", "5", "6", "7", "w", "f", "o", "s", "e", "v", "m", "t", "U", ">", "A"] {
         screen.press(key).shows("That needs a simulation");
         assert!(screen.effects.is_empty() && screen.state.overlay.is_none(), "{key}");
     }

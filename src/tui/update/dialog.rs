@@ -38,7 +38,9 @@ impl Update<'_> {
                 menu(MenuKind::WhatIf(keys.unwrap_or_default().into()), false)
             }
             Dialog::Advice if self.snapshot.serving.is_some() => {
-                return self.state.complain("Advice needs traffic to replay; --record it, and advise on that.");
+                return self
+                    .state
+                    .complain("Advice needs traffic to replay; --record it, and advise on that.");
             }
             Dialog::Advice => {
                 self.send(Command::Advise);
@@ -180,8 +182,7 @@ impl Update<'_> {
                     self.explore(Explore::Hide(name));
                 }
             }
-            (Overlay::Menu(menu), Action::Open(Dialog::Filter))
-                if menu.kind.is_searched() => {
+            (Overlay::Menu(menu), Action::Open(Dialog::Filter)) if menu.kind.is_searched() => {
                 menu.query = Some(String::new())
             }
             (Overlay::Menu(menu), Action::Inspect) => return self.choose(menu, menu.selected),
@@ -230,13 +231,25 @@ impl Update<'_> {
             Some(Choice::Assign(assignment)) => self.send(Command::Set(assignment)),
             Some(Choice::Fix(index)) => {
                 // The side that was advised on stays. A fix that was being tried is no loss.
-                let is_fix = |side: &Side| self.snapshot.fixes().iter().any(|it| side.overrides.ends_with(&it.set));
-                match self.snapshot.sides.last().is_some_and(|side| is_fix(side) && side.edits.is_empty()) {
+                let is_fix = |side: &Side| {
+                    self.snapshot.fixes().iter().any(|it| side.overrides.ends_with(&it.set))
+                };
+                match self
+                    .snapshot
+                    .sides
+                    .last()
+                    .is_some_and(|side| is_fix(side) && side.edits.is_empty())
+                {
                     true => self.send(Command::TryFix(index)),
-                    false => self.ask_before_losing(self.snapshot.side(), Effect::Send(Command::TryFix(index))),
+                    false => self.ask_before_losing(
+                        self.snapshot.side(),
+                        Effect::Send(Command::TryFix(index)),
+                    ),
                 }
             }
-            None if menu.kind == MenuKind::Advice => self.state.overlay = Some(Overlay::Menu(menu.clone())),
+            None if menu.kind == MenuKind::Advice => {
+                self.state.overlay = Some(Overlay::Menu(menu.clone()))
+            }
             Some(Choice::Panel(name)) => self.explore(Explore::Enlarge(name)),
             None => {}
         }

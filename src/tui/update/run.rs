@@ -84,7 +84,7 @@ impl Update<'_> {
             Play::ClearBreakpoints => Command::ClearBreakpoints,
             Play::Fork => Command::Fork,
             Play::Unfork => Command::Unfork,
-Play::Twin => Command::ToggleTwin,
+            Play::Twin => Command::ToggleTwin,
         })
     }
 

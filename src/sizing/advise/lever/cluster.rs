@@ -38,9 +38,15 @@ impl Situation<'_> {
         let is_sglang = self.groups()[0].config.kind == EngineKind::Sglang;
         let own = match (scenario.router.kind.unwrap_or_default(), self.shares_prefixes()) {
             (LlmD, _) => Some((LlmD, "score the workers as llm-d does")),
-            (CacheAware | PowerOfTwo, true) => Some((CacheAware, "route by prefix in SGLang's gateway")),
-            (RoundRobin | Random, true) if is_sglang => Some((CacheAware, "route by prefix in SGLang's gateway")),
-            (RoundRobin | Random, true) if self.has_sessions() => Some((Session, "keep each session on one worker")),
+            (CacheAware | PowerOfTwo, true) => {
+                Some((CacheAware, "route by prefix in SGLang's gateway"))
+            }
+            (RoundRobin | Random, true) if is_sglang => {
+                Some((CacheAware, "route by prefix in SGLang's gateway"))
+            }
+            (RoundRobin | Random, true) if self.has_sessions() => {
+                Some((Session, "keep each session on one worker"))
+            }
             _ => None,
         };
         // A delay of events is a fact of the network, and the queue is no part of the choice.

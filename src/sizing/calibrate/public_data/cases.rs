@@ -11,8 +11,8 @@ use crate::base::time::{MILLISECOND, to_ms};
 use crate::cluster::Setup;
 use crate::event::Outcome;
 use crate::input::Settings;
+use crate::report::Finished;
 use crate::scenario::Scenario;
-use crate::sizing::Finished;
 use crate::timing::{Constants, Deployment, Levels};
 use crate::workload::Workload;
 

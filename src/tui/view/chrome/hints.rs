@@ -24,7 +24,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, scene: Scene) {
             ((key, _), Action::Play(Play::TogglePause)) if playback.paused => (key, "resume"),
             ((key, _), Action::Inspect) if scene.state.inspector.is_some() => (key, "jump there"),
             ((key, _), Action::Play(Play::Twin)) if scene.snapshot.is_twin => (key, "real servers"),
-((key, _), Action::Play(Play::Latest)) => (key, "live"),
+            ((key, _), Action::Play(Play::Latest)) => (key, "live"),
             ((key, _), Action::Move(Move::Left)) => (key, "earlier pass"),
             ((key, _), Action::Arrange(Arrange::WholeRun)) => (key, "whole run"),
             ((key, _), Action::Inspect) if has_cursor => (key, "go there"),
@@ -94,8 +94,11 @@ fn actions(Scene { state, snapshot, side }: Scene) -> Vec<Action> {
     }
     // Advice is offered once there is something to ask about.
     let is_wanted = side.totals.misses > 0 || snapshot.is_twin || state.view == View::Report;
-    let may_advise = snapshot.serving.is_none() && snapshot.caption.is_none() && snapshot.sides.len() < 2;
-    actions.extend((is_wanted && may_advise && state.inspector.is_none()).then_some(Open(Dialog::Advice)));
+    let may_advise =
+        snapshot.serving.is_none() && snapshot.caption.is_none() && snapshot.sides.len() < 2;
+    actions.extend(
+        (is_wanted && may_advise && state.inspector.is_none()).then_some(Open(Dialog::Advice)),
+    );
     actions.extend(snapshot.is_twin.then_some(run(Play::Twin)));
     match state.view {
         _ if state.inspector.is_some() => actions.extend([Inspect, Back, track]),

@@ -19,18 +19,23 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, snapshot: &Snapshot, selected: us
     let text = match &snapshot.advice {
         Some(Advising::Done(advice)) => return answer(canvas, screen, advice, selected),
         Some(Advising::Failed(why)) => why.clone(),
-        Some(Advising::Working(stage, runs)) => format!("Simulating: {} ({} so far)", stage.name, plural(*runs, "run")),
+        Some(Advising::Working(stage, runs)) => {
+            format!("Simulating: {} ({} so far)", stage.name, plural(*runs, "run"))
+        }
         None => String::new(),
     };
-    let mut inside = canvas.popup(centred(screen, 64, 5), "Advice", "esc closes this, and the search goes on");
+    let mut inside =
+        canvas.popup(centred(screen, 64, 5), "Advice", "esc closes this, and the search goes on");
     canvas.paragraph(&mut inside, &text, Ink::Dim);
 }
 
 fn answer(canvas: &mut Canvas, screen: Rect, advice: &Advice, selected: usize) {
     let room = WIDTH.min(screen.width).saturating_sub(MARGIN + 4);
     let notes = advice.notes.iter().filter(|_| advice.fixes.iter().all(|fix| !fix.slo_met));
-    let findings = labelled(advice.findings().into_iter().chain(notes.map(|it| ("Note", it.clone()))), room);
-    let details: Vec<_> = advice.fixes.iter().map(|fix| labelled(advice.details(fix), room)).collect();
+    let findings =
+        labelled(advice.findings().into_iter().chain(notes.map(|it| ("Note", it.clone()))), room);
+    let details: Vec<_> =
+        advice.fixes.iter().map(|fix| labelled(advice.details(fix), room)).collect();
     let fixes = cells(advice.fixes.len());
     // The tallest, so that the list stays still as the selection moves.
     let below = details.iter().map(|lines| cells(lines.len()) + fixes + 2).max().unwrap_or(0);
@@ -53,7 +58,10 @@ fn answer(canvas: &mut Canvas, screen: Rect, advice: &Advice, selected: usize) {
 }
 
 /// Each label in the margin, with its text wrapped beside it.
-fn labelled(items: impl IntoIterator<Item = (&'static str, String)>, room: u16) -> Vec<Line<'static>> {
+fn labelled(
+    items: impl IntoIterator<Item = (&'static str, String)>,
+    room: u16,
+) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for (mut label, text) in items {
         for part in format::wrap(&text, room) {

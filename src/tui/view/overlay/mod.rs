@@ -21,8 +21,10 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, state: &State, snapshot: &Snapsho
     area.cut_top(1);
     match &state.overlay {
         Some(Overlay::Help { scroll }) => help::draw(canvas, area, snapshot, *scroll),
-        Some(Overlay::Menu(it)) if it.kind == MenuKind::Advice => advice::draw(canvas, area, snapshot, it.selected),
-Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
+        Some(Overlay::Menu(it)) if it.kind == MenuKind::Advice => {
+            advice::draw(canvas, area, snapshot, it.selected)
+        }
+        Some(Overlay::Menu(it)) => menu::draw(canvas, area, it, &it.entries(state, snapshot)),
         Some(Overlay::Prompt(it)) => prompt::draw(canvas, area, it),
         Some(Overlay::Confirm { title, text, .. }) => prompt::confirm(canvas, area, title, text),
         None => {}
