@@ -5,6 +5,12 @@ use super::objective::{bounds, own_objective};
 use super::{Metric, Recorder, Rules, percentile_of, rank_of};
 use crate::event::RequestRecord;
 
+/// A request is far over a bound at this many times it.
+const FAR: f64 = 1.1;
+/// A start is hopeless if this share of its requests are far over, out of this many at least.
+const HOPELESS_SHARE: f64 = 0.9;
+const LEAST_SAMPLE: u64 = 80;
+
 pub struct Referee {
     scores: Vec<Score>,
     /// The ended requests that have been scored.
@@ -19,6 +25,7 @@ struct Score {
     bound_ms: f64,
     within: u64,
     over: u64,
+    far_over: u64,
 }
 
 impl Referee {
@@ -34,6 +41,7 @@ impl Referee {
                     bound_ms,
                     within: 0,
                     over: 0,
+                    far_over: 0,
                 }));
             }
         }
@@ -55,13 +63,25 @@ impl Referee {
         (!self.scores.is_empty() && verdicts().all(|verdict| verdict == Some(true))).then_some(true)
     }
 
+    /// Whether nearly all that [`Self::verdict`] has seen are far over a bound that half must meet.
+    pub fn is_far_off(&self) -> bool {
+        self.scores.iter().any(|score| {
+            let judged = score.within + score.over;
+            score.percentile >= 50.0
+                && judged >= LEAST_SAMPLE
+                && score.far_over as f64 >= HOPELESS_SHARE * judged as f64
+        })
+    }
+
     fn score(&mut self, rules: &Rules, record: &RequestRecord) {
         let Some(slo) = rules.slo.as_ref().filter(|_| record.arrival >= rules.warmup) else {
             return;
         };
         let class = own_objective(slo, &rules.workload, record).map(|(name, _)| name);
         for score in self.scores.iter_mut().filter(|score| score.class.as_ref() == class) {
-            match score.metric.of(record) <= score.bound_ms {
+            let measured_ms = score.metric.of(record);
+            score.far_over += u64::from(measured_ms > FAR * score.bound_ms);
+            match measured_ms <= score.bound_ms {
                 true => score.within += 1,
                 false => score.over += 1,
             }

@@ -37,10 +37,11 @@ fn proposal_json(proposal: &Proposal) -> Map<String, Value> {
         let goodput = outcome.report.overall.goodput.unwrap_or_default();
         json.extend(object(json!({
             "set": judgement.candidate.set,
-        "gpus": judgement.candidate.gpus(),
-                    "layout": proposal.layout(),
+            "gpus": judgement.candidate.gpus(),
+            "layout": proposal.layout(),
             "launch": Launch::new(&judgement.candidate.settings.setup).lines(),
             "price_per_hour": judgement.candidate.price_per_hour(),
+            "seeds": judgement.trials.len(),
             "seeds_met": judgement.seeds_met(),
             "gpu_hours": outcome.report.gpu_hours,
             "goodput_request_throughput_rps": goodput.request_throughput,

@@ -3,7 +3,9 @@
 use super::{Goal, Proposal, Setting, Shape};
 use crate::input::{InputError, timing_sections};
 use crate::scenario::{Scenario, TimingKind};
-use crate::sizing::search::{Candidate, Edge, Search, Sizes, Split, worker_cost};
+use crate::sizing::search::{
+    Candidate, Edge, Judgement, Search, Sizes, Split, Unjudged, worker_cost,
+};
 
 #[derive(Clone, Debug)]
 pub struct Family {
@@ -53,9 +55,8 @@ impl Family {
         setting.after(&self.shared, self.scenario())
     }
 
-    pub fn measure(&self, search: &Search, setting: Setting) -> Proposal {
-        let changes = [&self.choice[..], &self.limits].concat();
-        Proposal::measure(search, setting, &self.set(setting), changes)
+    pub fn proposal(&self, setting: Setting, judgement: Result<Judgement, Unjudged>) -> Proposal {
+        Proposal::new(setting, judgement, [&self.choice[..], &self.limits].concat())
     }
 
     /// `most` is the most workers in each pool, and `first` the size to try first.
@@ -79,6 +80,28 @@ impl Family {
             }
             _ => search.least(sizes, |size| self.set(Setting::Workers(size))).map(Setting::Workers),
         }
+    }
+
+    /// The best setting, given that of a family that is much like it.
+    pub fn edge_near(
+        &self,
+        search: &Search,
+        goal: Goal,
+        near: Setting,
+        most: u32,
+    ) -> Option<Setting> {
+        let costs = self.worker_costs(self.sample.is_priced());
+        let nearby = match (near, &costs[..]) {
+            (Setting::Pools { prefill, decode }, &[prefill_cost, decode_cost]) => {
+                let split =
+                    Split { costs: (prefill_cost, decode_cost), sizes: Sizes::upwards(1, most) };
+                search.split_near(split, (prefill, decode), |pools| self.set(Setting::pools(pools)))
+            }
+            _ => None,
+        };
+        nearby
+            .map(Setting::pools)
+            .or_else(|| self.edge(search, goal, near.size().unwrap_or(1), most).best)
     }
 
     /// With every pass `factor` times as long. None if a timing is constant, and so estimates

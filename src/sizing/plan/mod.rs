@@ -61,11 +61,10 @@ pub struct Sensitivity {
 impl Question {
     pub fn answer(&self, search: &Search) -> Result<Plan, InputError> {
         let choices = self.choices.all();
-        let standings = match self.goal {
+        let ranked = match self.goal {
             Goal::Layout => self.search_layouts(search, &choices)?,
-            _ => self.search_choices(search, &choices)?,
+            _ => self.search_choices(search, &choices)?.ranked(),
         };
-        let ranked = standings.ranked();
         Ok(ranked
             .split_first()
             .map_or_else(Plan::default, |(best, others)| self.examine(search, best, others)))
@@ -87,29 +86,38 @@ impl Question {
         Ok(standings)
     }
 
-    fn search_layouts<'a>(
+    fn search_layouts(
         &self,
-        search: &'a Search,
+        search: &Search,
         choices: &[Vec<String>],
-    ) -> Result<Standings<'a>, InputError> {
+    ) -> Result<Vec<Entry>, InputError> {
         let menus = choices.iter().map(|choice| Menu::new(search, choice, &self.choices.fixed));
         let menus = self.choices.workable(menus.collect())?;
         let is_priced = menus.iter().all(|menu| menu.fastest().family.sample.is_priced());
-        let standings = Standings::new(search, is_priced);
-        let mut layouts = Layouts { search, standings, most_workers: self.most_workers };
-        layouts.search(&menus);
-        Ok(layouts.standings)
+        let find = || {
+            let standings = Standings::new(search, is_priced);
+            let mut layouts = Layouts { search, standings, most_workers: self.most_workers };
+            layouts.search(&menus);
+            layouts.standings.ranked()
+        };
+        let set = |entry: &Entry| Some(entry.family.set(entry.edge.best?));
+        Ok(search.optimistically(find, |all| all.iter().filter_map(set).collect()))
     }
 
     fn examine(&self, search: &Search, best: &Entry, others: &[Entry]) -> Plan {
         let (effort, Entry { family, edge, .. }) = (search.effort(), best);
         let setting = edge.best.or(edge.unsteady);
-        effort.begin("checking the answer", edge.failing.len() + others.len() + 3);
-        let measure = |family: &Family, setting| effort.step(|| family.measure(search, setting));
-        let answer = setting.map(|setting| measure(family, setting));
+        effort.begin("checking the answer", edge.failing.len() + others.len() + 1);
+        let answer = setting.map(|setting| {
+            let judgement = effort.step(|| search.judge(&family.set(setting), Depth::Measure));
+            family.proposal(setting, judgement)
+        });
+        let show = |family: &Family, setting| {
+            family.proposal(setting, effort.step(|| search.illustrate(&family.set(setting))))
+        };
         let failing = edge.failing.iter().filter(|&&it| Some(it) != setting);
-        let failing = failing.map(|&setting| measure(family, setting));
-        let others = others.iter().filter_map(|it| Some(measure(&it.family, it.edge.best?)));
+        let failing = failing.map(|&setting| show(family, setting));
+        let others = others.iter().filter_map(|it| Some(show(&it.family, it.edge.best?)));
         Plan {
             alternatives: others.collect(),
             failing: failing.filter(|proposal| proposal.failure.is_some()).collect(),
@@ -136,12 +144,12 @@ impl Question {
 
     fn sensitivity(&self, search: &Search, family: &Family, best: Setting) -> Option<Sensitivity> {
         let answer = |factor| {
-            let (family, first) = (family.with_passes(search, factor)?, best.size().unwrap_or(1));
-            let edge = || family.edge(search, self.goal, first, self.most_workers);
-            Some(search.effort().step(edge).best)
+            let family = family.with_passes(search, factor)?;
+            let find = || family.edge_near(search, self.goal, best, self.most_workers);
+            let finalist = |best: &Option<Setting>| Vec::from_iter(best.map(|it| family.set(it)));
+            Some(search.optimistically(find, finalist))
         };
-        let (slower, faster) =
-            rayon::join(|| answer(1.0 + TIMING_MARGIN), || answer(1.0 - TIMING_MARGIN));
+        let (slower, faster) = (answer(1.0 + TIMING_MARGIN), answer(1.0 - TIMING_MARGIN));
         Some(Sensitivity { slower: slower?, faster: faster? })
     }
 }

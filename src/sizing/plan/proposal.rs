@@ -1,11 +1,11 @@
-//! A setting that a plan shows, run to its end on every seed.
+//! A setting that a plan shows, run to its end.
 
 use super::{Setting, Shape};
 use crate::base::text::count;
 use crate::export::summary::against_bound;
 use crate::report::Report;
 use crate::scenario::Role;
-use crate::sizing::search::{Candidate, Depth, Judgement, Search};
+use crate::sizing::search::{Candidate, Judgement, Unjudged};
 
 #[derive(Clone, Debug)]
 pub struct Proposal {
@@ -19,13 +19,11 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    pub(super) fn measure(
-        search: &Search,
+    pub(super) fn new(
         setting: Setting,
-        set: &[String],
+        judgement: Result<Judgement, Unjudged>,
         changes: Vec<String>,
     ) -> Self {
-        let judgement = search.judge(set, Depth::Measure);
         let failure = match &judgement {
             Ok(judgement) => failure(judgement),
             Err(why) => Some(format!("It cannot run: {why}.")),
@@ -52,10 +50,11 @@ impl Proposal {
 fn failure(judgement: &Judgement) -> Option<String> {
     let index = judgement.trials.iter().position(|trial| !trial.is_met)?;
     let why = why_missed(&judgement.trials[index].report);
-    let (seeds, seed) = (judgement.trials.len(), judgement.trials[index].seed);
-    Some(match judgement.seeds_met() {
-        0 => why,
-        met => format!("It misses on {} of {seeds} seeds. On seed {seed}, {why}", seeds - met),
+    let seed = judgement.trials[index].seed;
+    Some(if index == 0 {
+        why
+    } else {
+        format!("It holds on some seeds, but on seed {seed}, {why}")
     })
 }
 

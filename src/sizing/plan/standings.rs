@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Family, Setting};
 use crate::sizing::search::{Depth, Edge, Search};
 
-const RUNNERS_UP: usize = 4;
+const RUNNERS_UP: usize = 3;
 
 pub struct Standings<'a> {
     search: &'a Search,

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::reading::Reading;
 use super::{Depth, Search};
 
-/// Sizes this near the answer are always tried.
+/// Sizes this near the answer are tried, unless a wide miss under steady traffic rules them out.
 const LOOK_BELOW: u32 = 2;
 /// Where caches matter, wide misses rule out only a gap of this share of its sizes.
 const COLD_GAP: f64 = 0.15;
@@ -144,7 +144,8 @@ impl Axis {
         let (mut from, mut below) = (self.sizes.least, &too_few);
         let mut gaps = Vec::new();
         for (&size, above) in self.tried.range(..=best.unwrap_or(u32::MAX)) {
-            let is_by_the_answer = best.is_some_and(|best| best - size < LOOK_BELOW);
+            let look_below = if above.is_steady && above.is_wide_miss() { 0 } else { LOOK_BELOW };
+            let is_by_the_answer = best.is_some_and(|best| best - size < look_below);
             let may_have_gone_cold = (above.reuses_prefixes || below.reuses_prefixes)
                 && f64::from(size - from) > COLD_GAP * f64::from(size);
             let is_open =

@@ -9,14 +9,16 @@ mod candidate;
 mod effort;
 mod judgement;
 mod load;
+mod optimism;
 mod pinned;
 mod reading;
 mod split;
+mod steady;
 #[cfg(test)]
 mod tests;
 mod trial;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::prelude::*;
@@ -41,13 +43,16 @@ use crate::workload::Workload;
 pub enum Depth {
     /// The first seed, until its verdict is certain. The figures are of a part of the run.
     Screen,
-    /// The same, and if that meets the objective, the other seeds too.
+    /// The same on each seed, until one misses.
     Confirm,
     /// The first seed, to its end.
     Sample,
-    /// Every seed, to its end.
+    /// The same, and if that meets the objective, the other seeds too.
     Measure,
 }
+
+/// The seeds that confirm a candidate at once. It is fixed, so that the cores change no result.
+const SEEDS_AT_ONCE: u32 = 3;
 
 pub struct Search {
     base: Settings,
@@ -57,6 +62,8 @@ pub struct Search {
     effort: Arc<Effort>,
     workloads: Memo<String, Result<Arc<Workload>, InputError>>,
     trials: Memo<(Vec<String>, u32, Until), Result<Trial, Unjudged>>,
+    /// During [`Self::optimistically`], the candidates whose first seed is known to flatter them.
+    flattered: Mutex<Option<BTreeSet<Vec<String>>>>,
 }
 
 impl Search {
@@ -65,7 +72,8 @@ impl Search {
         let workloads = Memo::default();
         let _ = workloads.get_or_insert(traffic_key(&base.scenario), || Ok(Arc::clone(workload)));
         let (seeds, requests) = (seeds.max(1), workload.requests.len());
-        Self { base: base.clone(), seeds, requests, effort, workloads, trials: Memo::default() }
+        let (trials, flattered) = Default::default();
+        Self { base: base.clone(), seeds, requests, effort, workloads, trials, flattered }
     }
 
     pub fn base(&self) -> &Settings {
@@ -102,9 +110,16 @@ impl Search {
                 seeds.into_par_iter().map(|seed| self.trial(&candidate, seed, until)).collect();
             all.into_iter().collect()
         };
-        let mut done = trials(0..if depth == Depth::Measure { self.seeds } else { 1 })?;
-        if depth == Depth::Confirm && done[0].is_met {
-            done.extend(trials(1..self.seeds)?);
+        let mut done = trials(0..1)?;
+        let (seeds, at_once) = match depth {
+            Depth::Measure => (self.seeds, self.seeds),
+            Depth::Confirm if self.doubts(set) => (self.seeds, SEEDS_AT_ONCE),
+            _ => (1, 1),
+        };
+        for first in (1..seeds).step_by(at_once as usize) {
+            if done.iter().all(|trial| trial.is_met) {
+                done.extend(trials(first..seeds.min(first.saturating_add(at_once)))?);
+            }
         }
         Ok(Judgement { candidate, trials: done })
     }
@@ -112,6 +127,17 @@ impl Search {
     /// Whether it meets the objective on every seed.
     pub fn holds(&self, set: &[String]) -> bool {
         self.judge(set, Depth::Confirm).is_ok_and(|judgement| judgement.is_met())
+    }
+
+    /// As [`Depth::Confirm`], with whole runs of the first seed and of the first that misses.
+    pub fn illustrate(&self, set: &[String]) -> Result<Judgement, Unjudged> {
+        let Judgement { candidate, mut trials } = self.judge(set, Depth::Confirm)?;
+        let missed = trials.iter().position(|trial| !trial.is_met);
+        trials.truncate(missed.map_or(usize::MAX, |seed| seed + 1));
+        for seed in [0].into_iter().chain(missed) {
+            trials[seed] = self.trial(&candidate, seed as u32, Until::End)?;
+        }
+        Ok(Judgement { candidate, trials })
     }
 
     /// Runs a candidate to its end on the first seed, for the records that a trial drops.
@@ -134,22 +160,7 @@ impl Search {
         }
         self.trials.get_or_insert(key(until), || {
             let (setup, workload) = self.prepare(candidate, seed)?;
-            let t = std::time::Instant::now();
-            let r = Trial::run(setup, workload, until, &self.effort);
-            if std::env::var("TRACE").is_ok()
-                && let Ok(r) = &r
-            {
-                eprintln!(
-                    "T|{}|{}|{seed}|{until:?}|{}|{:.2}|{:.2}|{}",
-                    self.effort.stage().name,
-                    t.elapsed().as_micros(),
-                    r.is_met,
-                    r.progress,
-                    r.excess(),
-                    candidate.set.join(" ")
-                );
-            }
-            r
+            Trial::run(setup, workload, until, &self.effort)
         })
     }
 

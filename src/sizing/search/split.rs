@@ -28,6 +28,22 @@ impl Search {
         split.cheapest(&|pools, depth| self.read(&set(pools), depth))
     }
 
+    /// Adds workers to `near` until it holds, and then takes away each that it can spare. None if
+    /// half as many again are not enough.
+    pub fn split_near(
+        &self,
+        split: Split,
+        (prefill, decode): Pools,
+        set: impl Fn(Pools) -> Vec<String> + Sync,
+    ) -> Option<Pools> {
+        let read = |pools, depth| self.read(&set(pools), depth);
+        let grown = |size: u32, by| (size + size.div_ceil(by)).min(split.sizes.most);
+        let larger = [6, 2].map(|by| (grown(prefill, by), grown(decode, by)));
+        let mut starts = [(prefill, decode)].into_iter().chain(larger);
+        let enough = starts.find(|&pools| read(pools, Depth::Confirm).is_met)?;
+        Some(trimmed(enough, &read))
+    }
+
     /// Of the splits that cost less than `limit`, and whose pools are no smaller than `floors`.
     pub fn cheapest_split_under(
         &self,
@@ -52,11 +68,9 @@ impl Split {
             || floor(enough, &|prefill| read((prefill, plenty), Depth::Screen)),
             || floor(enough, &|decode| read((plenty, decode), Depth::Screen)),
         );
-        let mut best = (enough, enough);
-        best = self.cheapest_under(self.cost(best), floors, read).unwrap_or(best);
-        while let Some(less) = smaller(best).find(|&less| read(less, Depth::Confirm).is_met) {
-            best = less;
-        }
+        let equal = (enough, enough);
+        let best =
+            trimmed(self.cheapest_under(self.cost(equal), floors, read).unwrap_or(equal), read);
         Edge::at(best, smaller(best))
     }
 
@@ -84,6 +98,14 @@ impl Split {
 /// The least size that is no wide miss, given that `enough` is not.
 fn floor(enough: u32, read: &dyn Fn(u32) -> Reading) -> u32 {
     super::load::bisect(enough, 0, |size| !read(size).is_wide_miss())
+}
+
+/// Without each worker that it can spare.
+fn trimmed(mut pools: Pools, read: Read<'_>) -> Pools {
+    while let Some(less) = smaller(pools).find(|&less| read(less, Depth::Confirm).is_met) {
+        pools = less;
+    }
+    pools
 }
 
 fn smaller((prefill, decode): Pools) -> impl Iterator<Item = Pools> {

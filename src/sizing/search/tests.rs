@@ -135,3 +135,32 @@ fn a_cancelled_search_runs_nothing() {
         (None, 0)
     );
 }
+
+#[test]
+fn a_hopeless_start_ends_a_run_only_under_steady_traffic() {
+    let progress = |arrivals: &str| {
+        let yaml = format!(
+            "workload: {{synthetic: {{requests: 1000, rate: 5, arrivals: {arrivals}, \
+             input_tokens: 3000, output_tokens: 8}}}}\nslo: {{ttft_ms: 1, percentile: 50}}"
+        );
+        let judgement = search(&yaml, 1).judge(&[], Depth::Screen).unwrap();
+        assert!(!judgement.is_met());
+        judgement.first().progress
+    };
+    assert!(progress("poisson") < 0.15);
+    assert!(progress("gamma, smoothness: 0.5") >= 0.5);
+}
+
+#[test]
+fn optimism_ends_at_the_size_that_every_seed_would_have_given() {
+    let mut flattered = 0;
+    for bound in (200..400).step_by(10) {
+        let yaml = BUSY.replace("ttft_ms: 300", &format!("ttft_ms: {bound}"));
+        let least = |search: &Search| search.least(Sizes::upwards(1, 32), workers).best;
+        let (strict, hopeful) = (least(&search(&yaml, 6)), search(&yaml, 6));
+        let finalist = |best: &Option<u32>| Vec::from_iter(best.map(workers));
+        assert_eq!(hopeful.optimistically(|| least(&hopeful), finalist), strict, "{bound}");
+        flattered += usize::from(least(&search(&yaml, 1)) != strict);
+    }
+    assert!(flattered > 0);
+}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::steady::is_steady;
 use super::{Effort, Unjudged};
 use crate::base::time::SECOND;
 use crate::cluster::{Setup, Simulation};
@@ -22,7 +23,7 @@ pub enum Until {
 #[derive(Clone, Debug)]
 pub struct Trial {
     pub seed: u64,
-    /// Exact, even if the run stopped early. False if the objective judged no request.
+    /// False if the objective judged no request.
     pub is_met: bool,
     /// The share of the requests that had ended when it stopped.
     pub progress: f64,
@@ -74,6 +75,7 @@ pub fn run(
     // Until then, nobody knows how many requests there will be.
     let bursts = setup.scenario.events.iter().filter(|event| event.burst.is_some());
     let last_burst = bursts.map(|event| event.at.0).max();
+    let is_steady = is_steady(&setup.scenario);
     let (mut stride, mut early) = (SECOND, None);
     while !simulation.is_finished() && early.is_none() {
         effort.check()?;
@@ -88,6 +90,7 @@ pub fn run(
         let is_counted = last_burst.is_none_or(|at| at < simulation.now());
         if until == Until::Certain && is_counted && !simulation.is_finished() {
             let verdict = referee.verdict(&recorder, expected);
+            let verdict = verdict.or((is_steady && referee.is_far_off()).then_some(false));
             early =
                 verdict.filter(|&is_met| !is_met || progress(&recorder, expected) < NEARLY_DONE);
         }

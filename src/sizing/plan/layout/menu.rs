@@ -79,19 +79,21 @@ impl<'a> Menu<'a> {
         self.workers.iter().rev().max_by_key(by_speed).unwrap_or(&self.workers[0])
     }
 
-    /// Each shape with other limits than the scenario's.
-    pub fn tuned(&self) -> Vec<Family> {
-        let mut families = Vec::new();
-        for worker in &self.workers {
-            let mut seen = vec![Vec::new()];
-            for change in limits::changes(worker.group()).into_iter().map(|it| self.free(it)) {
-                if !seen.contains(&change) {
-                    families.extend(self.aggregated(&worker.settings, &change));
-                    seen.push(change);
-                }
+    /// The shape with other limits than the scenario's.
+    pub fn tuned(&self, worker: &Worker) -> Vec<Family> {
+        let (mut families, mut seen) = (Vec::new(), vec![Vec::new()]);
+        for change in limits::changes(worker.group()).into_iter().map(|it| self.free(it)) {
+            if !seen.contains(&change) {
+                families.extend(self.aggregated(&worker.settings, &change));
+                seen.push(change);
             }
         }
         families
+    }
+
+    /// Whether fewer stages would hold the model.
+    pub fn is_needless_pipeline(&self, worker: &Worker) -> bool {
+        self.workers.iter().any(|other| other.shape().stages < worker.shape().stages)
     }
 
     /// The scenario's own pools, which may differ in ways that no other layout does.
@@ -102,8 +104,7 @@ impl<'a> Menu<'a> {
 
     /// The shapes of a pool. A pipeline is one only if nothing else holds the model.
     pub fn pool_workers(&self) -> Vec<&Worker> {
-        let least_stages = self.workers.iter().map(|worker| worker.shape().stages).min();
-        let suits = |it: &&Worker| self.allows_pools() && Some(it.shape().stages) == least_stages;
+        let suits = |it: &&Worker| self.allows_pools() && !self.is_needless_pipeline(it);
         self.workers.iter().filter(suits).collect()
     }
 

@@ -40,17 +40,27 @@ impl Layouts<'_> {
         let first = menus.iter().map(fastest).chain(menus.iter().filter_map(Menu::own_pools));
         self.round("a first answer", first.collect(), f64::INFINITY);
 
-        let others = menus.iter().flat_map(|menu| {
-            let others = menu.workers.iter().filter(|it| it.shape() != menu.fastest().shape());
-            others.map(|worker| worker.family.clone())
-        });
-        self.round("shapes", others.collect(), self.best() * RUNNER_UP * (1.0 + TIE));
-        self.round(
-            "limits",
-            menus.iter().flat_map(Menu::tuned).collect(),
-            self.best() * (1.0 - TIE),
-        );
+        let workers = |is_pipeline: bool| {
+            menus.iter().flat_map(move |menu| {
+                let chosen = menu
+                    .workers
+                    .iter()
+                    .filter(move |it| menu.is_needless_pipeline(it) == is_pipeline);
+                chosen.map(move |worker| (menu, worker))
+            })
+        };
+        let shapes = |is_pipeline| {
+            let others =
+                workers(is_pipeline).filter(|(menu, it)| it.shape() != menu.fastest().shape());
+            others.map(|(_, worker)| worker.family.clone())
+        };
+        let tuned = |is_pipeline| workers(is_pipeline).flat_map(|(menu, it)| menu.tuned(it));
+        self.round("shapes", shapes(false).collect(), self.best() * RUNNER_UP * (1.0 + TIE));
+        self.round("limits", tuned(false).collect(), self.best() * (1.0 - TIE));
         menus.iter().for_each(|menu| self.search_pools(menu));
+        // These seldom win and are slow to simulate, so they come when the bound is lowest.
+        let pipelines = shapes(true).chain(tuned(true));
+        self.round("pipelines", pipelines.collect(), self.best() * (1.0 - TIE));
     }
 
     fn best(&self) -> f64 {
