@@ -98,12 +98,20 @@ pub fn runners_up(plan: &Plan, goal: Goal) -> Option<Table> {
         let Some(judgement) = &proposal.judgement else { continue };
         let mut row = vec![describe(proposal, goal), judgement.candidate.gpus().to_string()];
         row.extend(judgement.candidate.price_per_hour().filter(|_| is_priced).map(number));
-        let is_limit =
-            |change: &&String| change.contains("engine.max_") || change.contains("engine.chunked_");
-        let (limits, choices): (Vec<_>, Vec<_>) = proposal.changes.iter().partition(is_limit);
-        let values =
-            choices.iter().filter_map(|it| it.rsplit('.').next().filter(|_| !it.contains("price")));
-        let with: Vec<_> = values.chain((!limits.is_empty()).then_some("other limits")).collect();
+        let name = |change: &String| {
+            let (key, value) = change.split_once('=')?;
+            let name = key.rsplit('.').next()?;
+            match name {
+                // It follows from the GPU.
+                "gpu_price_per_hour" => None,
+                "max_num_batched_tokens" | "chunked_prefill_size" => {
+                    Some(format!("budget {value}"))
+                }
+                "max_num_seqs" => Some(format!("{value} slots")),
+                _ => Some(format!("{name}={value}")),
+            }
+        };
+        let with: Vec<_> = proposal.changes.iter().filter_map(name).collect();
         row.extend([percent(1.0 - judgement.excess()), with.join(", ")]);
         table.row(row);
     }

@@ -3,6 +3,9 @@
 use crate::base::text::percent;
 use crate::sizing::search::{Judgement, Trial};
 
+/// Any timing is off by more than this.
+const LEAST_HEADROOM: f64 = 0.02;
+
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Firmness {
     pub firm: bool,
@@ -43,6 +46,9 @@ impl Firmness {
                 )
             }
         };
+        if seeds_met == seeds && headroom < LEAST_HEADROOM {
+            doubts.push("it has next to no room".into());
+        }
         let reason = match doubts.is_empty() {
             true => evidence,
             false => format!("{evidence} The edge is not firm: {}.", doubts.join("; ")),

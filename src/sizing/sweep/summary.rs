@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 use super::Grid;
 use super::journal::{Entry, Runs};
 
+/// Runs on the same GPUs end a moment apart, so costs nearer than this share are the same.
+const SAME_COST: f64 = 0.005;
+
 pub struct Summary {
     pub grid: Grid,
     /// Every number that some run reported, in the report's order.
@@ -94,14 +97,14 @@ impl Summary {
     /// The cheapest that meets the objective, or else the quickest on the Pareto front.
     pub fn best(&self) -> Option<usize> {
         let [x_sign, y_sign] = [&self.cost, &self.latency].map(|key| sign_of_harm(key));
-        let rank = |point: usize| {
-            let (cost, latency) = self.place(point)?;
-            Some(match self.points[point].slo_met {
-                Some(true) => ([0.0, cost * x_sign, latency * y_sign], point),
-                _ => ([1.0 + self.lost(point), latency * y_sign, cost * x_sign], point),
-            })
-        };
-        let ranked = (0..self.points.len()).filter_map(rank);
+        let harms = |point| self.place(point).map(|(x, y)| (point, x * x_sign, y * y_sign));
+        let points = || (0..self.points.len()).filter_map(harms);
+        let is_met = |point: usize| self.points[point].slo_met == Some(true);
+        let least = points().filter(|it| is_met(it.0)).map(|it| it.1).fold(f64::INFINITY, f64::min);
+        let ranked = points().map(|(point, cost, latency)| {
+            let is_cheapest = is_met(point) && cost <= least + SAME_COST * least.abs();
+            ([if is_cheapest { 0.0 } else { 1.0 + self.lost(point) }, latency, cost], point)
+        });
         ranked.reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|best| best.1)
     }
 
@@ -165,6 +168,15 @@ pub mod tests {
         assert!(mean == 3.0 && (margin.unwrap() - 6.573).abs() < 1e-3);
         assert_eq!(Estimate::of(&[0.1; 3]), Some(Estimate { mean: 0.1, margin: Some(0.0) }));
         assert!((student_t(10) - 2.228).abs() < 1e-3 && (student_t(100) - 1.984).abs() < 1e-3);
+    }
+
+    #[test]
+    fn the_best_of_two_that_cost_the_same_but_for_a_trifle_is_the_quicker() {
+        let mut summary =
+            summary_of(&[(1.0, 9.0, 0), (2.0, 7.0, 0), (2.001, 5.0, 0), (3.0, 1.0, 0)]);
+        assert_eq!(summary.best(), Some(3));
+        summary.points[1..].iter_mut().for_each(|point| point.slo_met = Some(true));
+        assert_eq!(summary.best(), Some(2));
     }
 
     #[test]
