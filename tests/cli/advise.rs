@@ -123,7 +123,7 @@ fn a_stall_is_bounded_shown_and_mended() {
     let compared =
         sandbox.run("compare s.yaml --vs engine.max_num_batched_tokens=32768 --table").ok().stdout;
     let gap = compared.lines().find(|line| line.to_lowercase().contains("longest gap"));
-    assert!(gap.is_some_and(|line| line.contains("worse")), "{compared}");
+    assert!(gap.is_some_and(|line| line.contains('+') && line.ends_with('A')), "{compared}");
 
     let bounded = "s.yaml --set slo.max_gap_ms=250";
     let advice = sandbox.run(&format!("advise {bounded} --json")).json();
