@@ -41,7 +41,7 @@ pub struct Setup {
     /// Replaces `router.kind`.
     pub policy: Option<Arc<dyn PlacementPolicy>>,
     pub(super) storage: Option<StorageLimits>,
-    pub(super) transfer_token_bytes: u64,
+    transfer_token_bytes: u64,
     /// What each request spends before it reaches the router.
     pub(super) request_overhead: Nanos,
 }
@@ -119,6 +119,14 @@ impl Setup {
             checked.map_err(|e| Invalid::new(format!("events.{index}.{}", e.key), e.message))?;
         }
         Ok(setup)
+    }
+
+    /// The size of a handoff. A stated `bytes_per_token` stands for all of it.
+    pub(super) fn transfer_bytes(&self, tokens: u32) -> u64 {
+        let stated = self.scenario.cluster.kv_transfer.as_ref().and_then(|it| it.bytes_per_token);
+        let placed = self.groups[0].timing.deployment().filter(|_| stated.is_none());
+        let bounded = placed.map_or(0, |placed| placed.bounded_kv_bytes(tokens) as u64);
+        self.transfer_token_bytes.saturating_mul(tokens.into()).saturating_add(bounded)
     }
 
     /// How far the timing of each group has been checked, on traffic like this.

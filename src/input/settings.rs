@@ -127,7 +127,10 @@ impl Settings {
         // Requests that are written out in a scenario name their workers on purpose.
         let pinned =
             self.setup.scenario.workload.trace.as_ref().and(traffic::pinned_rows(&workload));
-        let warnings = warnings.into_iter().chain(pinned);
+        let warnings = warnings
+            .into_iter()
+            .chain(pinned)
+            .chain(traffic::unused_drafts(&self.setup, &workload));
         Ok(Loaded {
             workload: workload.into(),
             summary,

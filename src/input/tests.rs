@@ -146,3 +146,24 @@ fn the_examples_in_the_manual_are_valid() {
     }
     assert!(examples > 0);
 }
+
+#[test]
+fn sglangs_switches_are_answered_with_ours() {
+    for theirs in ["disable_overlap_schedule", "disable_radix_cache"] {
+        let parse = |line: &str| Settings::parse(&format!("engine: {{kind: sglang, {line}}}"), &[]);
+        let said = parse(&format!("{theirs}: true")).unwrap_err().to_string();
+        let ours = said.rsplit('`').nth(1).unwrap();
+        assert!(ours.ends_with(": false") && parse(ours).is_ok(), "{said}");
+    }
+}
+
+#[test]
+fn accepted_drafts_need_speculation() {
+    let rows = "workload: {requests: [{input_length: 8, output_length: 4, accepted: [1]}]}";
+    let is_warned = |set: &[String]| {
+        let loaded = Settings::parse(rows, set).unwrap().load(&mut |_| ()).unwrap();
+        loaded.warnings.iter().any(|warning| warning.contains("`accepted` has no effect"))
+    };
+    assert!(is_warned(&[]));
+    assert!(!is_warned(&["engine.num_speculative_tokens=2".into()]));
+}

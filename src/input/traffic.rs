@@ -8,6 +8,7 @@ use std::sync::mpsc;
 use super::shards;
 use super::source::{self, Pipe};
 use crate::base::text::{count, nearest};
+use crate::cluster::Setup;
 use crate::scenario::{Invalid, Scenario};
 use crate::trace::{self, Built, WorkloadError};
 use crate::workload::Workload;
@@ -82,6 +83,14 @@ pub fn pinned_rows(workload: &Workload) -> Option<String> {
             count(workload.requests.len() as u64)
         )
     })
+}
+
+pub fn unused_drafts(setup: &Setup, workload: &Workload) -> Option<String> {
+    let mut courses = workload.requests.iter().filter_map(|request| request.course.as_ref());
+    let may_speculate = setup.groups.iter().any(|group| group.config.draft_tokens() > 0)
+        || setup.scenario.events.iter().any(|event| event.engine.is_some());
+    (!may_speculate && courses.any(|course| !course.accepted.is_empty()))
+        .then(|| "`accepted` has no effect without `engine.num_speculative_tokens`".into())
 }
 
 /// Classes that the scenario speaks of, and the workload does not have.

@@ -29,6 +29,17 @@ impl Deployment {
         self.stored(|_| true, 1)
     }
 
+    /// What a handoff of `tokens` carries besides: the windows that its last token needs, and the
+    /// recurrent states. A model with nothing but windows has those counted for each token.
+    pub fn bounded_kv_bytes(&self, tokens: u32) -> f64 {
+        let spans = self.anatomy.spans.iter().filter(|span| span.is_stored);
+        let windows = spans.filter(|_| self.kv_bytes_per_token() > 0.0).filter_map(|span| {
+            let entries = f64::from(span.layers) * f64::from(span.kept?.min(tokens));
+            Some(entries * self.entry_bytes(span, 1))
+        });
+        windows.sum::<f64>() + self.request_state_bytes() * f64::from(self.gpus)
+    }
+
     /// The tokens that fit in a cache of one full group; negative if the weights do not fit.
     pub fn kv_tokens(&self) -> f64 {
         let states =

@@ -41,7 +41,7 @@ impl Requests {
                 blocks * self.setup.groups[DECODE].config.block_size
             }
         };
-        let bytes = self.setup.transfer_token_bytes.saturating_mul(tokens.into());
+        let bytes = self.setup.transfer_bytes(tokens);
         let length = link.map_or(0, |link| round_nanos(bytes as f64 / link.gigabytes_per_second));
         let (started, ends) = (out.now, out.after(length));
         let transfer = *handoff.transfer.insert(TransferStatus {

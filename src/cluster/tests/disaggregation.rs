@@ -23,6 +23,22 @@ fn ttft_is_prefill_then_transfer_then_one_decode() {
 }
 
 #[test]
+fn a_handoff_carries_the_last_window_and_the_states_too() {
+    let bytes = |model: &str, prompt| {
+        let rest = format!(
+            "version: 2\ntiming: {{model: {model}, tensor_parallel: 2}}\n\
+             cluster: {{prefill: {{}}, decode: {{}}}}"
+        );
+        Run::of(&with_rows(&[(0, prompt, 3, "")], &rest), &[]).report.tally.transfer_bytes
+    };
+    // 18 full layers and 18 with a window of 128, at 2,048 bytes for a token in each.
+    assert_eq!(bytes("gpt-oss-120b", 100), 18 * 2048 * (100 + 100));
+    assert_eq!(bytes("gpt-oss-120b", 1000), 18 * 2048 * (1000 + 128));
+    let states = 2 * bytes("qwen3.5-27b", 1000) - bytes("qwen3.5-27b", 2000);
+    assert!((50_000_000..200_000_000).contains(&states), "{states}");
+}
+
+#[test]
 fn vllm_routes_to_prefill_first_and_sglang_to_decode() {
     let order = |kind| {
         let mut roles = Vec::new();

@@ -51,6 +51,8 @@ impl de::Error for Error {
         let likely = nearest(meant, known.iter().copied()).map(str::to_owned);
         let advice = match likely.or_else(|| keys::home_of(meant)) {
             _ if key.len() == 3 && key.parse::<u16>().is_ok() => COMMA_IN_BRACES.into(),
+            _ if key == "disable_overlap_schedule" => "write `async_scheduling: false`".into(),
+            _ if key == "disable_radix_cache" => "write `enable_prefix_caching: false`".into(),
             Some(_) if key.contains('.') => "write each part of a dotted key as a section".into(),
             Some(likely) => format!("did you mean `{likely}`?"),
             None if known.is_empty() => "there are no other keys here".into(),
