@@ -75,6 +75,9 @@ fn notes(twin: &Twin) -> String {
                     .map(|it| format!("      {}\n", set_arguments(std::slice::from_ref(it)))),
             );
         }
+        if topic == Topic::Assumed {
+            text += "  To settle one, import again with its --set.\n";
+        }
         text.push('\n');
     }
     text

@@ -104,6 +104,17 @@ pub enum EngineKind {
     Static,
 }
 
+impl EngineKind {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Vllm => "vLLM",
+            Self::Sglang => "SGLang",
+            Self::Trtllm => "TensorRT-LLM",
+            Self::Static => "static batching",
+        }
+    }
+}
+
 /// What data-parallel ranks have to do with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -121,7 +121,10 @@ fn of_built_in_fit(placed: &Deployment, longest_prompt: u32) -> String {
     let mut peers = FIT.pairs.iter().filter(|it| pair.is_none_or(|pair| std::ptr::eq(*it, pair)));
     note(!peers.any(|it| it.layouts.contains(&layout)), describe_layout(layout));
     if let Some(pair) = pair {
-        note(!pair.engines.contains(&server.kind), "this engine with it".into());
+        note(
+            !pair.engines.contains(&server.kind),
+            format!("serving it with {}", server.kind.title()),
+        );
         let precision = placed.precision;
         note(!pair.precisions.contains(&precision), format!("its weights in {}", precision.name()));
     }

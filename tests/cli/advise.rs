@@ -175,3 +175,30 @@ fn shared_faults_of_advice_are_mended() {
     assert_eq!(tiered["firmness"]["seeds_met"], 3);
     assert!(tiered["trust"].as_str().unwrap().starts_with("No error is known"));
 }
+
+#[test]
+fn a_slow_pipeline_is_mended_with_fewer_stages() {
+    let sandbox = sandbox(
+        "version: 2
+workload: {synthetic: {rate: 2, requests: 100, input_tokens: 1000, output_tokens: 100}}
+engine: {pipeline_parallel: 4}
+timing: {model: llama-3.1-70b, tensor_parallel: 2}
+slo: {tpot_ms: 22}",
+    );
+    let fix = &sandbox.run("advise s.yaml --json").json()["fixes"][0];
+    assert_eq!((&fix["set"][0], &fix["gpus"]), (&"engine.pipeline_parallel=1".into(), &8.into()));
+    assert_eq!(followed(&sandbox, "s.yaml", fix)["slo_met"], true);
+}
+
+#[test]
+fn a_closed_loops_first_wave_is_not_taken_for_too_few_workers() {
+    let sandbox = sandbox(
+        "version: 2
+workload: {concurrency: 128, synthetic: {requests: 600, input_tokens: 2000, output_tokens: 200}}
+cluster: {workers: 2}
+slo: {ttft_ms: 1000}",
+    );
+    let advice = sandbox.run("advise s.yaml --json").json();
+    assert_eq!((&advice["cause"], &advice["setting"]), (&"burst".into(), &"warmup".into()));
+    assert_eq!(sandbox.run("run s.yaml --json --set warmup=5s").json()["slo_met"], true);
+}

@@ -159,3 +159,21 @@ fn a_question_with_no_meaning_is_refused() {
     sandbox.run("plan s.yaml --set warmup=1h").refused(&["warmup"]);
     sandbox.run("plan s.yaml --set slo.classes.chta.ttft_ms=1").refused(&["would ignore"]);
 }
+
+#[test]
+fn a_layout_heeds_what_is_ruled_out_and_warns_of_a_starved_cache() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "version: 2
+workload: {synthetic: {requests: 100, rate: 15, input_tokens: 6000, output_tokens: 60}}
+slo: {ttft_ms: 900, max_gap_ms: 40, percentile: 90}",
+    );
+    let plan = |flags: &str| sandbox.run(&format!("plan s.yaml --find layout --seeds 2 {flags}"));
+    assert!(plan("").ok().stdout.contains(" prefill + "));
+    for flag in ["--set", "--vary"] {
+        assert!(!plan(&format!("{flag} cluster.prefill=null")).ok().stdout.contains(" prefill + "));
+    }
+    let starved = plan("--set engine.num_gpu_blocks=3000").ok().stderr;
+    assert!(starved.contains("--set engine.num_gpu_blocks=null"), "{starved}");
+}

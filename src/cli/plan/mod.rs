@@ -9,7 +9,7 @@ use super::share::{Share, ShareArgs};
 use super::{ScenarioArgs, console, scenario_args};
 use crate::export::html::{Page, Run};
 use crate::sizing::plan::{Choices, Goal, Plan, Question};
-use crate::sizing::search::{Effort, Search};
+use crate::sizing::search::{Effort, Search, unused_memory};
 use crate::sizing::sweep::Axis;
 use crate::workload::Workload;
 
@@ -54,6 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let settings = goal.open(scenario, set, &choices)?;
     let question = Question::new(settings.setup.clone(), goal, choices, args.max_workers)
         .map_err(|invalid| settings.locate(&invalid))?;
+    console::warn(unused_memory(&settings.setup).filter(|_| goal == Goal::Layout));
     let share = args.share.open(&settings.input_files())?;
     let workload = scenario_args::load(&settings)?.workload;
     question.check_workload(&workload).map_err(|invalid| settings.locate(&invalid))?;

@@ -116,8 +116,11 @@ impl Story<'_> {
             Some(_) if entry.is_decode => {
                 (Act::Token, "joins the batch with its KV from a prefill worker".into())
             }
-            Some(&Admission { cached, .. }) => {
-                let text = match cached {
+            Some(&Admission { cached, recomputed, .. }) => {
+                // The last token that it had gained was never computed.
+                let is_partly_new = prefill == Act::Recompute && recomputed < entry.tokens;
+                let computes = if is_partly_new { "computes" } else { computes };
+                let mut text = match cached {
                     0 => format!("{joins} and {computes} {tokens}"),
                     _ => format!(
                         "{joins}, finds {} cached and {computes} {}",
@@ -125,6 +128,9 @@ impl Story<'_> {
                         count(entry.tokens)
                     ),
                 };
+                if is_partly_new && recomputed > 0 {
+                    text += &format!(", {} of them again", count(recomputed));
+                }
                 (prefill, text)
             }
             None if !entry.is_decode => (prefill, format!("{computes} {tokens} more")),

@@ -24,6 +24,8 @@ const WORTHWHILE_GAIN: f64 = 1.2;
 const WORTHWHILE_PREFILL: f64 = 0.7;
 /// Load is uneven if slow requests take this many times as long as those on other workers.
 const UNEVEN: f64 = 4.0;
+/// A closed loop's start is the root if this share of the slow requests came with it.
+const FIRST_WAVE: f64 = 0.9;
 
 pub struct Case<'a> {
     simulation: &'a Simulation,
@@ -58,6 +60,7 @@ impl<'a> Case<'a> {
             Self::slow_link,
             Self::outside_the_engine,
             Self::scripted_burst,
+            Self::first_wave,
             Self::scattered_prefixes,
             Self::tight_limit,
             Self::evicted_prefixes,
@@ -203,6 +206,17 @@ impl<'a> Case<'a> {
 
     fn scripted_burst(&self) -> Option<Bottleneck> {
         self.simulation.past_events().find(|event| event.burst.is_some()).and_then(|_| self.burst())
+    }
+
+    /// A closed loop starts all its clients at once, which no later moment is like.
+    fn first_wave(&self) -> Option<Bottleneck> {
+        let clients = self.scenario.workload.concurrency? as usize;
+        let is_root = self.records.len() >= 2 * clients
+            && self.slowest.miss_a_bound()
+            && self.slowest.share(|record| record.arrival == 0) >= FIRST_WAVE;
+        let evidence = "They are the closed loop's first wave, which all starts at once. To judge \
+                        the steady state, leave it out with a `warmup`.";
+        is_root.then(|| self.found(Cause::Burst, "warmup", evidence))
     }
 
     /// The reuse of prefixes, if less prefill would help.

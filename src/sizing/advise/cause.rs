@@ -117,7 +117,8 @@ impl Evidence<'_> {
     fn cause(&self, remedies: &Remedies) -> Cause {
         use Cause::*;
         let suspect = self.suspect.cause;
-        let is_scripted_burst = suspect == Burst && self.suspect.setting == "events";
+        let is_scripted_burst =
+            suspect == Burst && ["events", "warmup"].contains(&&*self.suspect.setting);
         let stands = match suspect {
             // A full cache of the usual size is what too few decode workers look like.
             KvCapacity if !self.may_blame(KvCapacity) && self.is_cured_by(PoolSplit) => false,

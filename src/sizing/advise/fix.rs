@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::inquiry::{Attempt, Inquiry};
+use super::inquiry::{Attempt, Inquiry, Pull};
 use super::remedies::{HELPS, Remedies};
 use super::sizes::Growth;
 use super::words::{capitalised, effect, figure, listed};
@@ -94,6 +94,11 @@ pub fn rank(inquiry: &Inquiry, remedies: &Remedies, cause: Cause) -> (Vec<Fix>, 
     };
     let mut notes: Vec<_> = holding.drain(..first_firm).take(2).map(too_near).collect();
     notes.extend(not_enough(remedies));
+    if holding[0].gpus() > base.gpus() {
+        let note = "These stay near what you have, and leave room for bad luck. Before you add \
+                    GPUs, `kvscope plan --find layout` finds the fewest that will do.";
+        notes.push(note.into());
+    }
     // A fix that holds another, firm one within it adds only trouble.
     let firm: Vec<_> = holding.iter().filter(|it| it.is_firm()).map(|it| &it.change.set).collect();
     let is_within = |inner: &[String], outer: &[String]| {
@@ -110,9 +115,17 @@ pub fn rank(inquiry: &Inquiry, remedies: &Remedies, cause: Cause) -> (Vec<Fix>, 
 
 fn not_enough(remedies: &Remedies) -> Option<String> {
     let failed = remedies.singles.iter().filter(|pull| !pull.best.judgement.is_met());
-    let mut names: Vec<_> = failed.map(|pull| pull.name).collect();
-    names.extend(matches!(remedies.workers, Some(Growth::NotEnough(_))).then_some("more workers"));
-    (!names.is_empty()).then(|| format!("Not enough alone: {}.", listed(&names)))
+    let name = |pull: &Pull| match pull.best.judgement.seeds_met() {
+        0 => pull.name.into(),
+        _ => format!("{} (on some seeds)", pull.name),
+    };
+    let mut names: Vec<String> = failed.map(name).collect();
+    names.extend(
+        matches!(remedies.workers, Some(Growth::NotEnough(_))).then(|| "more workers".into()),
+    );
+    (!names.is_empty()).then(|| {
+        format!("Not enough alone: {}.", listed(&Vec::from_iter(names.iter().map(String::as_str))))
+    })
 }
 
 /// With nothing that meets the objective: what comes nearest, and what stops it.

@@ -2,18 +2,23 @@
 //! one layout, so a change that leaves more or less room for KV must scale it, or an fp8 cache
 //! would seem to gain nothing.
 
+use crate::base::text::percent;
 use crate::cluster::Setup;
 use crate::scenario::{EngineSettings, TimingSettings};
 use crate::timing;
 
 /// A smaller change, such as another token budget makes, is within the error of the estimate.
 const LEAST_CHANGE: f64 = 0.02;
+/// No error of the estimate makes a stated cache this small a share of it.
+const SMALL_CACHE: f64 = 0.7;
 
 /// What a scenario states of one group's cache, and what the timing would give it otherwise.
 struct Cache {
     /// The section that holds the group's `engine` and `timing`, with its dot.
     section: String,
     stated_size: Option<(&'static str, u64)>,
+    /// `section`, or the top level.
+    stated_in: String,
     stated_gib: Option<f64>,
     block_size: u32,
     room_tokens: f64,
@@ -34,6 +39,23 @@ pub fn rescale(before: &Setup, after: &Setup) -> Vec<String> {
         }
     }
     set
+}
+
+/// A warning, if the scenario states a cache that is far smaller than its GPUs could hold.
+pub fn unused_memory(setup: &Setup) -> Option<String> {
+    caches(setup).into_iter().find_map(|cache| {
+        let (key, size) = cache.stated_size?;
+        let unit = if key == "num_gpu_blocks" { cache.block_size } else { 1 };
+        let share = size as f64 * f64::from(unit) / cache.room_tokens;
+        (0.0..SMALL_CACHE).contains(&share).then(|| {
+            format!(
+                "the stated cache is {} of what would fit, and every layout keeps that share; to \
+                 let them use all the memory, add --set {}engine.{key}=null",
+                percent(share),
+                cache.stated_in,
+            )
+        })
+    })
 }
 
 impl Cache {
@@ -64,8 +86,10 @@ fn caches(setup: &Setup) -> Vec<Cache> {
         let stated = part.timing.as_ref().unwrap_or(&scenario.timing);
         let unstated = TimingSettings { kv_cache_memory_gib: None, ..stated.clone() };
         let placed = timing::deployment_on(&unstated, group.timing.deployment()?.server).ok()??;
+        let section = if key == "cluster" { String::new() } else { key + "." };
         Some(Cache {
-            section: if key == "cluster" { String::new() } else { key + "." },
+            stated_in: stated_size(&part.engine).map_or(String::new(), |_| section.clone()),
+            section,
             stated_size: stated_size(&part.engine).or(stated_size(&scenario.engine)),
             stated_gib: stated.kv_cache_memory_gib,
             block_size: group.config.block_size,

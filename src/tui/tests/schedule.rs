@@ -68,7 +68,7 @@ fn a_selected_pass_tells_its_decisions_in_order_and_enter_goes_there() {
         "cy waits: nobody",
     ];
     assert!(told.map(|words| screen.find(words).1).is_sorted());
-    screen.press("llll").shows("bob returns, finds 12 tokens cached and recomputes 1");
+    screen.press("llll").shows("bob returns, finds 12 tokens cached and computes 1");
     screen.shows("dee waits: it needs 2 blocks, and can have 0");
     screen.press("\n").shows("00:00.080").shows("Pass 9").press(",").shows("Pass 8");
     screen.click("cy ").press("\n").shows("Request cy");

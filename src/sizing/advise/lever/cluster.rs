@@ -178,8 +178,26 @@ impl Situation<'_> {
         let node = self.model()?.gpus_per_node();
         let gpus = |group: &Group| factor * group.timing.gpus_per_rank();
         let most = self.groups().iter().map(gpus).max().filter(|&most| most <= node)?;
-        let title = format!("split the model over {most} GPUs");
+        let has_stages = self.groups().iter().any(|group| group.config.stages > 1);
+        let what = if has_stages { "each stage" } else { "the model" };
+        let title = format!("split {what} over {most} GPUs");
         Some(Change::new(title, self.write.timing("tensor_parallel", gpus)))
+    }
+
+    /// The same GPUs, with less of a pipeline: a token passes the stages one after another.
+    pub(super) fn fewer_stages(&self) -> Vec<Change> {
+        let [group] = self.groups() else { return Vec::new() };
+        let stages = group.config.stages;
+        let fewer = |factor: u32| {
+            let set = self.write.engine("pipeline_parallel", |_| Some(stages / factor));
+            let title = format!("use {}", plural(stages / factor, "pipeline stage"));
+            let workers = self.write.workers(0) * factor;
+            let more = Change::new(format!("run {workers} workers"), self.write.resize(0, workers));
+            let others = self.wider_workers(factor).into_iter().chain([more]);
+            others.map(move |other| Change::new(&title, set.clone()).and(&other))
+        };
+        let factors = distinct([stages, 2], 2).into_iter();
+        factors.filter(|&it| it > 1 && stages.is_multiple_of(it)).flat_map(fewer).collect()
     }
 
     /// The same GPUs, with fewer copies of the weights in them.

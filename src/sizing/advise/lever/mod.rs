@@ -49,7 +49,8 @@ impl<'a> Situation<'a> {
             ("a faster link", Link, Self::faster_links),
             ("sending only missing blocks", Link, Self::smaller_transfers),
             ("the engine's usual features", Other, Self::usual_features),
-            ("wider workers", Other, Self::fewer_wider_workers),
+            ("fewer pipeline stages", Other, Self::fewer_stages),
+            ("the same GPUs in fewer workers", Other, Self::fewer_wider_workers),
             ("fp8 weights", Other, Self::fp8_weights),
             ("fewer sequence slots", Other, Self::fewer_slots),
         ];

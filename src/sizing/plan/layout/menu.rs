@@ -202,7 +202,9 @@ impl<'a> Menu<'a> {
     }
 
     fn allows_pools(&self) -> bool {
-        !self.choice.iter().any(|setting| setting == "cluster.prefill=null")
+        let none = "cluster.prefill=null";
+        let is_ruled_out = self.base().cluster.prefill.is_none() && is_fixed(self.fixed, none);
+        !is_ruled_out && !self.choice.iter().any(|setting| setting == none)
     }
 
     fn free(&self, mut settings: Vec<String>) -> Vec<String> {
