@@ -21,6 +21,9 @@ const HIT_TOLERANCE: f64 = 0.005;
 const MOST_ERRORS: [(Figure, f64); 3] =
     [(Figure::MeanItl, 0.15), (Figure::MeanTpot, 0.15), (Figure::MeanTtft, 0.35)];
 
+/// So is one that spends this share of TTFT too much before its queue.
+const MOST_FALSE_LEAD: f64 = 0.35;
+
 /// Measured beside simulated.
 pub struct Likeness {
     pub table: Table,
@@ -155,6 +158,8 @@ fn least(most: u32, is_enough: impl Fn(u32) -> bool) -> u32 {
 fn likeness(traffic: &Traffic, fit: &Fit) -> Result<Likeness, String> {
     let own = &traffic.benchmarks[0];
     let (mut table, mut misses) = (Table::new(["", "measured", "simulated", "error"]), Vec::new());
+    let ttft = own.measurements.iter().find(|it| it.figure == Figure::MeanTtft);
+    let notable_ms = ttft.map_or(f64::INFINITY, |ttft| MOST_FALSE_LEAD * ttft.ms);
     for (measured, simulated) in own.measurements.iter().zip(fit.simulate(own)?) {
         let (name, error) = (measured.figure.name(), simulated / measured.ms - 1.0);
         table.row([
@@ -163,6 +168,9 @@ fn likeness(traffic: &Traffic, fit: &Fit) -> Result<Likeness, String> {
             &millis(simulated),
             &format!("{:+.1}%", 100.0 * error),
         ]);
+        if measured.figure == Figure::MeanLead && simulated - measured.ms > notable_ms {
+            misses.push("its front end takes time that the server spent elsewhere".into());
+        }
         if MOST_ERRORS.iter().any(|&(figure, most)| figure == measured.figure && error.abs() > most)
         {
             misses.push(format!("its {name} is off by {}", percent(error.abs())));

@@ -55,6 +55,26 @@ impl Seen {
         self.latest = Some((at, reading.clone()));
     }
 
+    /// The Unix times of its first and last scrape.
+    pub(super) fn span(&self) -> Option<(f64, f64)> {
+        Some((self.arrivals.first()?.0, self.arrivals.last()?.0))
+    }
+
+    /// Two hosts may have one URL, such as `localhost`, but hardly start at one moment.
+    pub(super) fn may_be(&self, other: &Self) -> bool {
+        let started = |it: &Self| it.latest.as_ref()?.1.started;
+        started(self).zip(started(other)).is_none_or(|(one, other)| (one - other).abs() <= 2.0)
+    }
+
+    /// Adds a later recording of the same server. What came between the two is unknown.
+    pub(super) fn append(&mut self, later: Self) {
+        let before = self.arrivals.last().map_or(0.0, |point| point.1);
+        self.arrivals.extend(later.arrivals.iter().map(|&(at, arrived)| (at, before + arrived)));
+        self.rise.add(&later.rise);
+        self.plateau = if later.plateau > self.plateau { later.plateau } else { self.plateau };
+        self.latest = later.latest;
+    }
+
     fn note_levels(&mut self, figures: &Figures) {
         let level = |gauge| figures.gauge(gauge).unwrap_or(0.0);
         if level(Gauge::Running) > self.plateau.0 {

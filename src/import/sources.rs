@@ -1,6 +1,6 @@
 //! Tells what each source is by its content, and reads it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -34,6 +34,8 @@ pub struct Sources {
     pub(super) notes: Notes,
     /// The files that a `--config` has named.
     configs: BTreeSet<PathBuf>,
+    /// What each file shows of each URL, until they are joined.
+    recordings: BTreeMap<String, Vec<Seen>>,
 }
 
 pub struct Launch {
@@ -64,6 +66,7 @@ impl Sources {
                 sources.notes.unused(&name, why);
             }
         }
+        sources.join_recordings();
         let configs = &sources.configs;
         sources.launches.retain(|it| it.file.as_ref().is_none_or(|file| !configs.contains(file)));
         sources.check_usable()?;
@@ -112,7 +115,7 @@ impl Sources {
     }
 
     fn read_scrapes(&mut self, bytes: Box<dyn Read>, name: &str) -> Result<(), String> {
-        let (mut servers, mut failure) = (std::collections::BTreeMap::new(), None);
+        let (mut servers, mut failure) = (BTreeMap::new(), None);
         for scrape in ScrapeFile::open(bytes)? {
             match scrape.and_then(|it| Ok((it.source, it.at, it.reading?))) {
                 Ok((source, at, reading)) => {
@@ -131,8 +134,35 @@ impl Sources {
             Some(why) => self.notes.unused(name, format!("some of its scrapes: {why}")),
             None => {}
         }
-        self.seen.extend(servers.into_values());
+        for (url, seen) in servers {
+            match url.filter(|_| seen.span().is_some()) {
+                Some(url) => self.recordings.entry(url).or_default().push(seen),
+                None => self.seen.push(seen),
+            }
+        }
         Ok(())
+    }
+
+    /// Recordings of one URL are of one server.
+    fn join_recordings(&mut self) {
+        for mut recordings in std::mem::take(&mut self.recordings).into_values() {
+            let span = |seen: &Seen| seen.span().unwrap_or_default();
+            recordings.sort_by(|a, b| {
+                span(a).0.total_cmp(&span(b).0).then(span(b).1.total_cmp(&span(a).1))
+            });
+            let mut servers: Vec<Seen> = Vec::new();
+            for next in recordings {
+                match servers.last_mut() {
+                    Some(last) if span(last).1 < span(&next).0 => last.append(next),
+                    Some(last) if last.may_be(&next) => {
+                        let why = format!("{} shows the same server at that time", last.name);
+                        self.notes.unused(&next.name, why);
+                    }
+                    _ => servers.push(next),
+                }
+            }
+            self.seen.extend(servers);
+        }
     }
 
     fn read_text(

@@ -24,6 +24,8 @@ const MOST_REQUESTS: f64 = 5000.0;
 const MOST_PHASES: usize = 24;
 /// Two stretches are one phase unless their own rates are e² times as likely as a common one.
 const LEAST_EVIDENCE: f64 = 2.0;
+/// With this share of TTFT spent in the queue, TTFT tells of the load and not of the timing.
+const MOSTLY_QUEUED: f64 = 0.3;
 
 pub struct Traffic {
     /// The first is the twin's own. Others only help to fit the timing.
@@ -78,7 +80,15 @@ impl Traffic {
         if traffic.benchmarks.is_empty() {
             let scale = (servers / seen.len() as f64).max(1.0);
             let drawn = Drawn::of(&seen, &counted, scale, setup, notes)?;
-            let measurements = measured(&counted, has_pools);
+            let mut measurements = measured(&counted, has_pools);
+            // Without the arrivals that made a queue, a fit would blame its time on something else.
+            let queue_ms = counted.mean(Measure::QueueTime).map_or(0.0, |seconds| seconds * 1e3);
+            if !seen.iter().any(|it| it.has_history()) {
+                let is_queued = |it: &&mut Measurement| {
+                    it.figure == Figure::MeanTtft && queue_ms > MOSTLY_QUEUED * it.ms
+                };
+                measurements.iter_mut().filter(is_queued).for_each(|it| it.weight = 0.0);
+            }
             let load = drawn.load(None)?;
             traffic.benchmarks.push(Benchmark {
                 label: name,

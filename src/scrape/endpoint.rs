@@ -7,7 +7,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use ureq::http::header::{AUTHORIZATION, LOCATION};
+use ureq::http::header::{AUTHORIZATION, CONTENT_LENGTH, LOCATION, TRANSFER_ENCODING};
 use ureq::http::{HeaderValue, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
@@ -94,8 +94,15 @@ impl Endpoint {
         let status = reply.status();
         let advice = match status {
             StatusCode::OK => {
+                let headers = reply.headers();
+                let is_framed =
+                    [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|it| headers.contains_key(it));
                 let body = reply.body_mut().with_config().limit(REPLY_BYTES);
                 let bytes = body.read_to_vec().map_err(describe)?;
+                // The start of a number would pass for a counter that was reset.
+                if !is_framed && bytes.last().is_some_and(u8::is_ascii_digit) {
+                    return Err("the reply is cut off".into());
+                }
                 return String::from_utf8(bytes).map_err(|_| "the reply is not text".into());
             }
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {

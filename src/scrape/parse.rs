@@ -14,6 +14,8 @@ const MOST_SETTINGS: usize = 128;
 const LABEL_COLUMNS: usize = 200;
 /// No count or sum of seconds comes near it, and sums of such values stay finite.
 const LARGEST_VALUE: f64 = 1e18;
+/// What tells servers apart, where a collector has put several in one reply.
+const SERVER_LABELS: [&str; 3] = ["pod", "instance", "model_name"];
 
 #[derive(Default)]
 pub struct Parser {
@@ -25,6 +27,8 @@ pub struct Parser {
     ranks: BTreeMap<[u32; 3], Gathered>,
     /// The series that name no engine.
     unranked: Gathered,
+    /// The values of [`SERVER_LABELS`] on its first count of running requests.
+    server: Option<[Option<String>; 3]>,
     /// How many lines gave a figure.
     pub samples: usize,
     has_other_metrics: bool,
@@ -71,6 +75,12 @@ impl Parser {
         if self.model.is_none() {
             self.model = sample.label("model_name").map(harmless);
             self.role = sample.label("engine_type").filter(|&it| it != "unified").map(harmless);
+        }
+        if matches!(metric.slot, Slot::Gauge(Gauge::Running)) {
+            let server = SERVER_LABELS.map(|name| sample.label(name).map(harmless));
+            if *self.server.get_or_insert_with(|| server.clone()) != server {
+                self.fault = Some("it mixes several servers' metrics; give each one's URL".into());
+            }
         }
         match rank_of(sample) {
             None => self.unranked.take(metric, sample),

@@ -152,3 +152,27 @@ fn a_url_is_named_without_its_secrets() {
         assert!(!name(bad).unwrap_err().contains("hush"), "{bad}");
     }
 }
+
+#[test]
+fn the_metrics_of_several_servers_are_not_taken_for_one() {
+    let running = |label| format!("vllm:num_requests_running{{engine=\"0\",{label}}} 3\n");
+    let mixed = Reading::parse(&(running("pod=\"a\"") + &running("pod=\"b\"")));
+    assert!(mixed.unwrap_err().contains("several servers"));
+}
+
+#[test]
+fn a_reply_of_no_stated_length_that_ends_in_a_line_is_cut_off() {
+    use std::io::Write;
+    let fetch = |body: &'static str| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut client, _) = listener.accept().unwrap();
+            assert!(client.read(&mut [0; 4096]).unwrap() > 0);
+            write!(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{body}").unwrap();
+        });
+        Endpoint::new(&url, std::time::Duration::from_secs(30)).unwrap().fetch()
+    };
+    assert!(fetch("vllm:num_preemptions_total 13\n").is_ok());
+    assert_eq!(fetch("vllm:num_preemptions_total 1").unwrap_err(), "the reply is cut off");
+}

@@ -202,3 +202,30 @@ slo: {ttft_ms: 1000}",
     assert_eq!((&advice["cause"], &advice["setting"]), (&"burst".into(), &"warmup".into()));
     assert_eq!(sandbox.run("run s.yaml --json --set warmup=5s").json()["slo_met"], true);
 }
+
+#[test]
+fn another_split_of_the_same_gpus_comes_before_more_of_them() {
+    let advice = sandbox(
+        "version: 2
+workload: {synthetic: {requests: 300, rate: 20, input_tokens: 3000, output_tokens: 200}}
+cluster: {prefill: {workers: 1}, decode: {workers: 5}}
+slo: {ttft_ms: 600, tpot_ms: 30}",
+    )
+    .run("advise s.yaml --json")
+    .json();
+    assert_eq!((&advice["cause"], &advice["fixes"][0]["gpus"]), (&"pool_split".into(), &6.into()));
+}
+
+#[test]
+fn a_cache_that_is_stated_in_bytes_is_named_and_set_free() {
+    let advice = sandbox(
+        "version: 2
+workload: {synthetic: {requests: 200, rate: 4, input_tokens: 1500, output_tokens: 200}}
+timing: {kv_cache_memory_gib: 0.6}
+slo: {ttft_ms: 800}",
+    )
+    .run("advise s.yaml --json")
+    .json();
+    assert_eq!(advice["setting"], "timing.kv_cache_memory_gib");
+    assert_eq!(advice["fixes"][0]["set"][0], "timing.kv_cache_memory_gib=null");
+}

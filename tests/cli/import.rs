@@ -81,6 +81,63 @@ fn a_script_is_read_and_never_run() {
 }
 
 #[test]
+fn a_script_s_branches_are_followed_and_a_guess_is_said() {
+    let scripts = [
+        ("P=large\ncase $P in\n small) N=8;;\n big|large) N=64;;\n *) N=1;;\nesac", false),
+        ("N=64\n[ -z \"$N\" ] && N=1", false),
+        ("cd /srv &&\n N=64", false),
+        ("G=2\nif [[ $G -gt 4 ]]; then N=1\nelif [ $G = 2 ]; then\n N=64\nelse N=2; fi", false),
+        ("N=64\nusage() { cat <<EOF\nvllm serve Qwen/Qwen3-8B --max-num-seqs 7\nEOF\n}", false),
+        ("N=64\nif [ -n \"$DEBUG\" ]; then N=1; MORE=--no-enable-prefix-caching; fi", true),
+        ("N=64\nwhile [ $# -gt 0 ]; do case $1 in --debug) N=1;; esac; shift; done", true),
+        ("source .env\nN=${N:-64}", true),
+    ];
+    for (script, is_guess) in scripts {
+        let sandbox = Sandbox::new();
+        let serve = "vllm serve Qwen/Qwen3-8B --max-num-seqs $N $MORE";
+        sandbox.write("start.sh", format!("MORE=\n{script}\n{serve}"));
+        let (said, _) = import(&sandbox, "start.sh");
+        let twin = sandbox.read("twin.yaml");
+        assert!(twin.contains("max_num_seqs: 64 ") && !twin.contains("caching: false"), "{script}");
+        assert_eq!(said.contains("hang on a branch"), is_guess, "{script}\n{said}");
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("two.sh", "up() { vllm serve Qwen/Qwen3-8B --port $1 & }\nup 8000\nup 8001");
+    says(&import(&sandbox, "two.sh").0, &["by several calls"]);
+}
+
+/// The scrapes of a real server, each marked with its URL.
+fn recorded_scrapes() -> Vec<String> {
+    let file =
+        std::fs::File::open(format!("{TESTS}/scrapes/kv-starved.txt.gz")).expect("a recording");
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(file)).expect("a recording");
+    let marked = |scrape: &str| scrape.replacen('\n', "\n# source http://gpu1:8000/metrics\n", 1);
+    text.split("# scrape").skip(1).map(|scrape| format!("# scrape{}", marked(scrape))).collect()
+}
+
+#[test]
+fn recordings_of_one_url_are_of_one_server() {
+    let (sandbox, scrapes) = (Sandbox::new(), recorded_scrapes());
+    sandbox.write("whole.txt", scrapes.concat());
+    sandbox.write("early.txt", scrapes[..20].concat());
+    sandbox.write("a-late.txt", scrapes[20..].concat());
+    for sources in ["a-late.txt early.txt", "early.txt whole.txt"] {
+        import(&sandbox, sources);
+        let report = sandbox.run("run twin.yaml --json").json();
+        assert!(sandbox.read("twin.yaml").contains("workers: 1 "), "{sources}");
+        assert!((58.0..=64.0).contains(&number(&report, "completed_requests")), "{sources}");
+    }
+}
+
+#[test]
+fn one_scrape_s_queue_is_not_booked_as_the_front_end() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.txt", recorded_scrapes().pop().unwrap());
+    let (said, twin) = import(&sandbox, "one.txt --set workload.synthetic.rate=0.1");
+    assert!(number(&twin["timing"], "request_overhead_ms") < 1000.0, "{said}");
+}
+
+#[test]
 fn a_command_reads_the_same_however_it_was_saved() {
     let sandbox = Sandbox::new();
     let clean = "vllm serve Qwen/Qwen3-8B \\\n  --max-num-seqs 50 --kv-cache-dtype \"fp8\"\n";

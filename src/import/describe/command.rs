@@ -1,6 +1,6 @@
 //! Finds the servers and routers among commands, through Docker and nested shells.
 
-use super::shell::{self, Variables};
+use super::shell::{self, Command, Variables};
 use super::{Description, Invocation, Site};
 use crate::scenario::EngineKind::{self, Sglang, Vllm};
 
@@ -30,7 +30,12 @@ impl Description<'_> {
     pub(super) fn read_script(&mut self, script: &str, site: &Site, nesting: usize) {
         let mut site = site.clone();
         let variables = std::mem::take(&mut site.variables);
-        shell::commands(script, &variables, &mut |words, variables| {
+        shell::commands(script, &variables, &mut |command| {
+            let Command { words, variables, is_guess, function } = command;
+            (site.is_guess, site.function) = (is_guess, function.map(String::from));
+            let called = words.iter().find(|word| !["do", "{"].contains(&word.as_str()));
+            let calls = self.calls.entry(called.cloned().unwrap_or_default()).or_default();
+            *calls += if site.is_in_loop { 2 } else { 1 };
             match words {
                 [from, image, ..] if from == "FROM" => site.image = Some(image.clone()),
                 [keyword, ..] if keyword == "for" => site.is_in_loop = true,

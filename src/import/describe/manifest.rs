@@ -194,8 +194,8 @@ fn gpu_label(selector: &Value) -> Option<String> {
 fn words(command: &Value, variables: &Variables) -> Vec<String> {
     let mut words = Vec::new();
     if let Some(line) = command.as_str() {
-        shell::commands(&line.replace("$$", "$"), variables, &mut |found, _| {
-            words.extend_from_slice(found)
+        shell::commands(&line.replace("$$", "$"), variables, &mut |found| {
+            words.extend_from_slice(found.words)
         });
     }
     for item in items(command).filter_map(word) {

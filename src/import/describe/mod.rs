@@ -6,6 +6,7 @@
 //! text ── shell ────┘
 //! ```
 
+mod branches;
 mod command;
 mod manifest;
 mod routers;
@@ -17,7 +18,7 @@ use serde_json::Value;
 
 pub use self::manifest::word;
 pub use self::shell::UNKNOWN;
-use self::shell::Variables;
+use self::shell::{Command, Variables};
 use super::facts::*;
 use super::flags::{self, Flags, is_plain_word};
 use super::notes::{Notes, Topic};
@@ -45,6 +46,8 @@ struct Description<'a> {
     files: BTreeMap<String, String>,
     /// The release that it installs.
     installed: Option<String>,
+    /// At least how often it calls each program or function.
+    calls: BTreeMap<String, usize>,
 }
 
 struct Invocation {
@@ -66,6 +69,8 @@ struct Site {
     counts_groups: bool,
     is_container: bool,
     is_in_loop: bool,
+    function: Option<String>,
+    is_guess: bool,
 }
 
 pub fn read(
@@ -74,8 +79,9 @@ pub fn read(
     find_config: &mut FindConfig<'_>,
     notes: &mut Notes,
 ) -> Result<Described, String> {
-    let (invocations, router, files) = Default::default();
-    let mut found = Description { source, notes, invocations, router, files, installed: None };
+    let (invocations, router, files, calls) = Default::default();
+    let mut found =
+        Description { source, notes, invocations, router, files, calls, installed: None };
     let documents = manifest::documents(text);
     let is_tree =
         |documents: &&Vec<Value>| documents.iter().any(|it| it.is_object() || it.is_array());
@@ -119,14 +125,16 @@ impl Description<'_> {
             return;
         }
         let (mut site, mut entry_point, mut arguments) = (Site::default(), Vec::new(), Vec::new());
-        shell::commands(&text, &Variables::new(), &mut |words, variables| match &*words[0] {
-            "FROM" => site.image = words.get(1).cloned(),
-            "ENTRYPOINT" => {
-                (entry_point, site.variables) = (words[1..].to_vec(), variables.clone())
+        shell::commands(&text, &Variables::new(), &mut |Command { words, variables, .. }| {
+            match &*words[0] {
+                "FROM" => site.image = words.get(1).cloned(),
+                "ENTRYPOINT" => {
+                    (entry_point, site.variables) = (words[1..].to_vec(), variables.clone())
+                }
+                "CMD" => (arguments, site.variables) = (words[1..].to_vec(), variables.clone()),
+                flag if flag.starts_with("--") => arguments.extend_from_slice(words),
+                _ => {}
             }
-            "CMD" => (arguments, site.variables) = (words[1..].to_vec(), variables.clone()),
-            flag if flag.starts_with("--") => arguments.extend_from_slice(words),
-            _ => {}
         });
         self.invocations.clear();
         self.read_container(&entry_point, &arguments, site, 0);
@@ -183,9 +191,19 @@ impl Description<'_> {
         if site.counts_groups {
             facts.remove(NODES);
         }
-        if site.is_in_loop {
-            let text = format!("{source} starts its server in a loop, which is counted once");
+        let calls = site.function.and_then(|function| self.calls.get(&function));
+        if site.is_in_loop || calls.is_some_and(|&calls| calls > 1) {
+            let text = format!(
+                "{source} starts its server in a loop or by several calls, and it is counted once"
+            );
             self.notes.assume(text, "cluster.workers=N");
+        }
+        if site.is_guess {
+            let text = format!(
+                "some flags of {source} hang on a branch or on a file that it reads, and are taken \
+                 as with no arguments and an empty environment; a start-up log has the true ones"
+            );
+            self.notes.add(Topic::Assumed, text);
         }
         match site.gpu {
             Some(label) if is_plain_word(&label.replace(' ', "-")) => {

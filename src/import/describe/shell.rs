@@ -3,7 +3,9 @@
 //!
 //! Crates that split words know neither variables nor where a command ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::branches::Branches;
 
 /// Stands for what only running the script would tell.
 pub const UNKNOWN: char = '\u{fffc}';
@@ -14,14 +16,35 @@ const MOST_NESTING: usize = 8;
 /// Each holds one word, or those of an array.
 pub type Variables = BTreeMap<String, Vec<String>>;
 
-/// Calls `found` with each simple command and the variables then in force.
-pub fn commands(script: &str, variables: &Variables, found: &mut dyn FnMut(&[String], &Variables)) {
+pub struct Command<'a> {
+    /// Never empty.
+    pub words: &'a [String],
+    /// Those then in force.
+    pub variables: &'a Variables,
+    /// A word hangs on a branch or a file that only running the script would settle.
+    pub is_guess: bool,
+    /// The function that it stands in.
+    pub function: Option<&'a str>,
+}
+
+/// Calls `found` with each simple command, whether or not its branch would run.
+pub fn commands(script: &str, variables: &Variables, found: &mut dyn FnMut(Command<'_>)) {
     let script = mend_pasting(script);
-    let mut lexer = Lexer::new(&script, variables.clone());
+    let (mut lexer, mut function) = (Lexer::new(&script, variables.clone()), None);
     while !lexer.rest.is_empty() {
-        let words = lexer.command();
-        if !words.is_empty() {
-            found(&words, &lexer.variables);
+        lexer.has_guessed = false;
+        let (words, end) = lexer.command();
+        lexer.branches.command(&words, end);
+        match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [] => {}
+            [.., name] if end == "()" => function = Some(name.to_owned()),
+            ["function", name, "{"] => function = Some(name.to_owned()),
+            ["}"] => function = None,
+            ["source" | ".", file] if !file.ends_with("activate") => lexer.has_sourced = true,
+            _ => {
+                let (variables, function) = (&lexer.variables, function.as_deref());
+                found(Command { words: &words, variables, is_guess: lexer.has_guessed, function });
+            }
         }
     }
 }
@@ -55,10 +78,17 @@ fn mend_pasting(script: &str) -> String {
     mended
 }
 
+#[derive(Default)]
 struct Lexer<'a> {
     rest: &'a str,
     variables: Variables,
     expanded: usize,
+    branches: Branches,
+    /// The variables whose value is a guess, and whether the command at hand has used one.
+    guesses: BTreeSet<&'a str>,
+    has_guessed: bool,
+    /// It has read another file, which may set anything.
+    has_sourced: bool,
 }
 
 /// The words of a command so far.
@@ -90,7 +120,7 @@ impl Words {
 
 impl<'a> Lexer<'a> {
     fn new(rest: &'a str, variables: Variables) -> Self {
-        Self { rest, variables, expanded: 0 }
+        Self { rest, variables, ..Self::default() }
     }
 
     fn next(&mut self) -> Option<char> {
@@ -126,26 +156,45 @@ impl<'a> Lexer<'a> {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
     }
 
-    /// Takes what ends it too.
-    fn command(&mut self) -> Vec<String> {
-        const BEFORE_ASSIGNMENTS: [&str; 11] = [
-            "export", "local", "readonly", "declare", "-a", "env", "ENV", "ARG", "then", "else",
-            "do",
-        ];
-        let mut words = Words::default();
+    /// With the operator that ends it.
+    fn command(&mut self) -> (Vec<String>, &'a str) {
+        const BEFORE_ASSIGNMENTS: [&str; 10] =
+            ["export", "local", "readonly", "declare", "-a", "env", "ENV", "ARG", "do", "{"];
+        let (mut words, mut here_document, mut writes_file) = (Words::default(), None, false);
         loop {
             self.skip_blanks();
             let after_descriptor = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            let (name, after_name) = split_name(self.rest);
             if after_descriptor.starts_with(['<', '>']) || self.rest.starts_with("&>") {
-                self.rest = after_descriptor.trim_start_matches(['<', '>', '&']);
+                self.rest = after_descriptor.trim_start_matches(['<', '>', '&', '-']);
                 self.skip_blanks();
-                self.word(&mut Words::default(), false);
+                let mut target = Words::default();
+                self.word(&mut target, false);
+                match after_descriptor.starts_with("<<") {
+                    true => here_document = target.done.pop(),
+                    false => writes_file |= !after_descriptor.starts_with(">&"),
+                }
             } else if self.eat("#") {
                 self.until('\n');
-                return words.done;
+                return (words.done, "\n");
             } else if self.rest.is_empty() || self.rest.starts_with(ends_command) {
-                self.next();
-                return words.done;
+                let end = self.operator();
+                let is_printed = words.done.last().is_some_and(|it| it == "cat") && !writes_file;
+                if let Some(last_line) = here_document.filter(|_| is_printed && end == "\n") {
+                    while !self.rest.is_empty() && self.until('\n').trim() != last_line {}
+                }
+                return (words.done, end);
+            } else if words.done.iter().take(2).all(|it| it == "do" || it == "{")
+                && Branches::KEYWORDS.contains(&name)
+                && after_name.starts_with(ends_word)
+            {
+                self.rest = after_name;
+                self.branches.keyword(name);
+            } else if words.done.len() == 1
+                && name == "case"
+                && ["do", "{"].contains(&&*words.done[0])
+            {
+                words.done.clear();
             } else if !(words.done.len() < 3
                 && words.done.iter().all(|it| BEFORE_ASSIGNMENTS.contains(&&**it))
                 && self.assignment())
@@ -153,6 +202,17 @@ impl<'a> Lexer<'a> {
                 self.word(&mut words, true);
             }
         }
+    }
+
+    fn operator(&mut self) -> &'a str {
+        let is_double = ["&&", "||", ";;", "()"].iter().any(|it| self.rest.starts_with(it));
+        let operator;
+        (operator, self.rest) = self.rest.split_at(self.rest.len().min(1 + usize::from(is_double)));
+        // A list goes on after a line's end.
+        if operator == "&&" || operator == "||" {
+            self.rest = self.rest.trim_start();
+        }
+        operator
     }
 
     /// Takes `NAME=word` or `NAME=(words)`, if that comes next.
@@ -177,6 +237,13 @@ impl<'a> Lexer<'a> {
             } else {
                 self.word(&mut words, true);
             }
+        }
+        if self.has_guessed || self.branches.is_guess() {
+            self.guesses.insert(name);
+        }
+        if !self.branches.runs() {
+            self.variables.entry(name.into()).or_default();
+            return true;
         }
         let values = self.variables.entry(name.into()).or_default();
         match (appends, values.first_mut()) {
@@ -256,6 +323,7 @@ impl<'a> Lexer<'a> {
         };
         let known = self.variables.get(name).filter(|_| self.expanded < MOST_EXPANDED).cloned();
         self.expanded += known.iter().flatten().map(|word| word.len() + 8).sum::<usize>();
+        self.has_guessed |= self.guesses.contains(name) || self.has_sourced && known.is_none();
         let has_value = |words: &Vec<String>| words.iter().any(|word| !word.is_empty());
         let operation = operation.strip_prefix(':').unwrap_or(operation);
         let mut operand = || vec![self.expand(operation[1..].trim_matches(['"', '\'']), nesting)];

@@ -78,6 +78,11 @@ impl Limit {
         let (section, part) = part_of(scenario, group);
         let is_own = self.is_stated_in(&part.engine);
         let stated = if is_own { &part.engine } else { &scenario.engine };
+        let timing = part.timing.as_ref().unwrap_or(&scenario.timing);
+        if self == Self::Kv && !self.is_stated_in(stated) && timing.kv_cache_memory_gib.is_some() {
+            let at = part.timing.as_ref().map_or(String::new(), |_| format!("{section}."));
+            return format!("{at}timing.kv_cache_memory_gib");
+        }
         let is_capped = prompt_chunk(group) < group.config.token_budget();
         let key = match (self, group.config.policy) {
             (Self::Kv, _) if stated.kv_cache_tokens.is_some() => "kv_cache_tokens",

@@ -48,11 +48,13 @@ impl Fix {
         let mut worse = worse(base.report(), attempt.report());
         worse.extend(change.caveats.iter().map(|&caveat| caveat.into()));
         worse.dedup();
+        // A size that was scaled follows from the change, but memory in bytes is itself a flag.
+        let is_flag = |it: &&String| change.set.contains(it) || it.contains("kv_cache_memory_gib");
+        let flagged: Vec<_> = judgement.candidate.set.iter().filter(is_flag).cloned().collect();
         Self {
             title: capitalised(&change.title),
             set: judgement.candidate.set.clone(),
-            // A stated cache that was scaled follows from the change, and needs no flag.
-            flags: launch::flags(&judgement.candidate.settings.setup, &change.set),
+            flags: launch::flags(&judgement.candidate.settings.setup, &flagged),
             gpus: attempt.gpus(),
             slo_met: attempt.holds(),
             seeds_met: judgement.seeds_met(),
@@ -99,12 +101,15 @@ pub fn rank(inquiry: &Inquiry, remedies: &Remedies, cause: Cause) -> (Vec<Fix>, 
                     GPUs, `kvscope plan --find layout` finds the fewest that will do.";
         notes.push(note.into());
     }
-    // A fix that holds another, firm one within it adds only trouble.
-    let firm: Vec<_> = holding.iter().filter(|it| it.is_firm()).map(|it| &it.change.set).collect();
-    let is_within = |inner: &[String], outer: &[String]| {
-        inner.len() < outer.len() && inner.iter().all(|it| outer.contains(it))
+    // A fix that holds another, firm one within it adds only trouble, unless it saves GPUs.
+    let firm: Vec<_> = holding.iter().copied().filter(|it| it.is_firm()).collect();
+    let is_within = |inner: &Attempt, outer: &Attempt| {
+        let (part, whole) = (&inner.change.set, &outer.change.set);
+        inner.gpus() <= outer.gpus()
+            && part.len() < whole.len()
+            && part.iter().all(|it| whole.contains(it))
     };
-    holding.retain(|it| !firm.iter().any(|inner| is_within(inner, &it.change.set)));
+    holding.retain(|it| !firm.iter().any(|inner| is_within(inner, it)));
     // The last place is kept for plain hardware, the one fix that needs no trust in a setting.
     let workers = holding.iter().position(|it| it.change.causes == [Cause::Workers]);
     if let Some(at) = workers.filter(|&at| at >= MOST_FIXES) {

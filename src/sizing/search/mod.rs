@@ -28,7 +28,7 @@ pub use self::candidate::{Candidate, worker_cost};
 pub use self::effort::{Effort, Stage};
 pub use self::judgement::{Judgement, Unjudged};
 pub use self::load::speedup_settings;
-pub use self::pinned::unused_memory;
+pub use self::pinned::{unpinned, unused_memory};
 use self::reading::Reading;
 pub use self::split::Split;
 pub use self::trial::Trial;

@@ -3,9 +3,9 @@
 //! would seem to gain nothing.
 
 use crate::base::text::percent;
-use crate::cluster::Setup;
+use crate::cluster::{Group, Setup};
 use crate::scenario::{EngineSettings, TimingSettings};
-use crate::timing;
+use crate::timing::{self, Deployment};
 
 /// A smaller change, such as another token budget makes, is within the error of the estimate.
 const LEAST_CHANGE: f64 = 0.02;
@@ -84,8 +84,7 @@ fn caches(setup: &Setup) -> Vec<Cache> {
     let parts = scenario.cluster.parts().into_iter().zip(&setup.groups);
     let caches = parts.filter_map(|((key, part), group)| {
         let stated = part.timing.as_ref().unwrap_or(&scenario.timing);
-        let unstated = TimingSettings { kv_cache_memory_gib: None, ..stated.clone() };
-        let placed = timing::deployment_on(&unstated, group.timing.deployment()?.server).ok()??;
+        let placed = unpinned(stated, group)?;
         let section = if key == "cluster" { String::new() } else { key + "." };
         Some(Cache {
             stated_in: stated_size(&part.engine).map_or(String::new(), |_| section.clone()),
@@ -98,6 +97,12 @@ fn caches(setup: &Setup) -> Vec<Cache> {
         })
     });
     caches.collect()
+}
+
+/// A group's deployment, if its `timing` left the cache all the memory that there is.
+pub fn unpinned(timing: &TimingSettings, group: &Group) -> Option<Deployment> {
+    let unstated = TimingSettings { kv_cache_memory_gib: None, ..timing.clone() };
+    timing::deployment_on(&unstated, group.timing.deployment()?.server).ok()?
 }
 
 fn stated_size(engine: &EngineSettings) -> Option<(&'static str, u64)> {

@@ -5,8 +5,9 @@ use crate::base::text::{count, number, percent};
 use crate::cluster::Group;
 use crate::event::Phase;
 use crate::report::Cause;
-use crate::scenario::{EngineKind, KvDtype, Precision};
+use crate::scenario::{EngineKind, GroupSettings, KvDtype, Precision};
 use crate::sizing::advise::change::Writer;
+use crate::sizing::search::unpinned;
 use crate::timing::Deployment;
 
 /// A stated cache under this share of what fits was capped, and is no real server's own size.
@@ -30,14 +31,13 @@ impl<'a> Situation<'a> {
 
     /// How many times the smallest cache would fit in the memory that its GPUs have for it.
     pub fn unused_memory(&self) -> Option<f64> {
-        let room = |group: &Group| {
-            let (placed, layout) = (group.timing.deployment()?, &group.config.layout);
-            Some(
-                placed.blocks(&layout.groups, layout.block_size) as f64
-                    / f64::from(layout.num_blocks),
-            )
+        let room = |(group, (_, part)): (&Group, &(String, GroupSettings))| {
+            let stated = part.timing.as_ref().unwrap_or(&self.write.setup.scenario.timing);
+            let (placed, layout) = (unpinned(stated, group)?, &group.config.layout);
+            let blocks = placed.blocks(&layout.groups, layout.block_size);
+            Some(blocks as f64 / f64::from(layout.num_blocks))
         };
-        self.groups().iter().filter_map(room).reduce(f64::max)
+        self.groups().iter().zip(&self.write.parts).filter_map(room).reduce(f64::max)
     }
 
     fn higher_utilization(&self) -> Option<Change> {
@@ -56,6 +56,13 @@ impl<'a> Situation<'a> {
         for (at, engine) in own.chain([(String::new(), &self.write.setup.scenario.engine)]) {
             set.extend(engine.num_gpu_blocks.map(|_| format!("{at}engine.num_gpu_blocks=null")));
             set.extend(engine.kv_cache_tokens.map(|_| format!("{at}engine.kv_cache_tokens=null")));
+        }
+        let timings = self.write.parts.iter().filter_map(|(_, part)| part.timing.as_ref());
+        if timings
+            .chain([&self.write.setup.scenario.timing])
+            .any(|it| it.kv_cache_memory_gib.is_some())
+        {
+            set.extend(self.write.timing("kv_cache_memory_gib", |_| "null"));
         }
         let title = format!(
             "give the cache all the memory beside the model, {} times its stated size",
