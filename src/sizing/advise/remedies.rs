@@ -59,12 +59,22 @@ impl Remedies {
                 it.distance() < HELPS * base.distance()
                     && (it.gpus() <= base.gpus() || !matches!(workers, Some(Growth::Enough(_))))
             });
-            let stem = helpful.min_by(|a, b| a.distance().total_cmp(&b.distance()));
-            let stem = stem.or(stems
+            let least = |cost: fn(&Attempt) -> f64| {
+                helpful.clone().min_by(|a, b| cost(a).total_cmp(&cost(b)))
+            };
+            let suspected = stems
                 .first()
                 .map(|pull| &pull.best)
-                .filter(|_| !matches!(workers, Some(Growth::Enough(_)))));
-            workers_with_setting = stem.and_then(|stem| inquiry.more_workers(stem));
+                .filter(|_| !matches!(workers, Some(Growth::Enough(_))));
+            // The one that does most with its GPUs needs the fewest more, if more can do it at all.
+            let thrifty = least(|it| it.distance() * it.gpus() as f64).or(suspected);
+            let nearest = least(Attempt::distance)
+                .filter(|it| thrifty.is_some_and(|other| other.gpus() < it.gpus()));
+            for stem in thrifty.into_iter().chain(nearest) {
+                if !matches!(workers_with_setting, Some(Growth::Enough(_))) {
+                    workers_with_setting = inquiry.more_workers(stem).or(workers_with_setting);
+                }
+            }
         }
         Self { singles, others, workers, workers_with_setting }
     }
