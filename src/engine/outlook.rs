@@ -30,11 +30,7 @@ impl Outlook {
                 .saturating_sub(depth.min(1))
                 .min(to_limit.saturating_sub(depth));
             until_finish = until_finish.min(if is_plain { passes } else { 0 });
-            // A block size is nearly always a power of two, which spares a division.
-            *slack = match block_size.is_power_of_two() {
-                true => sequence.computed.wrapping_neg() & (block_size - 1),
-                false => sequence.computed.next_multiple_of(block_size) - sequence.computed,
-            };
+            *slack = slack_of(sequence.computed, block_size);
         }
         Self { block_size, slack, until_finish }
     }
@@ -68,8 +64,20 @@ impl Engine {
     /// The blocks that its next plain `passes` add to those in use. Nothing, if only forming them
     /// can tell.
     pub fn blocks_taken_by(&self, passes: u32) -> Option<u32> {
+        let size = self.config.block_size;
+        let (rounds, rest) = (passes / size, passes % size);
+        let taken = |computed| rounds + u32::from(slack_of(computed, size) < rest);
         // A hybrid cache releases blocks too.
         (self.scheduler.takes_blocks_as_it_decodes() && !self.config.layout.is_hybrid())
-            .then(|| Outlook::new(self).blocks_needed(passes))
+            .then(|| self.queues.running().map(|(_, sequence)| taken(sequence.computed)).sum())
+    }
+}
+
+/// A block size is nearly always a power of two, which spares a division.
+#[inline]
+fn slack_of(tokens: u32, block_size: u32) -> u32 {
+    match block_size.is_power_of_two() {
+        true => tokens.wrapping_neg() & (block_size - 1),
+        false => tokens.next_multiple_of(block_size) - tokens,
     }
 }

@@ -35,12 +35,36 @@ pub struct Cruise {
     unformed_since: Option<Nanos>,
     /// The passes after the oldest in flight, or all if there is none.
     pub(super) lengths: Vec<Nanos>,
+    progress: Progress,
     evicts: SmallVec<[Strand; 4]>,
+}
+
+/// The planned passes that are known to have ended, so that no poll counts one twice.
+#[derive(Clone, Copy, Debug, Default)]
+struct Progress {
+    ended: usize,
+    time: Nanos,
+    longest: Nanos,
 }
 
 impl Cruise {
     pub(super) fn is_planned(&self) -> bool {
         self.planned
+    }
+
+    /// Counts the passes that end in less than `elapsed`, which never shrinks.
+    #[inline]
+    fn advance(&mut self, elapsed: Nanos) -> Progress {
+        let Progress { mut ended, time, mut longest } = self.progress;
+        let mut left = elapsed - time;
+        for &length in &self.lengths[ended..] {
+            if length >= left {
+                break;
+            }
+            (ended, left, longest) = (ended + 1, left - length, longest.max(length));
+        }
+        self.progress = Progress { ended, time: elapsed - left, longest };
+        self.progress
     }
 }
 
@@ -59,6 +83,7 @@ impl Cruises {
         }
         self.count -= 1;
         cruise.lengths.clear();
+        cruise.progress = Progress::default();
         for strand in cruise.evicts.drain(..) {
             if let Entry::Occupied(mut workers) = self.evictors.entry(strand) {
                 workers.get_mut().retain(|other| other != id);
@@ -195,13 +220,9 @@ impl Fleet {
         let lags = |&end: &Nanos| worker.cruise.planned && end < now;
         let start = worker.cruise.unformed_since.take();
         let Some(start) = start.or(worker.next_end().filter(lags)) else { return };
-        let (mut end, mut ended) = (start, 0);
-        for length in &worker.cruise.lengths {
-            if end.saturating_add(*length) >= now {
-                break;
-            }
-            (end, ended) = (end + length, ended + 1);
-        }
+        let Progress { ended, time, longest } = worker.cruise.advance(now.saturating_sub(start));
+        let end = start + time;
+        worker.cruise.progress = Progress::default();
         // The passes that will be in flight are formed one by one, and the rest skipped.
         let skipped = ended - ended.min(worker.depth - 1);
         for round in 0..=ended - skipped {
@@ -212,7 +233,7 @@ impl Fleet {
             }
             if round == 0 && skipped > 0 {
                 let tail = worker.cruise.lengths[skipped..ended].iter().sum::<Nanos>();
-                worker.skip_passes(skipped, end - tail, cx);
+                worker.skip_passes(skipped, (end - tail, longest), cx);
                 worker.announce_kv(&mut self.storage, cx);
                 self.passes += skipped as u64;
             }
@@ -243,23 +264,17 @@ impl Fleet {
 
 impl Worker {
     /// How many passes it would form, if it were caught up to `now`.
-    pub(super) fn passes_behind(&self, now: Nanos) -> u32 {
+    pub(super) fn passes_behind(&mut self, now: Nanos) -> u32 {
         let lags = |&end: &Nanos| self.cruise.planned && end < now;
-        let Some(mut end) = self.cruise.unformed_since.or(self.next_end().filter(lags)) else {
-            return 0;
-        };
-        let has_ended = |length: &&Nanos| {
-            end = end.saturating_add(**length);
-            end < now
-        };
-        1 + self.cruise.lengths.iter().take_while(has_ended).count() as u32
+        let start = self.cruise.unformed_since.or(self.next_end().filter(lags));
+        start.map_or(0, |start| 1 + self.cruise.advance(now.saturating_sub(start)).ended as u32)
     }
 
     /// Takes its next `passes` in bulk, which moves the clock to `end`. One has just been settled.
-    fn skip_passes(&mut self, passes: usize, end: Nanos, cx: &mut Context) {
+    /// `longest` may be of a pass that the same batch is about to end.
+    fn skip_passes(&mut self, passes: usize, (end, longest): (Nanos, Nanos), cx: &mut Context) {
         let (rank, lengths) = (&mut self.ranks[0], &self.cruise.lengths);
         let time = end - std::mem::replace(&mut cx.out.now, end);
-        let longest = lengths[..passes].iter().copied().fold(0, Nanos::max);
         rank.engine.skip_passes(passes as u32, [end - time + lengths[0], end], longest);
         let QueueLengths { running: requests, waiting, .. } = rank.engine.lengths();
         if waiting > 0 {

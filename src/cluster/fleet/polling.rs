@@ -44,7 +44,7 @@ impl Fleet {
 
     fn read(&mut self, id: u32, cx: &mut Context) {
         // A cruise changes only the blocks in use. To count those is cheaper than to catch up.
-        let worker = &self.workers[id as usize];
+        let worker = &mut self.workers[id as usize];
         let growth = match worker.passes_behind(cx.out.now) {
             0 => Some(0),
             passes => worker.ranks[0].engine.blocks_taken_by(passes),
