@@ -106,6 +106,19 @@ fn a_script_s_branches_are_followed_and_a_guess_is_said() {
     says(&import(&sandbox, "two.sh").0, &["by several calls"]);
 }
 
+#[test]
+fn compose_takes_a_default_over_the_container_s_own_variable() {
+    for (command, slots) in [
+        ("--model Qwen/Qwen3-8B --max-num-seqs ${N:-16}", 16),
+        ("[sh, -c, 'vllm serve Qwen/Qwen3-8B --max-num-seqs $${N:-16}']", 99),
+    ] {
+        let sandbox = Sandbox::new();
+        let service = "services:\n  v:\n    image: vllm/vllm-openai\n    environment: {N: 99}";
+        sandbox.write("compose.yaml", format!("{service}\n    command: {command}"));
+        has(&import(&sandbox, "compose.yaml").1, &[("engine.max_num_seqs", slots.into())]);
+    }
+}
+
 /// The scrapes of a real server, each marked with its URL.
 fn recorded_scrapes() -> Vec<String> {
     let file =

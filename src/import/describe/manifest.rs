@@ -92,6 +92,12 @@ impl Description<'_> {
         };
         let mut site = site.clone();
         site.variables.extend(self.environment(any_of(section, &["env", "environment"])));
+        if !section["environment"].is_null() {
+            // Compose fills in `${NAME:-default}` from the host, and leaves `$$` to the container.
+            let command = format!("{entry_point}{arguments}").replace("$$", "");
+            let from_host = command.split("${").filter_map(|rest| Some(rest.split_once(":-")?.0));
+            from_host.for_each(|name| drop(site.variables.remove(name)));
+        }
         let mut entry_point = words(entry_point, &site.variables);
         let arguments = words(arguments, &site.variables);
         if section["modelCommand"] == "vllmServe" {
